@@ -1,0 +1,57 @@
+"""Evolutionary feature selection: DEAP toolboxes behind a scikit-learn selector."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from deapfs import algorithms, datasets, operators, plots, stats, steps, weights
+    from deapfs._describe import describe
+    from deapfs._knn.estimators import KNNClassifier, KNNRegressor
+    from deapfs._loop.run import Result, run
+    from deapfs._loop.search import Search
+    from deapfs._selector import FeatureSelector
+    from deapfs._studies import Study, compare
+
+__all__ = [
+    "FeatureSelector",
+    "KNNClassifier",
+    "KNNRegressor",
+    "Result",
+    "Search",
+    "Study",
+    "algorithms",
+    "compare",
+    "datasets",
+    "describe",
+    "operators",
+    "plots",
+    "run",
+    "stats",
+    "steps",
+    "weights",
+]
+
+_HOMES = {
+    "FeatureSelector": "_selector",
+    "KNNClassifier": "_knn.estimators",
+    "KNNRegressor": "_knn.estimators",
+    "Result": "_loop.run",
+    "Search": "_loop.search",
+    "Study": "_studies",
+    "compare": "_studies",
+    "describe": "_describe",
+    "run": "_loop.run",
+}
+
+
+def __getattr__(name: str) -> Any:
+    # Names load on first use, so that `deapfs --help` does not wait for scikit-learn.
+    if name in _HOMES:
+        return getattr(import_module(f"deapfs.{_HOMES[name]}"), name)
+    if name in __all__:
+        return import_module(f"deapfs.{name}")
+    raise AttributeError(f"module 'deapfs' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__
