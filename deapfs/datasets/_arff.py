@@ -1,0 +1,239 @@
+"""Read Weka's ARFF, dense or sparse, and KEEL's dialect of it.
+
+SciPy's reader takes neither sparse rows, string attributes nor KEEL's header.
+"""
+
+import io
+import re
+from array import array
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from deapfs.datasets._table import (
+    Row,
+    Table,
+    check_size,
+    quote,
+    some,
+    sparse_columns,
+    text_columns,
+    unique_names,
+    warn,
+)
+
+_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_START = re.compile(r"(?:\s*+%[^\r\n]*+)*+\s*+@(?:relation|attribute)\s", re.I)
+_ATTRIBUTE = re.compile(rf"({_QUOTED}|[^\s{{]++)\s*+(.+)")
+_BEFORE_COMMENT = re.compile(rf"(?:{_QUOTED}|[^%\s]|\s++(?!%)|(?<=\S)%)*+")
+_VALUE = re.compile(rf"\s*+((?:\d++\s++)?(?:{_QUOTED})\s*+(?=,|$)|[^,]*+)(,?)")
+_ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
+_MISSING = ("?", "<null>", "")
+_MISSING_CELL = "\0"  # No text file holds it, so it cannot be confused with a quoted '?'.
+
+_Lines = Iterator[tuple[int, str]]
+
+
+@dataclass
+class _Attribute:
+    name: str
+    numeric: bool = False
+    labels: list[str] | None = None
+
+
+def is_arff(text: str) -> bool:
+    return bool(_START.match(text))
+
+
+def read_arff(text: str) -> Table:
+    lines = _content(text)
+    attributes, roles = _read_header(lines)
+    first = next(lines, None)
+    if first is None:
+        raise ValueError("there are no rows after @data")
+    read = _read_sparse if first[1].startswith("{") else _read_dense
+    arrays, numbers = read(chain([first], lines), attributes)
+    names = unique_names([attribute.name for attribute in attributes])
+    columns = dict(zip(names, arrays, strict=True))
+
+    inputs, outputs = roles.get("@input", []), roles.get("@output", [])
+    if unknown := [name for name in inputs + outputs if name not in columns]:
+        raise ValueError(f"@inputs or @outputs names {some(unknown)}, but no @attribute does")
+    if len(outputs) > 1:
+        warn(f"there are several @outputs ({some(outputs)}); drop those that are not the target")
+    if inputs and outputs:
+        listed = {*inputs, *outputs}
+        columns = {name: column for name, column in columns.items() if name in listed}
+    return Table(columns, numbers, target=outputs[-1] if outputs else None)
+
+
+def _content(text: str) -> _Lines:
+    for number, line in enumerate(io.StringIO(text, newline=None), 1):
+        line = line.strip()
+        if line and not line.startswith("%"):
+            code = _BEFORE_COMMENT.match(line) if "%" in line else None
+            yield number, code[0] if code else line
+
+
+def _read_header(lines: _Lines) -> tuple[list[_Attribute], dict[str, list[str]]]:
+    attributes: list[_Attribute] = []
+    roles = {}
+    for number, line in lines:
+        keyword, *rest = line.split(maxsplit=1)
+        keyword, body = keyword.lower(), "".join(rest)
+        if keyword == "@data" and attributes and not body:
+            return attributes, roles
+        if keyword == "@attribute":
+            attributes.append(_attribute(number, body))
+            check_size(1, len(attributes))
+        elif keyword.removesuffix("s") in ("@input", "@output"):
+            roles[keyword.removesuffix("s")] = [_unquote(name, number) for name in _split(body)]
+        elif keyword != "@relation":
+            raise ValueError(f"line {number}: expected @attribute, then @data, not {quote(line)}")
+    raise ValueError("the @data line is missing")
+
+
+def _attribute(number: int, declaration: str) -> _Attribute:
+    match = _ATTRIBUTE.fullmatch(declaration)
+    if not match:
+        raise ValueError(f"line {number}: an @attribute needs a name and a type")
+    name, kind = _unquote(match[1], number), match[2]
+    if kind.startswith("{") and kind.endswith("}"):
+        labels = (_unquote(label, number) for label in _split(kind[1:-1]))
+        return _Attribute(name, labels=list(dict.fromkeys(labels)))
+    if re.match(r"(numeric|real|integer)\b", kind, re.I):
+        return _Attribute(name, numeric=True)
+    if re.match(r"(string|date)\b", kind, re.I):
+        return _Attribute(name)
+    raise ValueError(
+        f"line {number}: the type of {quote(name)} is {quote(kind)}, "
+        "not numeric, real, integer, string, date or a list in braces"
+    )
+
+
+def _split(text: str) -> list[str]:
+    if "'" not in text and '"' not in text:
+        return [value.strip() for value in text.split(",")]
+    values = []
+    for match in _VALUE.finditer(text):
+        values.append(match[1].strip())
+        if not match[2]:
+            break
+    return values
+
+
+def _unquote(value: str, number: int) -> str:
+    if not value.startswith(("'", '"')):
+        return value
+    if not re.fullmatch(_QUOTED, value):
+        raise ValueError(f"line {number}: the quotation marks of {quote(value)} do not match")
+    return re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), value[1:-1])
+
+
+def _cell(value: str, number: int) -> str:
+    return _MISSING_CELL if value in _MISSING else _unquote(value, number)
+
+
+def _dense_row(number: int, line: str, width: int) -> Row:
+    values = _split(line)
+    if line.startswith("{"):
+        raise ValueError(f"line {number} is a sparse row, but the first row is dense")
+    if len(values) == width + 1 and not values[-1]:
+        values.pop()
+    if len(values) != width:
+        raise ValueError(
+            f"line {number} has {len(values)} comma-separated values, "
+            f"but {width} attributes are declared"
+        )
+    return number, [_cell(value, number) for value in values]
+
+
+def _read_dense(lines: _Lines, attributes: list[_Attribute]) -> tuple[list[Any], list[int]]:
+    width = len(attributes)
+    texts, numbers = text_columns((_dense_row(*line, width) for line in lines), width)
+    columns: list[Any] = []
+    for attribute, cells in zip(attributes, texts, strict=True):
+        encoded = cells.dictionary_encode()
+        codes = encoded.indices.to_numpy()
+        first_rows = np.unique(codes, return_index=True)[1]
+        decode = _Decoder(attribute)
+        distinct = zip(encoded.dictionary.to_pylist(), first_rows.tolist(), strict=True)
+        values = np.array([decode(cell, numbers[row]) for cell, row in distinct])
+        columns.append(decode.column(values[codes]))
+    return columns, numbers
+
+
+def _read_sparse(lines: _Lines, attributes: list[_Attribute]) -> tuple[list[Any], list[int]]:
+    decoders = [_Decoder(attribute) for attribute in attributes]
+    for decoder in decoders:
+        if not decoder.attribute.numeric and decoder.attribute.labels is None:
+            decoder("", 0)
+    # A word count or a {0,1} flag stays sparse; any other attribute takes a cell in every row.
+    stays_sparse = [each.numeric or each.labels == ["0", "1"] for each in attributes]
+    n_dense = stays_sparse.count(False)
+    numbers: list[int] = []
+    indices, values, ends = array("q"), array("d"), [0]
+    for number, line in lines:
+        for index, value in _sparse_row(number, line, len(attributes)).items():
+            indices.append(index)
+            values.append(decoders[index](_cell(value, number), number))
+        numbers.append(number)
+        ends.append(len(values))
+        check_size(len(numbers), len(attributes), len(values) + n_dense * len(numbers))
+    shape = (len(numbers), len(attributes))
+    matrix = sparse.csr_array((np.array(values), np.array(indices), ends), shape=shape)
+    columns = zip(sparse_columns(matrix), decoders, stays_sparse, strict=True)
+    return [
+        column if stays else decoder.column(np.asarray(column))
+        for column, decoder, stays in columns
+    ], numbers
+
+
+def _sparse_row(number: int, line: str, width: int) -> dict[int, str]:
+    if not (line.startswith("{") and line.endswith("}")):
+        raise ValueError(f"line {number}: a sparse row must be enclosed in braces")
+    row: dict[int, str] = {}
+    for entry in _split(line[1:-1]) if line[1:-1].strip() else ():
+        match = re.fullmatch(r"([0-9]{1,18})\s+(.+)", entry)
+        if not match or int(match[1]) >= width or int(match[1]) in row:
+            raise ValueError(
+                f"line {number}: {quote(entry)} is not an index below {width}, "
+                "used once, followed by a value"
+            )
+        row[int(match[1])] = match[2]
+    return row
+
+
+class _Decoder:
+    """Turns an attribute's cells into numbers, a label becoming its position in the list."""
+
+    def __init__(self, attribute: _Attribute) -> None:
+        self.attribute = attribute
+        self.codes = {label: code for code, label in enumerate(attribute.labels or ())}
+
+    def __call__(self, cell: str, number: int) -> float:
+        if cell == _MISSING_CELL:
+            return np.nan
+        try:
+            if self.attribute.numeric:
+                return float(cell)
+            if self.attribute.labels is None:
+                return self.codes.setdefault(cell, len(self.codes))
+            return self.codes[cell]
+        except (ValueError, KeyError):
+            expected = "a number" if self.attribute.numeric else f"one of {some(self.codes)}"
+            raise ValueError(
+                f"line {number}, column {quote(self.attribute.name)}: "
+                f"{quote(cell)} is not {expected}"
+            ) from None
+
+    def column(self, values: np.ndarray) -> np.ndarray | pd.Categorical:
+        if self.attribute.numeric:
+            return values
+        codes = np.nan_to_num(values, nan=-1).astype(np.int64)
+        return pd.Categorical.from_codes(codes, list(self.codes))

@@ -1,0 +1,64 @@
+"""Read CSV, TSV and UCI-style text."""
+
+import csv
+import io
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+from deapfs.datasets._layout import SAMPLE_ROWS, table_from_rows
+from deapfs.datasets._table import Options, Row, Table, option
+
+# Commas and blanks also occur inside values, so they are tried last.
+_SEPARATORS = "\t;|, "
+_SPELLED_OUT = {"tab": "\t", "\\t": "\t", "space": " "}
+
+
+def read_delimited(text: str, options: Options) -> Table:
+    lines = io.StringIO(text, newline=None).readlines()
+    skipped = options.skip_rows or 0
+    lines[:skipped] = ["\n"] * min(skipped, len(lines))
+    if options.separator is None:
+        separator = _find_separator(lines)
+    else:
+        separator = _SPELLED_OUT.get(options.separator, options.separator)
+        if len(separator) != 1 or separator in '"\r\n':
+            raise ValueError(f"{option('separator')} must be one character, 'tab' or 'space'")
+    table = table_from_rows(_rows(lines, separator), options)
+    if len(table.columns) == 1:
+        raise ValueError(f"only one column was found. If there are more, set {option('separator')}")
+    table.dot_may_group = separator == ";"
+    return table
+
+
+def _rows(lines: Iterable[str], separator: str, strict: bool = True) -> Iterator[Row]:
+    if separator == " ":
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    else:
+        lines = (line.rstrip(" \n") + "\n" for line in lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    start = 1
+    try:
+        for cells in reader:
+            yield start, cells
+            start = reader.line_num + 1
+    except csv.Error as error:
+        raise ValueError(
+            f"line {start} has a quotation mark out of place, or an overlong cell ({error})"
+        ) from error
+
+
+def _find_separator(lines: list[str]) -> str:
+    """Take the first separator that cuts most lines into one number of cells."""
+    sample = list(islice(filter(str.strip, lines), SAMPLE_ROWS))
+    agreement = {}
+    for separator in _SEPARATORS:
+        try:
+            widths = Counter(len(cells) for _, cells in _rows(sample, separator, strict=False))
+        except ValueError:
+            continue
+        agreeing = max((count for width, count in widths.items() if width > 1), default=0)
+        if 2 * agreeing > widths.total():
+            return separator
+        agreement[separator] = agreeing if separator != " " else 0
+    return max(agreement, key=agreement.__getitem__, default=",")

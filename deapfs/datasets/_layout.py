@@ -1,0 +1,137 @@
+"""Find the table among rows of text: skip a title, recognise the header, check each row's width."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+
+import pyarrow.compute as pc
+
+from deapfs.datasets._cells import is_missing, is_numeral
+from deapfs.datasets._table import (
+    Options,
+    Row,
+    Table,
+    check_size,
+    option,
+    quote,
+    text_columns,
+    unique_names,
+    warn,
+)
+
+SAMPLE_ROWS = 100
+_SUMMARY_LABELS = {"total", "totals", "grand total", "sum", "mean", "average"}
+
+
+def table_from_rows(rows: Iterable[Row], options: Options) -> Table:
+    skipped = options.skip_rows or 0
+    rest = (row for row in rows if row[0] > skipped and any(map(str.strip, row[1])))
+    sample = list(islice(rest, SAMPLE_ROWS))
+    if not sample:
+        raise ValueError("there are no rows")
+    check_size(len(sample), max(len(cells) for _, cells in sample))
+    if options.skip_rows is None:
+        sample = _without_title(sample)
+
+    has_header = options.header
+    if has_header is None:
+        has_header = _starts_with_header(sample, options)
+    first_line, first = sample[0]
+    if has_header:
+        names = [" ".join(cell.split()) for cell in first]
+        sample = sample[1:]
+    else:
+        names = [""] * len(first)
+    while not names[-1] and any(len(cells) < len(names) for _, cells in sample):
+        if first[len(names) - 1].strip():
+            break
+        names.pop()
+
+    width = len(names)
+    columns, lines = text_columns(_of_width(chain(sample, rest), width, first_line), width)
+    if not lines:
+        raise ValueError("there are no rows below the header")
+    columns = [pc.utf8_trim_whitespace(column) for column in columns]
+    used = [
+        position
+        for position, column in enumerate(columns)
+        if names[position] or pc.any(pc.not_equal(column, "")).as_py()
+    ]
+    labels = columns[used[0]]
+    if labels[-1].as_py().lower().rstrip(":") in _SUMMARY_LABELS and (
+        pc.index(labels, labels[-1]).as_py() == len(lines) - 1
+    ):
+        warn(f"line {lines[-1]} starts with {labels[-1].as_py()!r}; it was left out as a summary")
+        columns, lines = [column[:-1] for column in columns], lines[:-1]
+    names = unique_names([names[position] for position in used])
+    return Table(dict(zip(names, (columns[position] for position in used), strict=True)), lines)
+
+
+def _of_width(rows: Iterable[Row], width: int, first_line: int) -> Iterator[Row]:
+    for line, cells in rows:
+        if len(cells) < width or any(map(str.strip, cells[width:])):
+            raise ValueError(
+                f"line {line}, which starts with {quote(cells[0])}, has {len(cells)} cells, but "
+                f"line {first_line} has {width}. Mend the line, or set {option('separator')} or "
+                f"{option('skip_rows')}"
+            )
+        yield line, cells[:width]
+
+
+def _without_title(sample: list[Row]) -> list[Row]:
+    """Drop leading rows that are comments, or that start with words and leave most cells empty."""
+    filled = [[cell.strip() for cell in cells if cell.strip()] for _, cells in sample]
+    usual = sorted(map(len, filled))[len(filled) * 3 // 4]
+    width = Counter(len(cells) for _, cells in sample).most_common(1)[0][0]
+    start = 0
+    for (_, cells), words in zip(sample[:-1], filled, strict=False):
+        is_comment = words[0].startswith("#") and len(cells) != width
+        is_short = len(words) <= usual / 2 and not is_numeral(words[0])
+        if not (is_comment or is_short):
+            break
+        start += 1
+    if start:
+        warn(
+            f"the table was taken to start at line {sample[start][0]}, below "
+            f"{quote(filled[0][0])}; {option('skip_rows')} overrides that"
+        )
+    return sample[start:]
+
+
+def _starts_with_header(sample: list[Row], options: Options) -> bool:
+    """Compare each cell of the first row with the cells below it."""
+    line, first = sample[0][0], [cell.strip() for cell in sample[0][1]]
+    words_over_numbers = numbers_over_numbers = recurring = unseen = 0
+    for position, top in enumerate(first):
+        below = [cells[position].strip() for _, cells in sample[1:] if position < len(cells)]
+        below = [cell for cell in below if not is_missing(cell, options)]
+        if not below or is_missing(top, options):
+            continue
+        if 2 * sum(map(is_numeral, below)) > len(below):
+            numbers_over_numbers += is_numeral(top)
+            words_over_numbers += not is_numeral(top)
+        elif top in below:
+            recurring += 1
+        elif 4 * len(set(below)) <= len(below):
+            unseen += 1
+
+    if not numbers_over_numbers:
+        if words_over_numbers > recurring or not recurring:
+            return True
+        if not words_over_numbers and recurring > unseen:
+            return False
+    elif not words_over_numbers and (recurring or not unseen) and not _counts_up(first):
+        return False
+    raise ValueError(
+        f"line {line} could be column names or data. Say which with header=True or header=False "
+        f"(--header, --no-header), or skip a title with {option('skip_rows')}"
+    )
+
+
+def _counts_up(cells: list[str]) -> bool:
+    """Whether a row reads 0, 1, 2, ..., as the names of a saved array do."""
+    cells = [cell for cell in cells if cell]
+    return len(cells) > 2 and any(
+        all(cell == str(number) for number, cell in enumerate(cells[:-1], start))
+        for start in (0, 1)
+    )

@@ -1,0 +1,145 @@
+"""What every reader takes and returns, and the size limits that all of them apply."""
+
+import shlex
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+MAX_BYTES = 2**31
+MAX_CELLS = 200_000_000
+MAX_ROWS = 10_000_000
+MAX_COLUMNS = 1_000_000
+
+Row = tuple[int, list[str]]
+"""A line number and the cells of that line."""
+
+
+@dataclass(frozen=True)
+class Options:
+    """The reader options of `load`, None or empty where the user said nothing."""
+
+    header: bool | None = None
+    skip_rows: int | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    thousands: str | None = None
+    missing: tuple[str, ...] = ()
+    encoding: str | None = None
+    sheet: str | None = None
+
+
+@dataclass
+class Table:
+    """All columns of a source, before any has a role.
+
+    A column is a pandas or NumPy array, or an Arrow array of text. Text gets its type only once
+    it is known to be wanted, so that a dropped column cannot cause an error.
+    """
+
+    columns: dict[str, Any]
+    lines: Sequence[int] | None = None
+    target: str | None = None
+    dot_may_group: bool = False
+
+    def place(self, row: int) -> str:
+        return f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"
+
+
+def option(name: str, value: str | int | None = None) -> str:
+    """Spell an option for both of its audiences, Python and the shell."""
+    flag = "--" + name.replace("_", "-")
+    if value is None:
+        return f"{name}= ({flag})"
+    return f"{name}={value!r} ({flag} {shlex.quote(str(value))})"
+
+
+def quote(text: str) -> str:
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def some(names: Iterable[str]) -> str:
+    quoted = [quote(name) for name in names]
+    return ", ".join(quoted if len(quoted) <= 8 else [*quoted[:5], "...", *quoted[-2:]])
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, UserWarning, stacklevel=2)
+
+
+def check_size(rows: int, columns: int, cells: int | None = None) -> None:
+    """Refuse a table past the limits. Of a sparse one, `cells` counts the stored values."""
+    for count, limit, unit in (
+        (rows, MAX_ROWS, "rows"),
+        (columns, MAX_COLUMNS, "columns"),
+        (rows * columns if cells is None else cells, MAX_CELLS, "cells"),
+    ):
+        if count > limit:
+            raise ValueError(f"the table has at least {count:,} {unit}; the limit is {limit:,}")
+
+
+def check_bytes(size: int) -> None:
+    if size > MAX_BYTES:
+        raise ValueError(f"the file, unpacked, is larger than the limit of {MAX_BYTES:,} bytes")
+
+
+@contextmanager
+def decoding(kind: str) -> Iterator[None]:
+    """Report a library's failure on a damaged file, which may be of any type, as a ValueError."""
+    try:
+        yield
+    except Exception as error:
+        cause = str(error) or type(error).__name__
+        raise ValueError(f"damaged, or not {kind} ({cause[:200]})") from error
+
+
+def unique_names(names: Sequence[str]) -> list[str]:
+    """Call a nameless column by its position, and tell repeated names apart by theirs."""
+    taken = set(names)
+    unique: dict[str, None] = {}
+    renamed = []
+    for position, given in enumerate(names, 1):
+        name = given
+        if not given or given in unique:
+            name = f"{given}.{position}" if given else f"f{position}"
+            while name in taken:
+                name += "_"
+            taken.add(name)
+            if given:
+                renamed.append(name)
+        unique[name] = None
+    if renamed:
+        warn(f"repeated column names were numbered by position: {some(renamed)}")
+    return list(unique)
+
+
+def text_columns(rows: Iterable[Row], width: int) -> tuple[list[pa.Array], list[int]]:
+    """Turn rows of `width` cells into columns and line numbers, with few Python strings alive."""
+    lines: list[int] = []
+    chunks, pending = [], []
+    for line, cells in rows:
+        lines.append(line)
+        pending.extend(cells)
+        if len(pending) > 500_000:
+            check_size(len(lines), width)
+            chunks.append(pa.array(pending, pa.large_string()))
+            pending = []
+    check_size(len(lines), width)
+    flat = pa.concat_arrays([*chunks, pa.array(pending, pa.large_string())])
+    return [flat.take(np.arange(first, len(flat), width)) for first in range(width)], lines
+
+
+def sparse_columns(matrix: Any) -> list[pd.arrays.SparseArray]:
+    """Split a SciPy matrix into columns whose gaps are 0; pandas 3 would make them NaN."""
+    frame = pd.DataFrame.sparse.from_spmatrix(matrix.astype(np.float64))
+    return [
+        pd.arrays.SparseArray(
+            column.array.sp_values, sparse_index=column.array.sp_index, fill_value=0.0
+        )
+        for _, column in frame.items()
+    ]
