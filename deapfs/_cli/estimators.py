@@ -1,0 +1,76 @@
+"""The models that ``--estimator`` names."""
+
+from typing import Any
+
+NAMES = ("knn", "linear", "svm", "tree", "forest", "boosting")
+
+
+def make_estimator(name: str, task: str) -> Any:
+    """Build the model called `name` for a "classification" or "regression" `task`.
+
+    Each takes nominal columns and missing values.
+    """
+    from sklearn import ensemble, linear_model, svm, tree
+    from sklearn.pipeline import make_pipeline
+
+    import deapfs
+
+    if name not in NAMES:
+        raise ValueError(f"unknown estimator {name!r}; choose from {', '.join(NAMES)}")
+    if name == "knn":
+        return deapfs.KNNRegressor() if task == "regression" else deapfs.KNNClassifier()
+    classifier, regressor = {
+        "linear": (linear_model.LogisticRegression(max_iter=1000), linear_model.Ridge()),
+        "svm": (svm.SVC(), _with_scaled_target(svm.SVR())),
+        "tree": (tree.DecisionTreeClassifier(), tree.DecisionTreeRegressor()),
+        "forest": (ensemble.RandomForestClassifier(), ensemble.RandomForestRegressor()),
+        "boosting": (ensemble.GradientBoostingClassifier(), ensemble.GradientBoostingRegressor()),
+    }[name]
+    return make_pipeline(_preparation(), regressor if task == "regression" else classifier)
+
+
+def _with_scaled_target(regressor: Any) -> Any:
+    from sklearn.compose import TransformedTargetRegressor
+    from sklearn.preprocessing import StandardScaler
+
+    return TransformedTargetRegressor(regressor, transformer=StandardScaler())
+
+
+def _preparation() -> Any:
+    from sklearn.compose import make_column_transformer
+    from sklearn.impute import SimpleImputer
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+    # Centring would make sparse columns dense.
+    numbers = make_pipeline(
+        SimpleImputer(keep_empty_features=True), StandardScaler(with_mean=False)
+    )
+    return make_column_transformer(
+        (numbers, _sparse_columns),
+        (make_pipeline(SimpleImputer(keep_empty_features=True), StandardScaler()), _dense_columns),
+        (OneHotEncoder(handle_unknown="ignore"), _nominal_columns),
+    )
+
+
+def _kinds(X: Any) -> list[str]:
+    """Name each column's kind, in a data frame, an array or a sparse matrix."""
+    import pandas as pd
+    from scipy.sparse import issparse
+
+    if not isinstance(X, pd.DataFrame):
+        return ["sparse" if issparse(X) else "dense"] * X.shape[1]
+    special = {pd.SparseDtype: "sparse", pd.CategoricalDtype: "nominal"}
+    return [special.get(type(dtype), "dense") for dtype in X.dtypes]
+
+
+def _sparse_columns(X: Any) -> list[bool]:
+    return [kind == "sparse" for kind in _kinds(X)]
+
+
+def _dense_columns(X: Any) -> list[bool]:
+    return [kind == "dense" for kind in _kinds(X)]
+
+
+def _nominal_columns(X: Any) -> list[bool]:
+    return [kind == "nominal" for kind in _kinds(X)]

@@ -1,0 +1,123 @@
+"""Turn what a user types after ``--algorithm`` into a toolbox."""
+
+import ast
+import importlib.util
+import inspect
+import re
+import sys
+import traceback
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+_FILE_SPEC = re.compile(r"(.+\.py)(?::(\w+))?")
+_CONSTANTS = {"true": True, "false": False, "none": None}
+
+
+def parse_parameters(assignments: Iterable[str]) -> dict[str, Any]:
+    """Read ``NAME=VALUE`` words. A value is a Python literal if it can be, else text."""
+    parameters = {}
+    for assignment in assignments:
+        name, equals, text = (part.strip() for part in assignment.partition("="))
+        if not (name and equals):
+            raise ValueError(f"a recipe parameter is written NAME=VALUE, not {assignment!r}")
+        try:
+            value = ast.literal_eval(text)
+        except (ValueError, SyntaxError):
+            value = _CONSTANTS.get(text.lower(), text)
+        parameters[name.replace("-", "_")] = value
+    return parameters
+
+
+def load_recipe(spec: str, parameters: Mapping[str, Any] | None = None) -> Any:
+    """Return the toolbox for a recipe's name or for ``file.py[:function]``.
+
+    ``"auto"`` comes back as it is, for the selector to resolve.
+    """
+    parameters = dict(parameters or {})
+    if match := _FILE_SPEC.fullmatch(spec):
+        return _from_file(Path(match[1]).expanduser(), match[2], parameters)
+    if spec.lower() == "auto":
+        if parameters:
+            raise ValueError("'auto' takes no parameters; name a recipe with --algorithm")
+        return "auto"
+
+    from deapfs import algorithms
+
+    return algorithms.get(spec, **parameters)
+
+
+def recipe_file(spec: str) -> Path | None:
+    match = _FILE_SPEC.fullmatch(spec)
+    return Path(match[1]).expanduser() if match else None
+
+
+@contextmanager
+def located_in(path: Path | None) -> Iterator[None]:
+    """Turn an error that passed through the user's file into a message that gives the line."""
+    try:
+        yield
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        places = [(frame.filename, frame.lineno) for frame in frames]
+        if isinstance(error, SyntaxError):
+            places.append((error.filename or "", error.lineno))
+        lines = [line for file, line in places if path and file == str(path.resolve())]
+        if not lines:
+            raise
+        cause = error.msg if isinstance(error, SyntaxError) else error
+        raise ValueError(f"{path}, line {lines[-1]}: {type(error).__name__}: {cause}") from error
+
+
+def _from_file(path: Path, name: str | None, parameters: dict[str, Any]) -> Any:
+    from deap.base import Toolbox
+
+    if not path.is_file():
+        raise FileNotFoundError(f"there is no recipe file {path}")
+    with located_in(path):
+        module = _import(path.resolve())
+    recipe = _find_function(module, path, name)
+    try:
+        inspect.signature(recipe).bind(**parameters)
+    except TypeError as error:
+        raise ValueError(f"{path}: {error}; the recipe takes {inspect.signature(recipe)}") from None
+    with located_in(path):
+        toolbox = recipe(**parameters)
+    if not isinstance(toolbox, Toolbox):
+        raise ValueError(f"{path}: the recipe must return a Toolbox, not {type(toolbox).__name__}")
+    return toolbox
+
+
+def _import(path: Path) -> ModuleType:
+    spec = importlib.util.spec_from_file_location(f"_deapfs_recipe_{path.stem}", path)
+    assert spec is not None
+    assert spec.loader is not None
+    module = importlib.util.module_from_spec(spec)
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))
+    sys.modules[spec.name] = module
+    try:
+        spec.loader.exec_module(module)
+    finally:
+        # Workers cannot import this module. Unlisted, its functions are sent to them by value.
+        del sys.modules[spec.name]
+    return module
+
+
+def _find_function(module: ModuleType, path: Path, name: str | None) -> Callable[..., Any]:
+    own = [
+        key
+        for key, value in vars(module).items()
+        if inspect.isfunction(value) and value.__module__ == module.__name__ and key[0] != "_"
+    ]
+    if name is None:
+        name = own[0] if len(own) == 1 else path.stem if path.stem in own else "recipe"
+    recipe = getattr(module, name, None)
+    if not callable(recipe):
+        raise ValueError(
+            f"{path} has no function {name!r}. Name the one that returns the toolbox, as in "
+            f"{path}:FUNCTION; it defines {', '.join(own) or 'none'}"
+        )
+    return recipe
