@@ -1,0 +1,26 @@
+"""Summaries, rank tests, stability and table export.
+
+``results`` is always one of three things:
+
+- a `deapfs.Study`;
+- a tidy data frame with a row per run, the column ``algorithm``, the measure and, optionally,
+  ``dataset`` and ``run``;
+- a wide data frame with a column of numbers per algorithm, whose rows are paired.
+"""
+
+from deapfs.stats._export import export
+from deapfs.stats._friedman import friedman
+from deapfs.stats._pairwise import pairwise, win_draw_loss
+from deapfs.stats._stability import selection_frequency, stability
+from deapfs.stats._summary import summary, table
+
+__all__ = [
+    "export",
+    "friedman",
+    "pairwise",
+    "selection_frequency",
+    "stability",
+    "summary",
+    "table",
+    "win_draw_loss",
+]
