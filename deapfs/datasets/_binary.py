@@ -6,6 +6,7 @@ import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import closing
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -42,14 +43,10 @@ def read_excel(data: bytes, options: Options) -> Table:
         sheets = {sheet.title: sheet for sheet in book.worksheets}
         title = options.sheet
         if title is None:
-            candidates = [
-                title
-                for title, sheet in sheets.items()
-                if sheet.sheet_state == "visible"
-                and any(any(cells) for _, cells in _sheet_rows(sheet, options))
-            ]
+            visible = [title for title in sheets if sheets[title].sheet_state == "visible"]
+            candidates = [title for title in visible if _has_table(sheets[title], options)]
             if not candidates:
-                raise ValueError("no visible sheet has any rows")
+                raise ValueError(f"no visible sheet holds a table; the sheets are {some(sheets)}")
             title = candidates[0]
             if len(candidates) > 1:
                 warn(f"read sheet {title!r} of {some(candidates)}; {option('sheet')} picks another")
@@ -63,6 +60,11 @@ def read_excel(data: bytes, options: Options) -> Table:
         return table_from_rows(padded, options)
     except ValueError as error:
         raise ValueError(f"sheet {title!r}: {error}") from error
+
+
+def _has_table(sheet: Any, options: Options) -> bool:
+    wide_rows = (line for line, cells in _sheet_rows(sheet, options) if sum(map(bool, cells)) > 1)
+    return len(list(islice(wide_rows, 2))) == 2
 
 
 def _sheet_rows(sheet: Any, options: Options) -> Iterator[Row]:
@@ -86,11 +88,7 @@ def _sheet_rows(sheet: Any, options: Options) -> Iterator[Row]:
 
 def _cell_text(value: object, decimal: str) -> str:
     if isinstance(value, float):
-        # The exponent keeps a stored 1.234 from looking like a number with a thousands mark.
-        text = repr(value)
-        return (text + "e0" if text[-4:-3] == "." and "e" not in text else text).replace(
-            ".", decimal
-        )
+        return repr(value).replace(".", decimal)
     return "" if value is None else str(value)
 
 
@@ -141,7 +139,12 @@ def read_matlab(data: bytes, options: Options) -> Table:
     wanted = [found["X"], found["Y"]]
     for name, shape, kind in declared:
         if name in wanted:
-            check_size(*(*shape, 1, 1)[:2], 0 if kind == "sparse" else math.prod(shape))
+            rows, columns = (*shape, 1, 1)[:2]
+            check_size(
+                rows,
+                columns if name == wanted[0] else 1,
+                0 if kind == "sparse" else math.prod(shape),
+            )
     with decoding("a MATLAB file"):
         variables = loadmat(io.BytesIO(data), variable_names=wanted)
         X, Y = (variables[name] for name in wanted)

@@ -120,7 +120,9 @@ def typed(table: Table, name: str, options: Options) -> np.ndarray | pd.Categori
             f"column {quote(name)} holds {doubt} and was read as nominal; "
             f"{option('nominal', name)} confirms that"
         )
-    return as_labels(cells, options)
+    labels = as_labels(cells, options)
+    _warn_of_near_twins(name, labels.categories)
+    return labels
 
 
 def _plain_number(cell: str, options: Options) -> str | None:
@@ -151,15 +153,27 @@ def _whole_if_written_so(numbers: np.ndarray, cells: pa.Array) -> np.ndarray:
     return numbers
 
 
+def _warn_of_near_twins(name: str, labels: pd.Index) -> None:
+    spellings: dict[str, str] = {}
+    for label in labels:
+        twin = spellings.setdefault(" ".join(label.casefold().split()), label)
+        # One-letter codes often differ by case on purpose.
+        if twin != label and len(label) > 1:
+            warn(f"column {quote(name)} has both {quote(twin)} and {quote(label)}, kept apart")
+            return
+
+
 def _not_a_number(cell: str, name: str, options: Options) -> str:
+    marks = re.findall(rf"(?<=\d)[.,'{_APOSTROPHE}\s](?=\d)", cell)
     if not is_numeral(cell):
         remedy = f"If it marks a missing value, set {option('missing', cell[:60])}"
-    elif re.search(r"[%()<>=" + _CURRENCY + "]", cell):
-        remedy = "Save the column as plain numbers, without signs such as % or $"
+    elif not re.fullmatch(rf"[-+]?[0-9][0-9.,'{_APOSTROPHE}\seE+-]*[0-9]", cell) or not marks:
+        remedy = "Save it with the digits 0-9, any minus in front, and no sign such as % or $"
     else:
+        mark = " " if marks[0].isspace() else marks[0]
         remedy = (
-            f"The decimal mark was taken to be {options.decimal!r}; "
-            f"set {option('decimal')} or {option('thousands')}"
+            f"The file's decimal mark was taken to be {options.decimal!r}. If {mark!r} groups "
+            f"digits, set {option('thousands', mark)}, else see {option('decimal')}"
         )
     return (
         f"{quote(cell)} is not a plain number, in a column of numbers. {remedy}; "

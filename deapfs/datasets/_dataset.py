@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from difflib import get_close_matches
-from fnmatch import fnmatchcase
 from typing import Any
 
 import numpy as np
@@ -17,6 +15,7 @@ from deapfs.datasets._cells import (
     typed,
     with_decimal_mark,
 )
+from deapfs.datasets._columns import find_column, find_columns
 from deapfs.datasets._table import Options, Table, option, quote, some, warn
 
 
@@ -53,12 +52,13 @@ def assemble(
     drop: Iterable[str | int],
     nominal: Iterable[str | int],
 ) -> Dataset:
-    dropped = _find_all(table, drop, "drop")
-    labelled = _find_all(table, nominal, "nominal")
-    group_name = None if groups is None else _find(table, groups, "groups")
+    names = list(table.columns)
+    dropped = set(find_columns(names, drop, "drop"))
+    labelled = set(find_columns(names, nominal, "nominal"))
+    group_name = None if groups is None else find_column(names, groups, "groups")
     wanted = [column for column in table.columns if column not in dropped and column != group_name]
     if target is not None:
-        target_name = _find(table, target, "target")
+        target_name = find_column(names, target, "target")
     elif table.target is not None and table.target not in wanted:
         raise ValueError(
             f"{quote(table.target)} is the target; to leave it out, set {option('target')}"
@@ -98,31 +98,6 @@ def assemble(
     return Dataset(
         name, pd.DataFrame(columns), y, _complete(table, group_name, values(group_name), "groups")
     )
-
-
-def _find(table: Table, key: str | int, role: str) -> str:
-    names = list(table.columns)
-    if not isinstance(key, str):
-        if not -len(names) <= key < len(names):
-            raise ValueError(f"{role}: there is no column {key} among {len(names)}")
-        return names[key]
-    for name in (key, " ".join(key.split())):
-        if name in table.columns:
-            return name
-    by_lower_case = {name.lower(): name for name in names}
-    close = get_close_matches(key.lower(), by_lower_case, n=1, cutoff=0.75)
-    hint = f"Did you mean {quote(by_lower_case[close[0]])}?" if close else f"It has {some(names)}"
-    raise ValueError(f"{role}: there is no column {quote(key)}. {hint}")
-
-
-def _find_all(table: Table, keys: Iterable[str | int], role: str) -> set[str]:
-    found: set[str] = set()
-    for key in keys:
-        matches = []
-        if isinstance(key, str) and key not in table.columns:
-            matches = [name for name in table.columns if fnmatchcase(name, key)]
-        found.update(matches or [_find(table, key, role)])
-    return found
 
 
 def _values(table: Table, name: str, options: Options, nominal: bool) -> Any:

@@ -9,8 +9,8 @@ from itertools import islice
 from deapfs.datasets._layout import SAMPLE_ROWS, table_from_rows
 from deapfs.datasets._table import Options, Row, Table, option
 
-# Commas and blanks also occur inside values, so they are tried last.
-_SEPARATORS = "\t;|, "
+# Commas also occur inside numbers, so they lose a tie.
+_SEPARATORS = "\t;|,"
 _SPELLED_OUT = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
@@ -49,16 +49,16 @@ def _rows(lines: Iterable[str], separator: str, strict: bool = True) -> Iterator
 
 
 def _find_separator(lines: list[str]) -> str:
-    """Take the first separator that cuts most lines into one number of cells."""
+    """Take the separator that cuts the most lines into one number of cells."""
     sample = list(islice(filter(str.strip, lines), SAMPLE_ROWS))
-    agreement = {}
-    for separator in _SEPARATORS:
+
+    def agreement(separator: str) -> float:
         try:
             widths = Counter(len(cells) for _, cells in _rows(sample, separator, strict=False))
-        except ValueError:
-            continue
+        except ValueError:  # To a wrong separator, a wide row is one overlong cell.
+            return 0
         agreeing = max((count for width, count in widths.items() if width > 1), default=0)
-        if 2 * agreeing > widths.total():
-            return separator
-        agreement[separator] = agreeing if separator != " " else 0
-    return max(agreement, key=agreement.__getitem__, default=",")
+        return agreeing / max(widths.total(), 1)
+
+    best = max(_SEPARATORS, key=agreement)
+    return " " if agreement(best) <= 0.5 < agreement(" ") else best

@@ -74,7 +74,8 @@ def refuse_options(options: Options, kind: str, but: tuple[str, ...] = ()) -> No
 def _unpack(path: Path) -> tuple[str, bytes]:
     """Return the suffix that tells the format, and the contents."""
     check_bytes(path.stat().st_size)
-    chunks, size = [], 0
+    chunks: list[bytes] = []
+    size = 0
     with _opened(path) as (name, stream):
         while True:
             with decoding(f"a {path.suffix} file"):

@@ -48,7 +48,10 @@ def table_from_rows(rows: Iterable[Row], options: Options) -> Table:
         names.pop()
 
     width = len(names)
-    columns, lines = text_columns(_of_width(chain(sample, rest), width, first_line), width)
+    body = _of_width(chain(sample, rest), width, first_line)
+    if has_header and not any(map(is_numeral, names)):
+        body = _unlike(first[:width], body)
+    columns, lines = text_columns(body, width)
     if not lines:
         raise ValueError("there are no rows below the header")
     columns = [pc.utf8_trim_whitespace(column) for column in columns]
@@ -78,6 +81,16 @@ def _of_width(rows: Iterable[Row], width: int, first_line: int) -> Iterator[Row]
         yield line, cells[:width]
 
 
+def _unlike(header: list[str], rows: Iterable[Row]) -> Iterator[Row]:
+    for line, cells in rows:
+        if cells == header:
+            raise ValueError(
+                f"line {line} repeats the header. Remove it or, if both lines are data, "
+                "set header=False (--no-header)"
+            )
+        yield line, cells
+
+
 def _without_title(sample: list[Row]) -> list[Row]:
     """Drop leading rows that are comments, or that start with words and leave most cells empty."""
     filled = [[cell.strip() for cell in cells if cell.strip()] for _, cells in sample]
@@ -101,13 +114,16 @@ def _without_title(sample: list[Row]) -> list[Row]:
 def _starts_with_header(sample: list[Row], options: Options) -> bool:
     """Compare each cell of the first row with the cells below it."""
     line, first = sample[0][0], [cell.strip() for cell in sample[0][1]]
+    others = [cells for _, cells in sample if cells != sample[0][1]]
     words_over_numbers = numbers_over_numbers = recurring = unseen = 0
     for position, top in enumerate(first):
-        below = [cells[position].strip() for _, cells in sample[1:] if position < len(cells)]
+        below = [cells[position].strip() for cells in others if position < len(cells)]
         below = [cell for cell in below if not is_missing(cell, options)]
-        if not below or is_missing(top, options):
+        if is_missing(top, options):
             continue
-        if 2 * sum(map(is_numeral, below)) > len(below):
+        if not below:
+            numbers_over_numbers += is_numeral(top) and not others
+        elif 2 * sum(map(is_numeral, below)) > len(below):
             numbers_over_numbers += is_numeral(top)
             words_over_numbers += not is_numeral(top)
         elif top in below:

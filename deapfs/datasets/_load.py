@@ -65,7 +65,7 @@ def load(
     encoding : str, optional
         The encoding of a text file. By default UTF-8.
     sheet : str, optional
-        The sheet of a workbook. By default the first visible one that is not empty.
+        The sheet of a workbook. By default the first visible one that holds a table.
 
     Returns
     -------
@@ -89,7 +89,7 @@ def load(
     markers = tuple(str(marker).strip() for marker in _several(missing))
     options = Options(header, skip_rows, separator, decimal, thousands, markers, encoding, sheet)
     _check(options)
-    name, path = _locate(source)
+    name, path = locate(source)
     try:
         if path is None:
             refuse_options(options, "data sets that are not read from a file")
@@ -123,7 +123,7 @@ def _check(options: Options) -> None:
         raise ValueError(f"{option('skip_rows')} cannot be negative")
 
 
-def _locate(source: str | os.PathLike[str]) -> tuple[str, Path | None]:
+def locate(source: str | os.PathLike[str]) -> tuple[str, Path | None]:
     """Return the data set's name, and its file if it has one."""
     path = Path(os.path.expanduser(source))
     if path.exists() and not path.is_dir():

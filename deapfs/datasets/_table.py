@@ -135,11 +135,11 @@ def text_columns(rows: Iterable[Row], width: int) -> tuple[list[pa.Array], list[
 
 
 def sparse_columns(matrix: Any) -> list[pd.arrays.SparseArray]:
-    """Split a SciPy matrix into columns whose gaps are 0; pandas 3 would make them NaN."""
-    frame = pd.DataFrame.sparse.from_spmatrix(matrix.astype(np.float64))
+    """Split a SciPy matrix into columns whose gaps are 0.
+
+    `DataFrame.sparse.from_spmatrix` would make them NaN, from pandas 3 on.
+    """
+    matrix = matrix.tocsc().astype(np.float64)
     return [
-        pd.arrays.SparseArray(
-            column.array.sp_values, sparse_index=column.array.sp_index, fill_value=0.0
-        )
-        for _, column in frame.items()
+        pd.arrays.SparseArray.from_spmatrix(matrix[:, j : j + 1]) for j in range(matrix.shape[1])
     ]

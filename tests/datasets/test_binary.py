@@ -1,0 +1,134 @@
+import gzip
+import struct
+from decimal import Decimal
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import polars as pl
+import pytest
+from scipy import sparse
+from scipy.io import savemat
+
+from deapfs.datasets import _table, load
+
+
+def workbook(path, **sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
+def test_a_workbook_is_read_past_its_cover_and_title(tmp_path):
+    rows = [["Trial"], [], [None, "a", "b", "class"], [None, 1.234, "2", "x"], [None, None, 3, "y"]]
+    with pytest.warns(UserWarning, match="start at line 3"):
+        data = load(workbook(tmp_path / "t.xlsx", cover=[["Read me"]], data=rows))
+    pd.testing.assert_frame_equal(data.X, pd.DataFrame({"a": [1.234, np.nan], "b": [2, 3]}))
+    assert list(data.y) == ["x", "y"]
+
+
+def test_one_of_several_sheets_is_announced_or_chosen(tmp_path):
+    path = workbook(tmp_path / "t.xlsx", one=[["a", "y"], [1, 0]], two=[["b", "y"], [2, 0]])
+    with pytest.warns(UserWarning, match="read sheet 'one'.*--sheet"):
+        assert list(load(path).X) == ["a"]
+    assert list(load(path, sheet="two").X) == ["b"]
+    with pytest.raises(ValueError, match="no sheet 'three', only 'one', 'two'"):
+        load(path, sheet="three")
+
+
+def test_parquet_keeps_its_types(tmp_path):
+    columns = {
+        "count": [1, None],
+        "price": [Decimal("1.5"), Decimal("2.5")],
+        "word": ["u", None],
+        "flag": [True, False],
+        "maybe": [True, None],
+        "class": ["x", "y"],
+    }
+    pl.DataFrame(columns).write_parquet(tmp_path / "t.parquet")
+    X = load(tmp_path / "t.parquet").X
+    assert list(map(str, X.dtypes)) == ["float64", "float64", "category", "bool", "category"]
+    assert list(X.price) == [1.5, 2.5]
+    assert list(X.iloc[1].isna()) == [True, False, True, False, True]
+
+
+@pytest.mark.parametrize(("name", "features"), [(None, ["a"]), ("key", ["key", "a"])])
+def test_a_stored_index_is_not_taken_for_the_target(tmp_path, name, features):
+    frame = pd.DataFrame({"a": [1, 2, 3], "class": [0, 1, 0]}, pd.Index([7, 3, 4], name=name))
+    frame.to_parquet(tmp_path / "t.parquet")
+    data = load(tmp_path / "t.parquet")
+    assert (list(data.X), data.y.name) == (features, "class")
+
+
+def test_parquet_columns_that_are_not_features_are_named(tmp_path):
+    path = tmp_path / "t.parquet"
+    pl.DataFrame({"list": [[1], [2]], "text": ["1.5", "2"], "y": [0, 1]}).write_parquet(path)
+    with pytest.raises(ValueError, match=r"'list' holds lists.*--drop"):
+        load(path)
+    with pytest.warns(UserWarning, match="numbers stored as text"):
+        load(path, drop="list")
+
+
+@pytest.mark.parametrize("store", [np.array, sparse.csc_array])
+@pytest.mark.parametrize("labels", [[1, 2, 1], np.array(["ab", "c", "ab"], dtype=object)])
+def test_matlab_matrices(tmp_path, store, labels):
+    X = np.array([[0, 1.5], [2, 0], [0, 0]])
+    savemat(tmp_path / "t.mat", {"X": store(X), "Y": labels})
+    data = load(tmp_path / "t.mat")
+    np.testing.assert_array_equal(data.X, X)
+    assert list(data.y) == list(labels)
+    assert isinstance(data.X.dtypes["f1"], pd.SparseDtype) == (store is not np.array)
+
+
+@pytest.mark.parametrize(
+    ("variables", "message"),
+    [
+        ({"data": np.eye(2)}, "needs the variables X and Y, but has 'data'"),
+        ({"X": np.ones((2, 3)), "Y": [1, 2, 3]}, "one value for each row"),
+        ({"X": np.eye(2) * 1j, "Y": [1, 2]}, "real numbers"),
+    ],
+)
+def test_unusable_matlab_variables(tmp_path, variables, message):
+    savemat(tmp_path / "t.mat", variables)
+    with pytest.raises(ValueError, match=message):
+        load(tmp_path / "t.mat")
+
+
+def test_a_small_file_that_declares_a_huge_shape_is_refused(tmp_path):
+    path = tmp_path / "t.mat"
+    savemat(path, {"X": np.ones((7, 9)), "Y": np.ones(7)})
+    honest, huge = struct.pack("=2i", 7, 9), struct.pack("=2i", 900_000, 900_000)
+    path.write_bytes(path.read_bytes().replace(honest, huge))
+    with pytest.raises(ValueError, match="810,000,000,000 cells; the limit is 200,000,000"):
+        load(path)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx", "parquet"])
+def test_every_format_has_the_limit_on_cells(tmp_path, monkeypatch, suffix):
+    frame, path = pd.DataFrame(np.eye(3), columns=list("abc")), tmp_path / f"t.{suffix}"
+    getattr(frame, "to_excel" if suffix == "xlsx" else f"to_{suffix}")(path, index=False)
+    monkeypatch.setattr(_table, "MAX_CELLS", 8)
+    with pytest.raises(ValueError, match="cells; the limit is 8"):
+        load(path)
+
+
+def test_the_limit_on_bytes_counts_them_unpacked(tmp_path, monkeypatch):
+    (tmp_path / "t.csv.gz").write_bytes(gzip.compress(b"1,2\n" * 10_000))
+    monkeypatch.setattr(_table, "MAX_BYTES", 1000)
+    with pytest.raises(ValueError, match="unpacked, is larger than"):
+        load(tmp_path / "t.csv.gz")
+
+
+@pytest.mark.parametrize("name", ["t.pkl", "t.pkl.gz", "t.csv", "t.mat", "t.xlsx", "t.parquet"])
+def test_a_pickle_is_never_run_whatever_its_name(tmp_path, name):
+    creates_a_folder = f"cos\nmkdir\n(V{tmp_path / 'ran'}\ntR.".encode()
+    pack = gzip.compress if name.endswith("gz") else bytes
+    (tmp_path / name).write_bytes(pack(creates_a_folder))
+    with pytest.raises(ValueError, match=name):
+        load(tmp_path / name)
+    assert not (tmp_path / "ran").exists()

@@ -1,0 +1,229 @@
+import bz2
+import csv
+import gzip
+import io
+import lzma
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from deapfs.datasets import load
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+CLEAN = "size,count,town,class\n1.5,10,Köln,yes\n-2.25,2000,Bath,no\n,30,Köln,yes\n4.0,40,Bath,no\n"
+BODY = CLEAN.partition("\n")[2]
+EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="table.csv", **options):
+        path = tmp_path / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return load(path, **options)
+
+    return read
+
+
+def assert_clean(data, names=("size", "count", "town")):
+    columns = [[1.5, -2.25, np.nan, 4.0], [10, 2000, 30, 40], pd.Categorical(["Köln", "Bath"] * 2)]
+    pd.testing.assert_frame_equal(data.X, pd.DataFrame(dict(zip(names, columns, strict=True))))
+    assert list(data.y) == ["yes", "no", "yes", "no"]
+
+
+SAME_TABLE = {
+    "clean": CLEAN,
+    "windows line ends": CLEAN.replace("\n", "\r\n"),
+    "old mac line ends": CLEAN.replace("\n", "\r"),
+    "byte-order mark": "\ufeff" + CLEAN,
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "semicolons": CLEAN.replace(",", ";"),
+    "decimal commas": EUROPEAN,
+    "aligned by blanks": CLEAN.replace("\n,", "\n?,").replace(",", "   "),
+    "blanks around cells": CLEAN.replace(",", " , "),
+    "blank rows": "\n" + CLEAN.replace("\n", "\n\n,,,\n"),
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "trailing separator in the header": CLEAN.replace("class", "class,"),
+    "empty first column": "," + CLEAN.replace("\n", "\n,"),
+    "quoted numbers": CLEAN.replace("1.5", '"1.5"'),
+    "NA": CLEAN.replace("\n,", "\nNA,"),
+    "typeset minus": CLEAN.replace("-", "\N{MINUS SIGN}"),
+    "exponent and plus": CLEAN.replace("1.5", "+15E-1"),
+}
+
+
+@pytest.mark.parametrize("text", SAME_TABLE.values(), ids=SAME_TABLE)
+def test_ways_of_saving_give_the_same_table(read, text):
+    assert_clean(read(text))
+
+
+@pytest.mark.parametrize(
+    "title", ["Survey\n", "Survey, spring\n\n", "Survey,,,\nSaved:,2024,,\n", "# a, b, c\n"]
+)
+def test_a_title_is_skipped_with_a_warning(read, title):
+    with pytest.warns(UserWarning, match="start at line"):
+        assert_clean(read(title + CLEAN))
+    assert_clean(read(title + CLEAN, skip_rows=title.count("\n")))
+
+
+def test_a_row_of_totals_is_left_out_with_a_warning(read):
+    with pytest.warns(UserWarning, match="line 6 starts with 'Total'"):
+        assert_clean(read(CLEAN + "Total,2080,,\n"))
+
+
+def test_a_file_without_a_header_keeps_its_first_row(read):
+    assert_clean(read(BODY, "table.data"), names=["f1", "f2", "f3"])
+    assert len(read("a,x,p\nb,x,q\na,y,p\n" * 4).y) == 12
+    assert list(read("u,v,w\n" + "a,x,p\nb,y,q\n" * 6).X) == ["u", "v"]
+
+
+@pytest.mark.parametrize("first", ["400,402,class", "0,1,2"])
+def test_a_header_of_numbers_is_asked_about(read, first):
+    text = first + "\n" + "0.5,0.7,1\n0.6,0.2,0\n" * 4
+    with pytest.raises(ValueError, match=r"line 1 could be column names or data.*--header"):
+        read(text)
+    assert list(read(text, header=True).X) == first.split(",")[:2]
+
+
+def zipped(data, names=("table.csv",)):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name in names:
+            archive.writestr(name, data)
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("suffix", "pack"),
+    [("gz", gzip.compress), ("bz2", bz2.compress), ("xz", lzma.compress), ("zip", zipped)],
+)
+def test_compressed_files_are_read_unless_cut_short(read, suffix, pack):
+    packed = pack(CLEAN.encode())
+    data = read(packed, f"table.csv.{suffix}")
+    assert_clean(data)
+    assert data.name == "table"
+    with pytest.raises(ValueError, match="damaged"):
+        read(packed[:-12], f"table.csv.{suffix}")
+
+
+def test_an_archive_of_several_files_is_refused(read):
+    with pytest.raises(ValueError, match="must hold one file, not 2"):
+        read(zipped(CLEAN, ["a.csv", "b.csv"]), "tables.zip")
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
+def test_another_encoding_must_be_named(read, encoding):
+    with pytest.raises(ValueError, match=r"not utf-8 text.*--encoding"):
+        read(CLEAN.encode(encoding))
+    assert_clean(read(CLEAN.encode(encoding), encoding=encoding))
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "options"),
+    [
+        (CLEAN.replace("\n,", "\noops,"), "line 4, column 'size'.*--missing", {"missing": "oops"}),
+        (CLEAN.replace("2000", '"2,000"'), "line 3.*--thousands ,", {"thousands": ","}),
+        (EUROPEAN.replace("2000", "2.000"), r"line 3.*--thousands \.", {"thousands": "."}),
+        (EUROPEAN.replace("2000", "2\xa0000"), "--thousands ' '", {"thousands": " "}),
+        (CLEAN.replace(",", ":"), "--separator", {"separator": ":"}),
+    ],
+)
+def test_the_option_that_an_error_names_settles_it(read, text, message, options):
+    with pytest.raises(ValueError, match=message):
+        read(text)
+    assert_clean(read(text, **options))
+
+
+@pytest.mark.parametrize("mark", ",.")
+def test_a_mark_before_three_digits_is_not_guessed(read, mark):
+    text = f"a;class\n1{mark}234;x\n15;y\n"
+    with pytest.raises(ValueError, match=r"line 2.*two ways"):
+        read(text)
+    assert read(text, decimal=mark).X.a[0] == 1.234
+    assert read(text, thousands=mark).X.a[0] == 1234
+
+
+@pytest.mark.parametrize("cell", ["12%", "$12", "(12)", "12-", "<12", "1 200"])
+def test_decorated_numbers_are_refused_unless_dropped_or_nominal(read, cell):
+    text = "a,b,class\n" + f"{cell},1,x\n" * 3
+    with pytest.raises(ValueError, match="line 2, column 'a'"):
+        read(text)
+    assert list(read(text, drop="a").X) == ["b"]
+    assert list(read(text, nominal="a").X.a) == [cell] * 3
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["5 kg", "6kg", "7.5 kg"], "numbers with units"),
+        (["2024-01-02", "01.02.2024", "1/2/24"], "dates"),
+        (["low", "high", "3"], "numbers among its text"),
+        (["Low", "low", "high"], "both 'Low' and 'low'"),
+    ],
+)
+def test_doubtful_labels_get_a_warning(read, cells, message):
+    with pytest.warns(UserWarning, match=message):
+        data = read("a,b,class\n" + "".join(f"{cell},1,x\n" for cell in cells))
+    assert list(data.X.a) == cells
+
+
+def test_na_is_a_label_among_labels(read):
+    data = read("land,b,class\nNA,1,None\n?,2,Mild\nDE,3,None\n")
+    assert list(data.X.land.cat.codes) == [1, -1, 0]
+    assert list(data.y) == ["None", "Mild", "None"]
+
+
+def test_repeated_and_absent_names_become_unique(read):
+    with pytest.warns(UserWarning, match="'a.3'"):
+        data = read(",a,a,class\n0,1,2,x\n1,3,4,y\n")
+    assert data.X.to_dict("list") == {"f1": [0, 1], "a": [1, 3], "a.3": [2, 4]}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "empty"),
+        ("a,b\n", "no rows"),
+        (CLEAN + "1,2,Bath\n", "line 6.*3 cells.*line 1 has 4"),
+        (CLEAN + "1,2,Bath,no,7\n", "line 6.*5 cells"),
+        (CLEAN + '1,2,"Bath,no\n3,4,Bath,no\n', "line 6 has a quotation mark"),
+        (CLEAN + "1,2,Bath,?\n", "line 6 has no value in the target column 'class'"),
+        (CLEAN + "1e999,2,Bath,no\n", "line 6, column 'size': the value is infinite"),
+        (CLEAN + CLEAN, "line 6 repeats the header"),
+    ],
+)
+def test_a_faulty_file_is_refused_with_the_place(read, text, message):
+    with pytest.raises(ValueError, match=f"table.csv: .*{message}"):
+        read(text)
+
+
+@settings(
+    max_examples=60,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+)
+@given(
+    rows=st.lists(
+        st.tuples(
+            st.floats(allow_nan=False, allow_infinity=False),
+            st.integers(-(2**63), 2**63 - 1),
+            st.text("xé ,;|\t\n\"'").map("x{}x".format),
+        ),
+        min_size=1,
+    ),
+    separator=st.sampled_from(",;\t|"),
+)
+def test_what_the_csv_module_writes_comes_back_exactly(read, rows, separator):
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=separator, quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerows([("real", "whole", "label"), *rows])
+    data = read(text.getvalue(), decimal=".", nominal="label")
+    assert list(zip(data.X.real, data.X.whole, data.y, strict=True)) == rows
