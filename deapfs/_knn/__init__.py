@@ -1,0 +1,1 @@
+"""The compiled k-nearest-neighbour kernel and the estimators built on it."""

@@ -1,0 +1,174 @@
+"""Neighbours' votes for a batch of feature subsets on fixed splits."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deapfs._compile import entry_point, source_digest
+from deapfs._knn.batch import (
+    Batch,
+    Rows,
+    add_squares,
+    blank_rows,
+    bound_errors,
+    expects_twins,
+    gather_sparse_rows,
+    merge_twins,
+    plan_batch,
+)
+from deapfs._knn.layout import Columns, Fold, build_fold, lay_out
+from deapfs._knn.screen import Screen, blank_screen, rank_nearest, sum_keys
+from deapfs._knn.simd import LANES
+from deapfs._knn.voting import ALL_TIED, BY_RANK, Ballot, vote_block
+from deapfs._table import Table
+
+Split = tuple[NDArray[np.intp], NDArray[np.intp]]
+
+# Past this size, the folds' scaled copies are made for each batch, from the columns that it uses.
+_KEPT_FOLD_BYTES = 1 << 30
+_BATCH_BYTES = 64 << 20
+
+
+def _compile_kernel(sources: int) -> Callable[..., None]:
+    def vote_fold(
+        fold: Fold, batch: Batch, rows: Rows, screen: Screen, ballot: Ballot, sums: Any, seen: Any
+    ) -> int:
+        n_subsets, n_positions = rows.offset.shape
+        base_norm, norm, magnitude = sums[0], sums[1], sums[2]
+        base = np.intp(0)
+        base_roundings = add_squares(fold, batch, base, base_norm, magnitude)
+        for subset in range(1, n_subsets):
+            from_base = batch.from_base[subset]
+            for position in range(n_positions):
+                norm[position] = magnitude[position] = base_norm[position] * from_base
+            roundings = add_squares(fold, batch, subset, norm, magnitude)
+            roundings += base_roundings * from_base
+            bound_errors(fold, rows, subset, norm, magnitude, roundings)
+            if len(rows.entry_raw):
+                gather_sparse_rows(fold, batch, rows, subset)
+            if expects_twins(fold, batch, subset):
+                merge_twins(fold, batch, rows, subset, norm, seen)
+
+        uses_base = False
+        for subset in range(n_subsets):
+            uses_base |= batch.from_base[subset]
+        for start in range(fold.first_query, n_positions, screen.n_blocks * LANES):
+            n_blocks = min(screen.n_blocks, (n_positions - start) // LANES)
+            if uses_base:
+                sum_keys(fold, batch, screen, base, screen.zeros, start, n_blocks)
+            for subset in range(1, n_subsets):
+                sum_keys(fold, batch, screen, subset, rows.offset[subset], start, n_blocks)
+                for block in range(n_blocks):
+                    rank_nearest(fold, screen, block)
+                    first = start + block * LANES
+                    vote_block(fold, batch, rows, screen, ballot, subset, block, first)
+        return sources  # A closure's variables are part of numba's cache key.
+
+    return entry_point(vote_fold)
+
+
+_vote_fold = _compile_kernel(source_digest(__file__))
+
+
+class Kernel:
+    """Exact k-nearest-neighbour votes.
+
+    `target` holds class numbers, or values if `n_classes` is 0. `scales` has one factor per split
+    and feature; without it, features are min-max scaled by each split's training rows.
+    """
+
+    def __init__(
+        self,
+        table: Table,
+        target: NDArray[Any],
+        n_classes: int,
+        splits: Sequence[Split],
+        k: int,
+        rule: int = ALL_TIED,
+        scales: NDArray[np.float64] | None = None,
+    ) -> None:
+        self.columns = lay_out(table)
+        self.splits, self.k, self.rule, self.scales = splits, k, rule, scales
+        self.n_outputs = max(n_classes, 1)
+        self.label = target.astype(np.intp) if n_classes else np.zeros(len(target), np.intp)
+        self.amount = np.ones(len(target)) if n_classes else target.astype(np.float64)
+        n_positions = [len(train) + len(test) for train, test in splits]
+        self.keeps_folds = 4 * sum(n_positions) * self.columns.dense.shape[1] <= _KEPT_FOLD_BYTES
+        self.subset_bytes = 24 * max(n_positions) + 8 * self.n_outputs * max(
+            len(test) for _, test in splits
+        )
+        self._forget()
+
+    def _forget(self) -> None:
+        self._folds: dict[int, Fold] = {}
+        self._scratch = threading.local()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._forget()
+
+    def votes(
+        self, masks: NDArray[np.bool_], tolerances: NDArray[np.float64] | None = None
+    ) -> Iterator[tuple[slice, int, NDArray[np.float64], NDArray[np.int8]]]:
+        """Yield some of the subsets, a split's number, their votes on it, and their doubts.
+
+        Votes are subsets by test rows by classes, as shares; for a continuous target the last axis
+        holds the prediction. `tolerances` are splits by subsets, for scikit-learn's rules.
+        """
+        n_entries = self.columns.sparse.nnz * masks.mean() if self.columns.sparse.nnz else 0
+        step = max(1, int(_BATCH_BYTES // (self.subset_bytes + 16 * n_entries)))
+        for start in range(0, len(masks), step):
+            some = slice(start, start + step)
+            columns, column_masks = self.columns, masks[some].take(self.columns.feature, axis=1)
+            if not self.keeps_folds:
+                used = column_masks.any(axis=0)
+                columns, column_masks = columns.take(used), column_masks[:, used]
+            batch = plan_batch(column_masks)
+            tolerance = np.zeros(len(column_masks) + 1)
+            for split in range(len(self.splits)):
+                if tolerances is not None:
+                    tolerance[1:] = tolerances[split, some]
+                yield some, split, *self._vote(self._fold(columns, split), batch, tolerance)
+
+    def _fold(self, columns: Columns, split: int) -> Fold:
+        fold = self._folds.get(split)
+        if fold is None:
+            scale = None if self.scales is None else self.scales[split]
+            fold = build_fold(columns, *self.splits[split], self.label, self.amount, scale)
+            if self.keeps_folds:
+                self._folds[split] = fold
+        return fold
+
+    def _vote(self, fold: Fold, batch: Batch, tolerance: NDArray[np.float64]) -> tuple[Any, Any]:
+        k, n_subsets = min(self.k, fold.n_train), len(tolerance) - 1
+        scratch, shape = vars(self._scratch), (fold.first_query, len(fold.row), k)
+        if shape not in scratch:
+            if len(scratch) > 4:
+                scratch.clear()
+            scratch[shape] = self._blank_scratch(fold, k)
+        screen, rank_weight, query_scratch, seen = scratch[shape]
+        votes = np.zeros((n_subsets, fold.n_queries, self.n_outputs))
+        doubt = np.zeros(n_subsets, np.int8)
+        ballot = Ballot(self.rule, rank_weight, tolerance, votes, doubt, *query_scratch)
+        sums = np.zeros((3, len(fold.row)))
+        _vote_fold(fold, batch, blank_rows(fold, batch), screen, ballot, sums, seen)
+        votes /= rank_weight.sum()
+        return votes, doubt
+
+    def _blank_scratch(self, fold: Fold, k: int) -> tuple[Any, ...]:
+        n_positions = len(fold.row)
+        rank_weight = np.arange(k, 0.0, -1) if self.rule == BY_RANK else np.ones(k)
+        query_scratch = (
+            np.empty(n_positions, np.intp),
+            np.empty(n_positions),
+            np.empty(k),
+            np.empty((2, max(k, self.n_outputs))),
+        )
+        seen = np.empty(2 << n_positions.bit_length(), np.int32)
+        return blank_screen(fold.n_train, fold.n_queries, k), rank_weight, query_scratch, seen

@@ -1,0 +1,175 @@
+"""The data as the kernel reads it: columns of two kinds, and one scaled copy per fold."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from deapfs._knn.simd import LANES
+from deapfs._table import Table, column_means
+
+TILE = 8
+"""Training rows whose products with one vector of queries are summed together."""
+
+# Below this share of non-zeros, multiplying only the non-zeros beats the vector code.
+_SPARSE_DENSITY = 0.1
+# Squares of this size still sum within float32. A clipped query is always settled in float64.
+_LARGEST_SCALED = 1e15
+_COLUMNS_AT_ONCE = 512
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Dense columns, then sparse ones. A nominal feature has one indicator column per value."""
+
+    dense: NDArray[np.float64]
+    sparse: Any
+    feature: NDArray[np.intp]
+    indicator: NDArray[np.bool_]
+    rarity: NDArray[np.float64]
+    """Minus the log of the chance that two rows agree in a column."""
+
+    def take(self, used: NDArray[np.bool_]) -> "Columns":
+        n_dense = self.dense.shape[1]
+        return Columns(
+            np.ascontiguousarray(self.dense[:, used[:n_dense]]),
+            self.sparse[:, used[n_dense:]],
+            self.feature[used],
+            self.indicator[used],
+            self.rarity[used],
+        )
+
+
+class Fold(NamedTuple):
+    """One split. Its rows stand at positions: training rows, padding, then the queries."""
+
+    n_train: int
+    first_query: int
+    n_queries: int
+    row: NDArray[np.intp]
+    packed: NDArray[np.float32]
+    """Dense columns by positions, filled, centred and scaled."""
+    raw: NDArray[np.float64]
+    fill: NDArray[np.float64]
+    scale: NDArray[np.float64]
+    rarity: NDArray[np.float64]
+    column_start: NDArray[np.intp]
+    """Where each sparse column's entries begin."""
+    entry_position: NDArray[np.intp]
+    entry_raw: NDArray[np.float64]
+    entry_scaled: NDArray[np.float32]
+    label: NDArray[np.intp]
+    """The class that a training row votes for, or 0 for a continuous target."""
+    amount: NDArray[np.float64]
+    """A training row's vote: 1, or the value of a continuous target."""
+
+
+def lay_out(table: Table) -> Columns:
+    values, feature = table.values, np.flatnonzero(~table.nominal)
+    blocks = [values[:, feature] if table.nominal.any() else values]
+    features = [feature]
+    for nominal in np.flatnonzero(table.nominal):
+        blocks.append(_indicators(_dense(values[:, [nominal]])[:, 0]))
+        features.append(np.full(blocks[-1].shape[1], nominal))
+
+    thin = [_is_thin(block) for block in blocks]
+    pairs = list(zip(blocks, thin, strict=True))
+    dense = np.hstack([_dense(block[:, ~is_thin]) for block, is_thin in pairs])
+    rest = sparse.hstack([sparse.csc_array(block[:, is_thin]) for block, is_thin in pairs], "csc")
+    feature = np.concatenate(features)[np.argsort(np.concatenate(thin), kind="stable")]
+
+    n_rows = len(dense)
+    sample = dense[np.random.default_rng(0).permutation(n_rows)[:1000]]
+    agreement = np.concatenate(
+        [(sample == np.roll(sample, 1, 0)).mean(0), (1 - np.diff(rest.indptr) / n_rows) ** 2]
+    )
+    rarity = -np.log(agreement + 1e-12)
+    return Columns(np.ascontiguousarray(dense), rest, feature, table.nominal[feature], rarity)
+
+
+def _dense(block: Any) -> NDArray[np.float64]:
+    return block.toarray() if sparse.issparse(block) else block
+
+
+def _indicators(codes: NDArray[np.float64]) -> Any:
+    value = np.unique(codes, return_inverse=True)[1]  # Missing is one more value.
+    return sparse.csc_array((np.ones(len(codes)), (np.arange(len(codes)), value)))
+
+
+def _is_thin(block: Any) -> NDArray[np.bool_]:
+    is_complete = ~np.isnan(block.sum(axis=0))
+    return is_complete & ((block != 0).sum(axis=0) <= _SPARSE_DENSITY * block.shape[0])
+
+
+def build_fold(
+    columns: Columns,
+    train: NDArray[np.intp],
+    test: NDArray[np.intp],
+    label: NDArray[np.intp],
+    amount: NDArray[np.float64],
+    feature_scale: NDArray[np.float64] | None,
+) -> Fold:
+    """Prepare one split; without `feature_scale`, the training rows' ranges scale it."""
+    first_query = round_up(len(train), TILE)
+    padding = round_up(len(test), LANES) - len(test)
+    row = np.concatenate([np.resize(train, first_query), test, np.zeros(padding, np.intp)])
+    n_dense = columns.dense.shape[1]
+    packed = np.empty((n_dense, len(row)), np.float32)
+    fill = np.zeros(n_dense)
+    scale = np.empty(len(columns.feature))
+
+    def set_scale(where: slice, span: NDArray[np.float64]) -> None:
+        if feature_scale is not None:
+            scale[where] = feature_scale[columns.feature[where]]
+        else:
+            by_range = np.divide(1, span, out=np.zeros(len(span)), where=span > 1e-300)
+            # Two indicators differ when a nominal value does, so each counts for a half.
+            scale[where] = np.where(columns.indicator[where], np.sqrt(0.5), by_range)
+
+    for start in range(0, n_dense, _COLUMNS_AT_ONCE):
+        where = slice(start, min(start + _COLUMNS_AT_ONCE, n_dense))
+        block = columns.dense[row, where]
+        known = block[: len(train)]
+        span = np.fmax.reduce(known) - np.fmin.reduce(known)
+        centre = known.mean(axis=0)
+        if np.isnan(block).any():
+            fill[where] = centre = column_means(known)
+            block = np.where(np.isnan(block), centre, block)
+        set_scale(where, span)
+        block -= centre
+        packed[where] = _scaled(block, scale[where]).T
+
+    entries = sparse.csc_array(columns.sparse[row]) if columns.sparse.shape[1] else columns.sparse
+    if entries.shape[1]:
+        entries.sort_indices()
+        known = entries[: len(train)]
+        set_scale(slice(n_dense, None), (known.max(axis=0) - known.min(axis=0)).toarray().ravel())
+    entry_scale = np.repeat(scale[n_dense:], np.diff(entries.indptr))
+    return Fold(
+        n_train=len(train),
+        first_query=first_query,
+        n_queries=len(test),
+        row=row,
+        packed=packed,
+        raw=columns.dense,
+        fill=fill,
+        scale=scale,
+        rarity=columns.rarity,
+        column_start=entries.indptr.astype(np.intp),
+        entry_position=entries.indices.astype(np.intp),
+        entry_raw=entries.data.astype(np.float64),
+        entry_scaled=_scaled(entries.data, entry_scale),
+        label=label[train],
+        amount=amount[train],
+    )
+
+
+def round_up(count: int, multiple: int) -> int:
+    return -(-count // multiple) * multiple
+
+
+def _scaled(values: NDArray[np.float64], scale: NDArray[np.float64]) -> NDArray[np.float32]:
+    scaled = values * scale
+    return scaled.clip(-_LARGEST_SCALED, _LARGEST_SCALED, out=scaled).astype(np.float32)

@@ -1,0 +1,218 @@
+"""Votes. Where screening leaves the neighbours in doubt, float64 distances settle them."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deapfs._compile import part
+from deapfs._knn.batch import Batch, Rows, exact_distance
+from deapfs._knn.layout import TILE, Fold
+from deapfs._knn.screen import Screen
+from deapfs._knn.simd import LANES
+
+TIED = 1 + 1e-9
+"""Squared distances within this factor are equal."""
+
+ALL_TIED, BY_RANK, EXACTLY_K, BY_DISTANCE = range(4)
+"""Who votes: all rows as near as the k-th; the same, sharing weights that fall with rank; or
+k rows as in scikit-learn, equally or by 1 / distance."""
+
+SHARES_IN_DOUBT, WINNER_IN_DOUBT = 1, 2
+"""What scikit-learn's own choice among near-ties could change."""
+
+# Weights of 1 / distance agree with scikit-learn's only this far above its rounding error.
+_RELIABLE_DISTANCE = 1e6
+
+
+class Ballot(NamedTuple):
+    """The rule of a vote, its results, and scratch space for one query."""
+
+    rule: int
+    rank_weight: NDArray[np.float64]
+    tolerance: NDArray[np.float64]
+    """For each subset, how far scikit-learn's squared distances may be from the true ones."""
+    votes: NDArray[np.float64]
+    doubt: NDArray[np.int8]
+    candidate: NDArray[np.intp]
+    distance: NDArray[np.float64]
+    least: NDArray[np.float64]
+    tally: NDArray[np.float64]
+
+
+@part
+def vote_block(
+    fold: Fold,
+    batch: Batch,
+    rows: Rows,
+    screen: Screen,
+    ballot: Ballot,
+    subset: int,
+    block: int,
+    start: int,
+) -> None:
+    k, out = len(ballot.rank_weight), subset - 1
+    is_equal_vote = ballot.rule == ALL_TIED or ballot.rule == EXACTLY_K
+    is_continuous = ballot.votes.shape[2] == 1
+    for lane in range(min(LANES, fold.first_query + fold.n_queries - start)):
+        position = start + lane
+        query = position - fold.first_query
+        if rows.twin[subset, position] >= 0:
+            twin = rows.twin[subset, position] - fold.first_query
+            for label in range(ballot.votes.shape[2]):
+                ballot.votes[out, query, label] = ballot.votes[out, twin, label]
+            continue
+
+        # No row whose key is above the limit can be as near as the k-th.
+        margin = 2 * rows.slack[subset, position] + 2 * ballot.tolerance[subset]
+        limit, n_voters, n_found, in_order = -np.inf, 0, 0, True
+        while n_voters < k:
+            row = np.intp(screen.nearest_row[n_found * LANES + lane])
+            key = screen.nearest_key[n_found * LANES + lane]
+            in_order &= key > limit
+            limit = max(limit, key + 2 * rows.slack[subset, row] + margin)
+            n_voters += rows.copies[subset, row]
+            ballot.candidate[n_found] = row
+            n_found += 1
+
+        if screen.nearest_key[n_found * LANES + lane] <= limit:
+            n_found = _find_candidates(fold, screen, ballot, block, lane, limit)
+        elif n_found == n_voters and (is_equal_vote or (in_order and ballot.rule == BY_RANK)):
+            for rank in range(k):
+                ballot.distance[rank] = ballot.rank_weight[rank]
+            if is_continuous:
+                _sort_by_row(ballot.candidate, ballot.distance, n_found)
+            for i in range(k):
+                row = ballot.candidate[i]
+                ballot.votes[out, query, fold.label[row]] += ballot.distance[i] * fold.amount[row]
+            continue
+        _sort_by_row(ballot.candidate, ballot.distance, n_found)
+        for i in range(n_found):
+            row = ballot.candidate[i]
+            ballot.distance[i] = exact_distance(fold, batch, rows, subset, row, position)
+        _settle(fold, rows, ballot, subset, query, n_found)
+
+
+@part
+def _sort_by_row(row: Any, value: Any, count: int) -> None:
+    """Fix the order of a sum, so that its rounding does not depend on the rest of the batch."""
+    for i in range(1, count):
+        while i > 0 and row[i - 1] > row[i]:
+            row[i - 1], row[i] = row[i], row[i - 1]
+            value[i - 1], value[i] = value[i], value[i - 1]
+            i -= 1
+
+
+@part
+def _find_candidates(
+    fold: Fold, screen: Screen, ballot: Ballot, block: int, lane: int, limit: float
+) -> int:
+    n_found, first = 0, block * fold.first_query
+    for tile in range(fold.first_query // TILE):
+        if screen.tile_least[(first // TILE + tile) * LANES + lane] <= limit:
+            for row in range(tile * TILE, (tile + 1) * TILE):
+                ballot.candidate[n_found] = row
+                n_found += screen.keys[(first + row) * LANES + lane] <= limit
+    return n_found
+
+
+@part
+def _settle(fold: Fold, rows: Rows, ballot: Ballot, subset: int, query: int, n_found: int) -> None:
+    least, k = ballot.least, len(ballot.rank_weight)
+    for rank in range(k):
+        least[rank] = np.inf
+    for i in range(n_found):
+        for _ in range(min(k, rows.copies[subset, ballot.candidate[i]])):
+            distance = ballot.distance[i]
+            for rank in range(k):
+                least[rank], distance = min(least[rank], distance), max(least[rank], distance)
+    votes = ballot.votes[subset - 1, query]
+    if ballot.rule < EXACTLY_K:
+        _share_ties(fold, rows, ballot, subset, votes, n_found)
+    else:
+        doubt = _take_exactly_k(fold, rows, ballot, subset, votes, n_found)
+        ballot.doubt[subset - 1] = max(ballot.doubt[subset - 1], doubt)
+
+
+@part
+def _first_rank(least: Any, distance: float) -> int:
+    rank = 0
+    while rank < len(least) and distance > least[rank] * TIED:
+        rank += 1
+    return rank
+
+
+@part
+def _share_ties(
+    fold: Fold, rows: Rows, ballot: Ballot, subset: int, votes: Any, n_found: int
+) -> None:
+    """Share a weight equally among the rows that tie for it: all of it, or their ranks' part."""
+    k, by_rank = len(ballot.least), ballot.rule == BY_RANK
+    weight, count = ballot.tally[0], ballot.tally[1]
+    for rank in range(k):
+        weight[rank] = count[rank] = 0
+        weight[_first_rank(ballot.least, ballot.least[rank]) * by_rank] += ballot.rank_weight[rank]
+    for i in range(n_found):
+        rank = _first_rank(ballot.least, ballot.distance[i])
+        if rank < k:
+            count[rank * by_rank] += rows.copies[subset, ballot.candidate[i]]
+    for i in range(n_found):
+        rank, row = _first_rank(ballot.least, ballot.distance[i]), ballot.candidate[i]
+        if rank < k:
+            share = weight[rank * by_rank] / count[rank * by_rank]
+            while row >= 0:
+                votes[fold.label[row]] += share * fold.amount[row]
+                row = rows.twin[subset, row]
+
+
+@part
+def _take_exactly_k(
+    fold: Fold, rows: Rows, ballot: Ballot, subset: int, votes: Any, n_found: int
+) -> int:
+    """Vote as scikit-learn would, and return what its choice among near-ties could change."""
+    k, tolerance = len(ballot.least), ballot.tolerance[subset]
+    kth, by_distance = ballot.least[k - 1], ballot.rule == BY_DISTANCE
+    if by_distance and ballot.least[0] <= _RELIABLE_DISTANCE * tolerance:
+        return WINNER_IN_DOUBT
+    sure, tied = ballot.tally[0], ballot.tally[1]
+    for label in range(len(votes)):
+        sure[label] = tied[label] = 0
+    n_open, n_tied, first_tied, all_alike = k, 0, -1, True
+    for i in range(n_found):
+        n_open -= rows.copies[subset, ballot.candidate[i]] * (ballot.distance[i] < kth - tolerance)
+    n_left, total = n_open, 0.0
+    for i in range(n_found):
+        row, distance = ballot.candidate[i], ballot.distance[i]
+        weight = 1 / np.sqrt(distance) if by_distance else 1.0
+        while row >= 0 and distance <= kth + tolerance:
+            label, is_tied = fold.label[row], distance >= kth - tolerance
+            if is_tied:
+                first_tied = row if first_tied < 0 else first_tied
+                all_alike &= label == fold.label[first_tied]
+                all_alike &= fold.amount[row] == fold.amount[first_tied]
+                tied[label] += 1
+                n_tied += 1
+                n_left -= 1
+            else:
+                sure[label] += 1
+            if not is_tied or n_left >= 0:
+                votes[label] += weight * fold.amount[row]
+                total += weight
+            row = rows.twin[subset, row]
+
+    winner = 0
+    for label in range(len(votes)):
+        votes[label] /= total / k
+        winner = label if votes[label] > votes[winner] else winner
+    doubt = 0 if n_tied == n_open or (all_alike and not by_distance) else SHARES_IN_DOUBT
+    if doubt and (by_distance or len(votes) == 1):
+        return WINNER_IN_DOUBT
+    assured = sure[winner] + max(0, n_open - n_tied + tied[winner])
+    for rival in range(len(votes)):
+        if by_distance:
+            could_win = votes[rival] > votes[winner] * (1 - 1 / _RELIABLE_DISTANCE)
+        else:
+            could_win = doubt > 0 and sure[rival] + min(n_open, tied[rival]) >= assured
+        if could_win and rival != winner:
+            return WINNER_IN_DOUBT
+    return doubt

@@ -1,0 +1,99 @@
+import pickle
+
+import numpy as np
+import pytest
+import reference
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import sparse
+from sklearn.model_selection import KFold
+
+from deapfs._knn import kernel as kernel_module
+from deapfs._knn.kernel import Kernel
+from deapfs._knn.voting import BY_RANK
+from deapfs._table import Table
+
+
+def related_masks(rng, n_features, count=6):
+    """Make subsets that share most columns, so that the base is used, and a few that do not."""
+    near = (rng.random(n_features) < 0.6) ^ (rng.random((count, n_features)) < 0.1)
+    masks = np.vstack([near, rng.random((2, n_features)) < [[0.05], [0.5]]])
+    masks[np.arange(len(masks)), rng.integers(n_features, size=len(masks))] = True
+    return masks
+
+
+def assert_matches_reference(X, rng, k=5, n_classes=3, nominal=(), store=np.asarray, splits=None):
+    y = rng.integers(n_classes, size=len(X)) if n_classes else rng.normal(size=len(X))
+    targets = np.eye(n_classes)[y] if n_classes else y[:, None]
+    splits = splits or list(KFold(3, shuffle=True, random_state=0).split(X))
+    table = Table(store(X), np.isin(np.arange(X.shape[1]), nominal))
+    kernel = pickle.loads(pickle.dumps(Kernel(table, y, n_classes, splits, k)))
+    masks = related_masks(rng, X.shape[1])
+    checked = 0
+    for some, split, votes, _ in kernel.votes(masks):
+        for mask, got in zip(masks[some], votes, strict=True):
+            kept = np.flatnonzero(table.nominal[mask])
+            expected = reference.neighbour_means(X[:, mask], targets, *splits[split], k, kept)
+            np.testing.assert_allclose(got, expected, atol=1e-12)
+            if n_classes:
+                np.testing.assert_array_equal(got.argmax(axis=1), expected.argmax(axis=1))
+            checked += 1
+    assert checked == len(masks) * len(splits)
+
+
+@pytest.mark.parametrize("kind", reference.AWKWARD_DATA)
+@pytest.mark.parametrize("shape", [(150, 2), (203, 20), (70, 300), (1300, 9)])
+def test_votes_equal_brute_force(kind, shape):
+    rng = np.random.default_rng(0)
+    assert_matches_reference(reference.AWKWARD_DATA[kind](rng, shape), rng)
+
+
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(
+    kind=st.sampled_from(list(reference.AWKWARD_DATA)),
+    shape=st.tuples(st.integers(3, 90), st.integers(1, 40)),
+    k=st.integers(1, 20),
+    n_classes=st.sampled_from([0, 2, 7]),
+    store=st.sampled_from([np.asarray, np.asfortranarray, sparse.csc_array]),
+    seed=st.integers(0, 1000),
+)
+def test_any_shape_k_target_and_storage(kind, shape, k, n_classes, store, seed):
+    rng = np.random.default_rng(seed)
+    X = reference.AWKWARD_DATA[kind](rng, shape)
+    assert_matches_reference(X, rng, k, n_classes, store=store)
+
+
+@pytest.mark.parametrize("store", [np.asarray, sparse.csc_array])
+def test_a_nominal_feature_differs_by_zero_or_one(store):
+    rng = np.random.default_rng(1)
+    X = rng.integers(0, [2, 3, 40, 200, 5, 9], (200, 6)).astype(float)
+    X[::17, 1] = np.nan
+    assert_matches_reference(X, rng, nominal=[0, 1, 2, 3], store=store)
+
+
+def test_a_test_row_far_outside_the_training_range():
+    rng = np.random.default_rng(2)
+    X = rng.normal(size=(90, 8))
+    X[3, :4], X[50, 2:] = 1e60, -1e7
+    assert_matches_reference(X, rng)
+
+
+def test_splits_that_repeat_and_overlap_rows():
+    rng = np.random.default_rng(3)
+    splits = [(rng.integers(80, size=size), rng.integers(80, size=33)) for size in (4, 50, 120)]
+    assert_matches_reference(rng.normal(size=(80, 12)), rng, splits=splits)
+
+
+def test_data_too_large_to_keep_scaled(monkeypatch):
+    monkeypatch.setattr(kernel_module, "_KEPT_FOLD_BYTES", 0)
+    monkeypatch.setattr(kernel_module, "_BATCH_BYTES", 12_000)
+    rng = np.random.default_rng(4)
+    assert_matches_reference(reference.AWKWARD_DATA["partly sparse"](rng, (120, 30)), rng)
+
+
+def test_tied_rows_share_the_weights_of_their_ranks():
+    X = np.array([[1.0], [2], [2], [3], [3], [9], [0]])
+    split = np.arange(6), np.array([6])
+    kernel = Kernel(Table(X, np.zeros(1, bool)), np.arange(7), 7, [split], 4, BY_RANK)
+    ((_, _, votes, _),) = kernel.votes(np.ones((1, 1), bool))
+    np.testing.assert_allclose(votes[0, 0] * 10, [4, 2.5, 2.5, 0.5, 0.5, 0, 0])

@@ -1,0 +1,55 @@
+"""Brute-force float64 definitions that share no code with the package."""
+
+import numpy as np
+
+
+def squared_distances(X, train, test, nominal=()):
+    total = np.zeros((len(test), len(train)))
+    for j in range(X.shape[1]):
+        known, query = X[train, j], X[test, j]
+        if j in nominal:
+            total += np.nan_to_num(query, nan=-1)[:, None] != np.nan_to_num(known, nan=-1)
+        elif not np.isnan(known).all() and np.nanmax(known) > np.nanmin(known):
+            span, mean = np.nanmax(known) - np.nanmin(known), np.nanmean(known)
+            known, query = np.nan_to_num(known, nan=mean), np.nan_to_num(query, nan=mean)
+            total += ((query[:, None] - known) / span) ** 2
+    return total
+
+
+def neighbour_means(X, targets, train, test, k=5, nominal=()):
+    """Average `targets` (one-hot classes, or a column of values) over each test row's voters."""
+    distances = squared_distances(X, train, test, nominal)
+    kth = np.sort(distances, axis=1)[:, [min(k, len(train)) - 1]]
+    voters = distances <= kth * (1 + 1e-9)
+    return voters @ targets[train] / voters.sum(axis=1, keepdims=True)
+
+
+def accuracy(X, y, splits, nominal=()):
+    one_hot = (y[:, None] == np.unique(y)).astype(float)
+    scores = []
+    for train, test in splits:
+        winners = neighbour_means(X, one_hot, train, test, nominal=nominal).argmax(axis=1)
+        scores.append(np.mean(np.unique(y)[winners] == y[test]))
+    return np.mean(scores)
+
+
+def _with_missing(values, rng):
+    return np.where(rng.random(values.shape) < 0.15, np.nan, values)
+
+
+AWKWARD_DATA = {
+    "random": lambda rng, shape: rng.normal(size=shape),
+    "tied": lambda rng, shape: rng.integers(0, 4, shape) / 10,
+    "duplicated": lambda rng, shape: rng.normal(size=shape)[
+        rng.integers(0, 9, shape[0]) % shape[0]
+    ],
+    "constant": lambda rng, shape: rng.normal(size=shape) * (np.arange(shape[1]) % 3 == 1) + 7,
+    "binary": lambda rng, shape: 1.0 * (rng.random(shape) < 0.5),
+    "rare binary": lambda rng, shape: 1.0 * (rng.random(shape) < 0.04),
+    "badly scaled": lambda rng, shape: 1e9 + rng.normal(size=shape),
+    "heavy tailed": lambda rng, shape: np.exp(8 * rng.normal(size=shape)),
+    "partly sparse": lambda rng, shape: (
+        rng.normal(size=shape) * (rng.random(shape) < rng.random(shape[1]) ** 3)
+    ),
+    "missing": lambda rng, shape: _with_missing(rng.integers(0, 9, shape) / 3, rng),
+}
