@@ -1,0 +1,71 @@
+"""A toolbox as text."""
+
+import dataclasses
+from functools import partial
+from typing import Any
+
+from deap import base
+
+_WIDTH = 100
+
+
+def describe(toolbox: base.Toolbox) -> str:
+    """Return a toolbox's aliases with their operators and parameters, and its generation last.
+
+    >>> from deapfs import algorithms
+    >>> print(describe(algorithms.random_search()))
+    generations  int(100)
+    population   init_random(n=30, probability=0.5)
+    generation   resample
+    """
+    aliases = registrations(toolbox)
+    indent = max(map(len, aliases), default=0) + 2
+    return "\n".join(
+        alias.ljust(indent) + _show(aliases[alias], indent)
+        for alias in sorted(aliases, key=lambda alias: alias == "generation")
+    )
+
+
+def registrations(toolbox: base.Toolbox) -> dict[str, Any]:
+    """Return the aliases, less the two that every toolbox starts with."""
+    stock = vars(base.Toolbox())
+    return {
+        alias: operator
+        for alias, operator in vars(toolbox).items()
+        if alias not in stock or getattr(operator, "func", None) is not stock[alias].func
+    }
+
+
+def _show(value: Any, indent: int) -> str:
+    call = _as_call(value)
+    if call is None:
+        text = getattr(value, "__name__", None) or " ".join(repr(value).split())
+        return text if len(text) <= _WIDTH else text[: _WIDTH - 3] + "..."
+    name, arguments, keywords = call
+    parts = [_show(argument, indent + 2) for argument in arguments]
+    parts += [f"{key}={_show(argument, indent + 2)}" for key, argument in keywords.items()]
+    if not parts:
+        return name
+    line = f"{name}({', '.join(parts)})"
+    if indent + len(line) <= _WIDTH and "\n" not in line:
+        return line
+    margin = "\n" + " " * indent
+    return name + "(" + "".join(f"{margin}  {part}," for part in parts) + margin + ")"
+
+
+def _as_call(value: Any) -> tuple[str, list[Any], dict[str, Any]] | None:
+    if isinstance(value, partial):
+        name, arguments, keywords = _as_call(value.func) or (_show(value.func, 0), [], {})
+        return name, [*arguments, *value.args], keywords | value.keywords
+    if isinstance(value, base.Toolbox):
+        return "Toolbox", [], registrations(value)
+    if not dataclasses.is_dataclass(value) or isinstance(value, type):
+        return None
+    arguments, keywords = [], {}
+    for field in dataclasses.fields(value):
+        member = getattr(value, field.name)
+        if field.default is dataclasses.MISSING:
+            arguments += member if isinstance(member, tuple) else [member]
+        elif member is not field.default:
+            keywords[field.name] = member
+    return type(value).__name__, arguments, keywords

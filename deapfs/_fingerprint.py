@@ -1,0 +1,143 @@
+"""Hashes of data and parameters that stay the same across processes and releases."""
+
+import hashlib
+import inspect
+import re
+import sys
+import sysconfig
+import types
+from collections.abc import Iterator, Mapping
+from functools import partial
+from numbers import Number
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from deap import base
+from scipy import sparse
+
+from deapfs._describe import registrations
+from deapfs._table import as_pandas, is_frame
+
+_LIBRARIES = tuple(sysconfig.get_path(kind) for kind in ("stdlib", "purelib", "platlib"))
+
+
+def digest(value: Any, code: bool = False) -> str:
+    """Hash a value. Functions count by name; with `code`, a user's own count by body too."""
+    hasher = hashlib.sha256()
+    for token in _tokens(value, code, ()):
+        data = token if isinstance(token, bytes) else token.encode(errors="backslashreplace")
+        hasher.update(len(data).to_bytes(8) + data)
+    return hasher.hexdigest()[:32]
+
+
+def _tokens(value: Any, code: bool, parents: tuple[int, ...]) -> Iterator[str | bytes]:
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, bytes | bytearray):
+        yield bytes(value)
+    elif value is None or isinstance(value, str | Number):
+        yield repr(value)
+    elif id(value) in parents:
+        yield "cycle"
+    else:
+        kind, parts = _parts(value, code)
+        yield f"{kind} {len(parts)}"
+        for part in parts:
+            yield from _tokens(part, code, (*parents, id(value)))
+
+
+def _parts(value: Any, code: bool) -> tuple[str, list[Any]]:
+    if isinstance(value, list | tuple | range):
+        return "list", list(value)
+    if isinstance(value, Mapping):
+        return "mapping", sorted(value.items(), key=lambda item: digest(item[0]))
+    if isinstance(value, set | frozenset):
+        return "set", sorted(digest(member, code) for member in value)
+    if isinstance(value, type | types.FunctionType):
+        return _name(value), _body(value) if code and _is_users(value) else []
+    if isinstance(value, types.CodeType):
+        return "code", [value.co_code, value.co_consts, value.co_names]
+    if isinstance(value, types.ModuleType):
+        return value.__name__, []
+    if isinstance(value, types.MethodType):
+        return "method", [value.__func__, value.__self__]
+    if isinstance(value, partial):
+        return "partial", [value.func, value.args, value.keywords]
+    if isinstance(value, base.Toolbox):
+        return "toolbox", [{k: v for k, v in registrations(value).items() if k != "map"}]
+    return _data_parts(value) or _object_parts(value)
+
+
+def _data_parts(value: Any) -> tuple[str, list[Any]] | None:
+    if sparse.issparse(value):
+        matrix = sparse.csr_array(value, copy=True)
+        matrix.sum_duplicates()
+        matrix.eliminate_zeros()
+        return "sparse", [matrix.shape, matrix.indptr, matrix.indices, matrix.data]
+    if is_frame(value):
+        return "frame", [(str(name), column) for name, column in as_pandas(value).items()]
+    if not isinstance(value, np.ndarray | pd.Series | pd.Index):
+        return None
+    array = np.asarray(value)
+    if array.dtype.kind in "biuf":
+        numbers = array.astype("<f8")
+        numbers[np.isnan(numbers)] = np.nan  # NaN has many bit patterns.
+        return "numbers", [array.shape, numbers.tobytes()]
+    return "values", [array.shape, *np.where(pd.isna(array), None, array).ravel().tolist()]
+
+
+def _object_parts(value: Any) -> tuple[str, list[Any]]:
+    if isinstance(value, np.random.RandomState):
+        return "generator", [value.get_state()]
+    if isinstance(value, np.random.Generator):
+        return "generator", [value.bit_generator.state]
+    if hasattr(value, "get_params"):
+        # Leaving defaults out lets a library add a parameter without changing the hash.
+        defaults = inspect.signature(type(value)).parameters
+        changed = {
+            name: setting
+            for name, setting in value.get_params(deep=False).items()
+            if name not in defaults or digest(setting) != digest(defaults[name].default)
+        }
+        return "estimator", [type(value), changed]
+    if hasattr(value, "__wrapped__"):
+        return "wrapper", [value.__wrapped__]
+    if getattr(value, "__dict__", None):
+        return "object", [type(value), vars(value)]
+    return "object", [type(value), re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))]
+
+
+def _name(definition: Any) -> str:
+    # Libraries move definitions between private modules, and SCOOP renames the main one.
+    package = str(definition.__module__).partition(".")[0]
+    package = "__main__" if package in ("SCOOP_WORKER", "__mp_main__") else package
+    return f"{package}.{definition.__qualname__}"
+
+
+def _is_users(definition: Any) -> bool:
+    package = str(definition.__module__).partition(".")[0]
+    file = getattr(sys.modules.get(definition.__module__), "__file__", None) or ""
+    is_ours = package == "deapfs" or package in sys.stdlib_module_names
+    return package == "__main__" or not (is_ours or file.startswith(_LIBRARIES))
+
+
+def _body(definition: Any) -> list[Any]:
+    if isinstance(definition, type):
+        members = {
+            k: v for k, v in vars(definition).items() if not k.startswith("_") or callable(v)
+        }
+        return [definition.__bases__, members]
+    used = {
+        n: definition.__globals__[n]
+        for n in _names(definition.__code__) & definition.__globals__.keys()
+    }
+    closure = [cell.cell_contents for cell in definition.__closure__ or ()]
+    return [definition.__code__, definition.__defaults__, definition.__kwdefaults__, closure, used]
+
+
+def _names(code: types.CodeType) -> set[str]:
+    inner = (
+        _names(constant) for constant in code.co_consts if isinstance(constant, types.CodeType)
+    )
+    return set(code.co_names).union(*inner)

@@ -1,0 +1,1 @@
+"""The one generational loop, and all that it owns. It knows no algorithm."""

@@ -1,0 +1,120 @@
+"""The checkpoint: an append-only file of scores, from which a search is replayed.
+
+Each line is JSON, a space and its CRC-32 in hexadecimal. The first holds the format, the seed and
+the fingerprint; each later one holds a batch.
+"""
+
+import base64
+import json
+import os
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from filelock import FileLock, Timeout
+
+FORMAT, VERSION = "deapfs checkpoint", 1
+
+Outcome = float | str
+"""A score, or the message of the error that prevented it."""
+
+
+class Journal:
+    def __init__(self, path: Path, file: BinaryIO) -> None:
+        self.path, self._file = path, file
+        self._header: dict[str, Any] | None = None
+        self.outcomes: dict[str, dict[bytes, Outcome]] = defaultdict(dict)
+        self._length = 0
+        self._read()
+
+    @property
+    def seed(self) -> int | None:
+        return self._header["seed"] if self._header else None
+
+    def begin(self, seed: int, fingerprint: Mapping[str, str]) -> None:
+        """Start a new journal, or check that an old one is of the same problem."""
+        if self._header is None:
+            header = {"format": FORMAT, "version": VERSION, "seed": seed}
+            self._write(header | {"fingerprint": dict(fingerprint)})
+            return
+        stored = self._header["fingerprint"]
+        differing = sorted({part for part, _ in stored.items() ^ fingerprint.items()})
+        if differing:
+            hint = "" if seed == self.seed else f" It was made with random_state={self.seed}."
+            raise ValueError(
+                f"The checkpoint {self.path} is of another problem; what differs: "
+                f"{', '.join(differing)}.{hint} Use another path, or delete it to start again."
+            )
+
+    def append(self, measure: str, outcomes: Mapping[bytes, Outcome]) -> None:
+        scores = {base64.b64encode(key).decode(): outcome for key, outcome in outcomes.items()}
+        self._write({"measure": measure, "scores": scores})
+
+    def _write(self, record: dict[str, Any]) -> None:
+        text = json.dumps(record).encode()
+        line = memoryview(b"%s %08x\n" % (text, zlib.crc32(text)))
+        try:
+            self._file.truncate(self._length)  # Drops a torn last record.
+            written = 0
+            while written < len(line):
+                written += self._file.write(line[written:])
+        except OSError as error:
+            raise OSError(
+                error.errno,
+                f"Cannot write the checkpoint {self.path}: {error.strerror}. "
+                "Its earlier scores are safe, and the run can resume from them",
+            ) from None
+        self._length += len(line)
+
+    def _read(self) -> None:
+        self._file.seek(0)
+        *lines, tail = self._file.read().split(b"\n")
+        opening = json.dumps({"format": FORMAT}).encode()[:-1]
+        if not (
+            lines[0].startswith(opening) if lines else opening.startswith(tail[: len(opening)])
+        ):
+            raise ValueError(f"{self.path} is not a deapfs checkpoint. Use another path.")
+        for number, line in enumerate(lines, 1):
+            text, _, checksum = line.rstrip().rpartition(b" ")
+            if b"%08x" % zlib.crc32(text) != checksum:
+                if number == len(lines):
+                    return
+                raise ValueError(
+                    f"The checkpoint {self.path} is damaged at line {number}. "
+                    "Delete that line to keep the other scores, or the file to start again."
+                )
+            self._take(json.loads(text))
+            self._length += len(line) + 1
+
+    def _take(self, record: dict[str, Any]) -> None:
+        if self._header is not None:
+            scores = {base64.b64decode(key): value for key, value in record["scores"].items()}
+            self.outcomes[record["measure"]].update(scores)
+        elif record["version"] > VERSION:
+            raise ValueError(
+                f"The checkpoint {self.path} has format version {record['version']}, and this "
+                f"release reads up to {VERSION}. Upgrade deapfs."
+            )
+        else:
+            self._header = record
+
+
+@contextmanager
+def open_journal(path: str | os.PathLike[str] | None) -> Iterator[Journal | None]:
+    if path is None:
+        yield None
+        return
+    path = Path(path).expanduser().resolve()
+    with ExitStack() as stack:
+        try:
+            file = stack.enter_context(open(path, "a+b", buffering=0))
+            stack.enter_context(FileLock(f"{path}.lock", timeout=0))
+        except Timeout:
+            raise BlockingIOError(f"The checkpoint {path} is in use by another run.") from None
+        except OSError as error:
+            message = f"Cannot write the checkpoint {path}: {error.strerror}"
+            raise OSError(error.errno, message) from None
+        yield Journal(path, file)

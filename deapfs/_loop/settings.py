@@ -1,0 +1,65 @@
+"""The keywords that govern a search, checked before it starts."""
+
+import os
+import secrets
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Settings:
+    max_evals: int | None
+    max_time: float | None
+    patience: int | None
+    min_features: int
+    max_features: int | None
+    callback: Callable[[Any], Any] | None
+    checkpoint: str | os.PathLike[str] | None
+    n_jobs: int | None
+    random_state: Any
+    verbose: int
+    started: float = field(default_factory=time.monotonic, init=False)
+
+    def __post_init__(self) -> None:
+        check_whole("min_features", self.min_features, least=1)
+        for name in ("max_evals", "patience", "max_features"):
+            if getattr(self, name) is not None:
+                check_whole(name, getattr(self, name), least=1)
+        if self.max_time is not None and not (
+            isinstance(self.max_time, Real) and self.max_time > 0
+        ):
+            raise ValueError(f"max_time must be a positive number of seconds: {self.max_time!r}.")
+        if self.n_jobs is not None and not (isinstance(self.n_jobs, Integral) and self.n_jobs):
+            raise ValueError(f"n_jobs must be a whole number other than 0, not {self.n_jobs!r}.")
+        if self.callback is not None and not callable(self.callback):
+            raise TypeError(f"callback must be a function of the search, not {self.callback!r}.")
+        if not isinstance(self.checkpoint, str | os.PathLike | None):
+            raise TypeError(f"checkpoint must be a path, not {self.checkpoint!r}.")
+
+    @property
+    def deadline(self) -> float:
+        return self.started + (np.inf if self.max_time is None else self.max_time)
+
+    def seed(self, stored: int | None) -> int:
+        """Turn `random_state` into a number; None takes a checkpoint's, or a fresh one."""
+        state = self.random_state
+        if state is None:
+            return secrets.randbits(32) if stored is None else stored
+        if isinstance(state, np.random.RandomState | np.random.Generator):
+            return int.from_bytes(state.bytes(4))
+        if not (isinstance(state, Integral) and 0 <= int(state) < 2**32):
+            raise ValueError(
+                "random_state must be None, a NumPy generator or a whole number from 0 to "
+                f"2**32 - 1, not {state!r}."
+            )
+        return int(state)
+
+
+def check_whole(name: str, value: Any, least: int) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")

@@ -1,0 +1,53 @@
+"""A run's own states of `random` and `numpy.random`, from which DEAP's operators draw."""
+
+import random
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+# Global generators belong to one run at a time, so concurrent runs stay reproducible.
+_LOCK = threading.RLock()
+
+
+class Streams:
+    """Swaps a run's states in while its steps run, and out while anything else does."""
+
+    def __init__(self, seed: int) -> None:
+        self._python = random.Random(seed).getstate()
+        self._numpy: np.random.BitGenerator = np.random.MT19937(seed)
+        self._inside = False
+
+    def enter(self) -> None:
+        _LOCK.acquire()
+        self._inside = True
+        self._swap()
+
+    def leave(self) -> None:
+        if self._inside:
+            try:
+                self._swap()
+            finally:
+                self._inside = False
+                _LOCK.release()
+
+    def _swap(self) -> None:
+        python, numpy = random.getstate(), np.random.get_bit_generator()
+        random.setstate(self._python)
+        np.random.set_bit_generator(self._numpy)
+        self._python, self._numpy = python, numpy
+
+
+@contextmanager
+def global_states_kept() -> Iterator[None]:
+    with _LOCK:
+        python, generator = random.getstate(), np.random.get_bit_generator()
+        numpy = np.random.get_state(legacy=False)
+    try:
+        yield
+    finally:
+        with _LOCK:
+            random.setstate(python)
+            np.random.set_bit_generator(generator)
+            np.random.set_state(numpy)

@@ -1,0 +1,1 @@
+"""The wrapper objective: cross-validated scores of subsets, by the quickest exact path."""

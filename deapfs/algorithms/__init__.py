@@ -1,0 +1,63 @@
+"""Recipes: each returns a plain ``deap.base.Toolbox`` that holds only registrations.
+
+`size` is the population's size, and `generations` the run's length, which a search's
+``max_evals`` replaces. With ``asynchronous=True`` individuals are scored one at a time, as most of
+the papers do, which leaves workers nothing to share. Other parameters go to the operators.
+"""
+
+import inspect
+from typing import Any
+
+from deap.base import Toolbox
+
+from deapfs.algorithms._baselines import random_search, sbs, sfs
+from deapfs.algorithms._binary_swarms import bpso, dynamic_sbpso, isbpso, pbpso, qbpso, sbpso, ubpso
+from deapfs.algorithms._colonies import abc, bstabc_dcm, gabc, qabc
+from deapfs.algorithms._genetic import ga, nsga2
+from deapfs.algorithms._real_swarms import bso, clpso, cpso, cso, gwo, pso
+
+__all__ = [
+    "abc",
+    "bpso",
+    "bso",
+    "bstabc_dcm",
+    "clpso",
+    "cpso",
+    "cso",
+    "dynamic_sbpso",
+    "ga",
+    "gabc",
+    "get",
+    "gwo",
+    "isbpso",
+    "names",
+    "nsga2",
+    "pbpso",
+    "pso",
+    "qabc",
+    "qbpso",
+    "random_search",
+    "sbpso",
+    "sbs",
+    "sfs",
+    "ubpso",
+]
+
+
+def names() -> list[str]:
+    """Return the names of the recipes."""
+    return [name for name in __all__ if name not in ("get", "names")]
+
+
+def get(name: str, /, **parameters: Any) -> Toolbox:
+    """Return a recipe's toolbox. Case does not matter in `name`, and ``-`` is ``_``."""
+    key = name.lower().replace("-", "_")
+    if key not in names():
+        raise ValueError(f"Unknown algorithm {name!r}. Choose from: {', '.join(names())}.")
+    recipe = globals()[key]
+    known = inspect.signature(recipe).parameters
+    for parameter in parameters.keys() - known.keys():
+        raise ValueError(
+            f"{key} has no parameter {parameter!r}. It takes: {', '.join(known) or 'none'}."
+        )
+    return recipe(**parameters)

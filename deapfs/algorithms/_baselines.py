@@ -1,0 +1,34 @@
+"""Searches with no evolution in them."""
+
+from deap.base import Toolbox
+
+from deapfs.algorithms._base import binary
+from deapfs.operators import init_random
+from deapfs.steps import add_best_feature, remove_worst_feature, resample, score_as_is
+
+
+def sfs() -> Toolbox:
+    """Sequential forward selection (Kohavi and John 1997)."""
+    toolbox = Toolbox()
+    toolbox.register("generations", float, "inf")
+    toolbox.register("population", init_random, n=1, probability=0.0)
+    toolbox.register("start", add_best_feature)
+    toolbox.register("generation", add_best_feature)
+    return toolbox
+
+
+def sbs() -> Toolbox:
+    """Sequential backward selection (Kohavi and John 1997)."""
+    toolbox = sfs()
+    toolbox.register("population", init_random, n=1, probability=1.0)
+    toolbox.register("start", score_as_is)
+    toolbox.register("generation", remove_worst_feature)
+    return toolbox
+
+
+def random_search(size: int = 30, generations: int = 100, *, probability: float = 0.5) -> Toolbox:
+    """Independent random subsets: the floor that any search should beat."""
+    toolbox = binary(size, generations)
+    toolbox.register("population", init_random, n=size, probability=probability)
+    toolbox.register("generation", resample)
+    return toolbox

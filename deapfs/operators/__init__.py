@@ -1,0 +1,77 @@
+"""Operators: plain functions with DEAP's signatures, for any toolbox and any list of bits.
+
+Shared state arrives as keywords, which the loop fills in for operators that declare them. Without
+``rng``, an operator seeds a generator from the `random` module. In the equations, U is a fresh
+uniform draw for each dimension d, and pb and gb are the personal and the global best.
+"""
+
+from deapfs.operators._bees import mut_bee, mut_superior_tracking
+from deapfs.operators._binary_swarm import (
+    mut_binary_velocity,
+    mut_dynamic_sticky_flip,
+    mut_probability_flip,
+    mut_quantum_rotation,
+    mut_sticky_flip,
+)
+from deapfs.operators._crossover import cx_one_point
+from deapfs.operators._initialisation import (
+    init_mixed,
+    init_random,
+    init_sparse,
+    init_uniform,
+    init_weighted,
+)
+from deapfs.operators._masking import mask_unused_bits
+from deapfs.operators._mutation import mut_cauchy, mut_flip_unmasked
+from deapfs.operators._real_swarm import (
+    mut_brain_storm,
+    mut_competitive,
+    mut_comprehensive_learning,
+    mut_grey_wolf,
+    mut_velocity,
+)
+from deapfs.operators._schedule import Linear
+from deapfs.operators._selection import (
+    sel_best_neighbour,
+    sel_crowded_tournament,
+    sel_nsga2,
+    sel_onlookers,
+)
+from deapfs.operators._space import Space, decode_sigmoid, decode_threshold
+from deapfs.operators._state import Individual, get_bits, personal_best, set_bits
+
+__all__ = [
+    "Individual",
+    "Linear",
+    "Space",
+    "cx_one_point",
+    "decode_sigmoid",
+    "decode_threshold",
+    "get_bits",
+    "init_mixed",
+    "init_random",
+    "init_sparse",
+    "init_uniform",
+    "init_weighted",
+    "mask_unused_bits",
+    "mut_bee",
+    "mut_binary_velocity",
+    "mut_brain_storm",
+    "mut_cauchy",
+    "mut_competitive",
+    "mut_comprehensive_learning",
+    "mut_dynamic_sticky_flip",
+    "mut_flip_unmasked",
+    "mut_grey_wolf",
+    "mut_probability_flip",
+    "mut_quantum_rotation",
+    "mut_sticky_flip",
+    "mut_superior_tracking",
+    "mut_velocity",
+    "personal_best",
+    "sel_best_neighbour",
+    "sel_crowded_tournament",
+    "sel_nsga2",
+    "sel_onlookers",
+    "set_bits",
+]

@@ -1,0 +1,68 @@
+"""Bee moves, for the alias ``forage``. `index` is the source's place in `population`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from deapfs.operators._selection import onlooker_odds
+from deapfs.operators._space import UNIT_BOX, Space
+from deapfs.operators._state import Bits, Rng, fitnesses, generator, index_in, unmasked
+
+
+def mut_bee(
+    individual: Any,
+    guidance: float = 0.0,
+    *,
+    population: Sequence[Any],
+    index: int | None = None,
+    best: Any = None,
+    allowed: Bits | None = None,
+    space: Space = UNIT_BOX,
+    rng: Rng | None = None,
+) -> tuple[Any]:
+    """Move one unmasked coordinate j relative to another source k (Karaboga 2005).
+
+    ``x_j += U(-1, 1) * (x_j - x_kj) + U(0, guidance) * (gb_j - x_j)``
+
+    The second term is GABC's (Zhu and Kwong 2010), who set `guidance` to 1.5.
+    """
+    rng, free = generator(rng), unmasked(individual, allowed)
+    index = index_in(population, individual) if index is None else index
+    other = population[(index + rng.integers(1, max(2, len(population)))) % len(population)]
+    x = space.position(individual).copy()
+    if len(free):
+        j = free[rng.integers(len(free))]
+        step = rng.uniform(-1, 1) * (x[j] - space.position(other)[j])
+        if guidance and best is not None:
+            step += rng.uniform(0, guidance) * (space.position(best)[j] - x[j])
+        x[j] += step
+    space.place(individual, x, rng)
+    return (individual,)
+
+
+def mut_superior_tracking(
+    individual: Any,
+    rate: float = 0.5,
+    roulette: bool = False,
+    *,
+    population: Sequence[Any],
+    space: Space = UNIT_BOX,
+    rng: Rng | None = None,
+) -> tuple[Any]:
+    """Move all coordinates relative to a superior neighbour SN (Chu et al. 2020; reconstructed).
+
+    ``x_d += U(-1, 1) * (SN_d - x_d)``
+
+    With probability `rate`, SN_d is coordinate d of the fitter of two sources, drawn uniformly or,
+    with `roulette`, by the onlookers' odds. Otherwise it is x_d, and the coordinate stays.
+    """
+    rng, x = generator(rng), space.position(individual).copy()
+    moving = np.flatnonzero(rng.random(len(x)) < rate)
+    fitness, odds = fitnesses(population), onlooker_odds(population) if roulette else None
+    a, b = rng.choice(len(population), (2, len(moving)), p=odds)
+    positions = np.array([space.position(source) for source in population])
+    superior = positions[np.where(fitness[a] > fitness[b], a, b), moving]
+    x[moving] += rng.uniform(-1, 1, len(moving)) * (superior - x[moving])
+    space.place(individual, x, rng)
+    return (individual,)

@@ -1,0 +1,179 @@
+"""Particle moves on bits, for the alias ``move``.
+
+Each first updates the particle's ``pbest``. Without `best`, the particle follows only that.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy.special import erf
+
+from deapfs.operators._schedule import Linear, Scheduled, value_at
+from deapfs.operators._state import (
+    Bits,
+    Rng,
+    Vector,
+    flip,
+    generator,
+    get_bits,
+    kept_vector,
+    logistic,
+    remember,
+    set_bits,
+)
+
+TRANSFER_FUNCTIONS: dict[str, Callable[[Vector], Vector]] = {
+    "S1": lambda v: logistic(2 * v),
+    "S2": logistic,
+    "S3": lambda v: logistic(v / 2),
+    "S4": lambda v: logistic(v / 3),
+    "V1": lambda v: np.abs(erf(v * np.sqrt(np.pi) / 2)),
+    "V2": lambda v: np.abs(np.tanh(v)),
+    "V3": lambda v: np.abs(v / np.sqrt(1 + v**2)),
+    "V4": lambda v: np.abs(2 / np.pi * np.arctan(v * np.pi / 2)),
+}
+_SHRINKING_ROTATION = Linear(0.05 * np.pi, 0.01 * np.pi)
+
+
+def mut_sticky_flip(
+    individual: Any,
+    inertia: float = 0.25,
+    cognitive: float = 0.25,
+    social: float = 0.5,
+    life: float = 50,
+    *,
+    best: Any = None,
+    allowed: Bits | None = None,
+    rng: Rng | None = None,
+) -> tuple[Any]:
+    """Flip bits that have been still for long or differ from the bests (Nguyen et al. 2017).
+
+    ``p_d = inertia * (1 - s_d) + cognitive * |pb_d - x_d| + social * |gb_d - x_d|``
+
+    The ``stickiness`` s starts at 1, returns to 1 on a flip, and otherwise falls by ``1 / life``,
+    to no less than 0. The paper's names for the constants are i_m, i_p, i_g and L.
+    """
+    stickiness = kept_vector(individual, "stickiness", 1.0)
+    probability = inertia * (1 - stickiness) + _pull(individual, best, cognitive, social)
+    flips = flip(individual, generator(rng).random(len(individual)) < probability, allowed)
+    individual.stickiness = np.maximum(stickiness - 1 / life, flips)
+    return (individual,)
+
+
+def mut_dynamic_sticky_flip(
+    individual: Any,
+    alpha: float = 2.0,
+    *,
+    progress: float = 0.0,
+    generations: float = 100,
+    best: Any = None,
+    allowed: Bits | None = None,
+    rng: Rng | None = None,
+) -> tuple[Any]:
+    """Apply `mut_sticky_flip` with constants that follow the run (Nguyen et al. 2021).
+
+    ``inertia`` falls from ``min(1, 10 / N)`` to 0, ``life`` rises from T / 100 to T / 10 (at least
+    1), ``social = (1 - inertia) / (1 + alpha)`` and ``cognitive = alpha * social``.
+    """
+    inertia = min(1, 10 / len(individual)) * (1 - progress)
+    life = max(1, Linear(generations / 100, generations / 10)(progress))
+    social = (1 - inertia) / (1 + alpha)
+    return mut_sticky_flip(
+        individual, inertia, alpha * social, social, life, best=best, allowed=allowed, rng=rng
+    )
+
+
+def mut_probability_flip(
+    individual: Any,
+    base: float = 0.05,
+    cognitive: float = 0.35,
+    social: float = 0.6,
+    *,
+    best: Any = None,
+    allowed: Bits | None = None,
+    rng: Rng | None = None,
+) -> tuple[Any]:
+    """Flip bits with no memory of motion (Xue, Nguyen and Zhang 2014).
+
+    ``p_d = base + cognitive * |pb_d - x_d| + social * |gb_d - x_d|``
+    """
+    probability = base + _pull(individual, best, cognitive, social)
+    flip(individual, generator(rng).random(len(individual)) < probability, allowed)
+    return (individual,)
+
+
+def _pull(individual: Any, best: Any, cognitive: float, social: float) -> Vector:
+    bits = get_bits(individual)
+    pull = cognitive * (get_bits(remember(individual)) ^ bits)
+    return pull if best is None else pull + social * (get_bits(best) ^ bits)
+
+
+def mut_binary_velocity(
+    individual: Any,
+    transfer: str = "S2",
+    inertia: Scheduled = 1.0,
+    cognitive: float = 2.0,
+    social: float = 2.0,
+    max_speed: float = 6.0,
+    *,
+    progress: float = 0.0,
+    best: Any = None,
+    rng: Rng | None = None,
+) -> tuple[Any]:
+    """Turn a velocity into bits (Kennedy and Eberhart 1997; Mirjalili and Lewis 2013).
+
+    The ``velocity`` changes as in `mut_velocity`, with bits for positions. The functions S1 to S4
+    then set bit d with probability ``S(v_d)``; V1 to V4 flip it with probability ``V(v_d)``.
+    """
+    name, rng = transfer_name(transfer), generator(rng)
+    own, leader = remember(individual), individual if best is None else best
+    x, pb, gb = (get_bits(member).view(np.int8) for member in (individual, own, leader))
+    weight = value_at(inertia, progress)
+    velocity = accelerate(
+        individual, weight, cognitive * (pb - x), social * (gb - x), max_speed, rng
+    )
+    drawn = rng.random(len(x)) < TRANSFER_FUNCTIONS[name](velocity)
+    set_bits(individual, drawn if name.startswith("S") else drawn ^ get_bits(individual))
+    return (individual,)
+
+
+def transfer_name(transfer: str) -> str:
+    name = str(transfer).upper()
+    if name not in TRANSFER_FUNCTIONS:
+        known = ", ".join(TRANSFER_FUNCTIONS)
+        raise ValueError(f"Unknown transfer function {transfer!r}. Choose from {known}.")
+    return name
+
+
+def accelerate(
+    individual: Any, inertia: float, own: Any, shared: Any, max_speed: float, rng: Rng
+) -> Vector:
+    """Set and return ``velocity = clamp(inertia * velocity + U * own + U * shared)``."""
+    first, second = rng.random((2, len(individual)))
+    velocity = inertia * kept_vector(individual, "velocity", 0.0) + first * own + second * shared
+    individual.velocity = np.minimum(np.maximum(velocity, -max_speed), max_speed)
+    return individual.velocity
+
+
+def mut_quantum_rotation(
+    individual: Any,
+    rotation: Scheduled = _SHRINKING_ROTATION,
+    *,
+    progress: float = 0.0,
+    best: Any = None,
+    rng: Rng | None = None,
+) -> tuple[Any]:
+    """Rotate each bit's amplitudes towards the bests that beat the particle (Jeong et al. 2010).
+
+    ``a_d += rotation * (g1 * (pb_d - x_d) + g2 * (gb_d - x_d))``, where g1 and g2 are 1 if that
+    best is fitter and otherwise 0. The ``angle`` a starts at pi / 4, and bit d is set with
+    probability ``sin(a_d) ** 2``.
+    """
+    angle, x = kept_vector(individual, "angle", np.pi / 4), get_bits(individual).view(np.int8)
+    for leader in (remember(individual), best):
+        if leader is not None and individual.fitness.wvalues < leader.fitness.wvalues:
+            angle = angle + value_at(rotation, progress) * (get_bits(leader).view(np.int8) - x)
+    individual.angle = angle
+    set_bits(individual, generator(rng).random(len(x)) < np.sin(angle) ** 2)
+    return (individual,)

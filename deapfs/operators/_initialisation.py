@@ -1,0 +1,67 @@
+"""Operators for the alias ``population``. Each returns `n` individuals of `n_bits` bits."""
+
+from typing import Any
+
+import numpy as np
+
+from deapfs.operators._space import UNIT_BOX, Space
+from deapfs.operators._state import Individual, Rng, Vector, generator, logistic
+
+
+def init_random(
+    n: int, n_bits: int, probability: float | Vector = 0.5, *, rng: Rng | None = None
+) -> list[Individual]:
+    """Set each bit with a probability, which may be one for each bit."""
+    return [Individual(row) for row in generator(rng).random((n, n_bits)) < probability]
+
+
+def init_weighted(
+    n: int, weights: Any, ceiling: float = 0.5, steepness: float = 10, *, rng: Rng | None = None
+) -> list[Individual]:
+    """Favour the features of high weight: weighting-directed initialisation (Li et al. 2021).
+
+    Bit d is set with probability ``ceiling / (1 + exp(-z_d))``, where z is the weights mapped
+    linearly onto ``[-steepness, steepness]``, or 0 if they are all equal. The paper calls the two
+    constants lambda and sigma. In the loop, `weights` come from the alias ``weigh``.
+    """
+    weights = np.asarray(weights, float)
+    span = np.ptp(weights)
+    z = steepness * (2 * (weights - weights.min()) / span - 1) if span else np.zeros(len(weights))
+    return init_random(n, len(weights), ceiling * logistic(z), rng=rng)
+
+
+def init_sparse(n: int, n_bits: int, *, rng: Rng | None = None) -> list[Individual]:
+    """Spread the sizes evenly on a log scale, from one feature to half of them."""
+    rng = generator(rng)
+    sizes = np.geomspace(1, max(1, n_bits / 2), n).round()
+    return [Individual(rng.permutation(n_bits) < size) for size in sizes]
+
+
+def init_uniform(
+    n: int, n_bits: int, *, space: Space = UNIT_BOX, rng: Rng | None = None
+) -> list[Individual]:
+    """Draw real positions from ``U(low, high)`` and decode them."""
+    rng = generator(rng)
+    return _placed(rng.uniform(space.low, space.high, (n, n_bits)), space, rng)
+
+
+def init_mixed(
+    n: int, n_bits: int, cut: float = 0.6, *, space: Space = UNIT_BOX, rng: Rng | None = None
+) -> list[Individual]:
+    """Start a third of the swarm large and the rest small (Xue, Zhang and Browne 2014).
+
+    A large particle selects from half to all of the features, and a small one each with
+    probability 0.1. Selected coordinates come from ``U(cut, 1)``, others from ``U(0, 1 - cut)``.
+    """
+    rng = generator(rng)
+    selected = rng.random((n, n_bits)) < 0.1
+    for large in selected[: n // 3]:
+        large[:] = rng.permutation(n_bits) < rng.integers(n_bits // 2, n_bits + 1)
+    return _placed(cut * selected + rng.uniform(0, 1 - cut, (n, n_bits)), space, rng)
+
+
+def _placed(positions: Vector, space: Space, rng: Rng) -> list[Individual]:
+    population = [Individual(bytes(positions.shape[1])) for _ in positions]
+    for individual, position in zip(population, positions, strict=True):
+        space.place(individual, position, rng)
+    return population

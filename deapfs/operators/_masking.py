@@ -1,0 +1,13 @@
+"""Operators for the alias ``mask``. Each returns the bits that stay in the search."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from deapfs.operators._state import Bits, get_bits, personal_best
+
+
+def mask_unused_bits(population: Sequence[Any]) -> Bits:
+    """Keep the bits that some personal best has set: dynamic bits masking (Li et al. 2021)."""
+    return np.logical_or.reduce([get_bits(personal_best(member)) for member in population])

@@ -1,0 +1,184 @@
+"""Swarm moves on real positions. Each ends by decoding the individual's bits."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deapfs.operators._binary_swarm import accelerate
+from deapfs.operators._schedule import Linear, Scheduled, value_at
+from deapfs.operators._space import UNIT_BOX, Space
+from deapfs.operators._state import (
+    Rng,
+    Vector,
+    fitnesses,
+    generator,
+    index_in,
+    kept_vector,
+    logistic,
+    personal_best,
+    remember,
+)
+
+_FALLING_INERTIA = Linear(0.9, 0.2)
+
+
+def mut_velocity(
+    individual: Any,
+    inertia: Scheduled = 0.9,
+    cognitive: float = 2.0,
+    social: float = 2.0,
+    max_speed: float | None = None,
+    *,
+    progress: float = 0.0,
+    best: Any = None,
+    space: Space = UNIT_BOX,
+    rng: Rng | None = None,
+) -> tuple[Any]:
+    """Move a particle as in the original PSO (Kennedy and Eberhart 1995).
+
+    ``v = clamp(inertia * v + cognitive * U * (pb - x) + social * U * (gb - x))``, then ``x += v``.
+    The ``velocity`` starts at 0; `max_speed` defaults to half the width of the box.
+    """
+    rng, x = generator(rng), space.position(individual)
+    own = cognitive * (space.position(remember(individual)) - x)
+    shared = 0 if best is None else social * (space.position(best) - x)
+    limit = (space.high - space.low) / 2 if max_speed is None else max_speed
+    velocity = accelerate(individual, value_at(inertia, progress), own, shared, limit, rng)
+    space.place(individual, x + velocity, rng)
+    return (individual,)
+
+
+def mut_comprehensive_learning(
+    individual: Any,
+    inertia: Scheduled = _FALLING_INERTIA,
+    pull: float = 1.49445,
+    gap: int = 5,
+    learning: tuple[float, float, float] = (0.0, 0.5, 5.0),
+    speed_share: float = 0.2,
+    *,
+    population: Sequence[Any],
+    index: int | None = None,
+    progress: float = 0.0,
+    space: Space = UNIT_BOX,
+    rng: Rng | None = None,
+) -> tuple[Any]:
+    """Follow a different personal best in each dimension: CLPSO (Liang et al. 2006).
+
+    ``v_d = clamp(inertia * v_d + pull * U * (pb[e_d]_d - x_d))``, then ``x += v``. For particle i
+    of K and ``learning = (a, b, s)``, the exemplar e_d is a tournament's winner with probability
+    ``a + b * (exp(s * i / (K - 1)) - 1) / (exp(s) - 1)``, and otherwise i. The ``exemplars`` are
+    drawn again after `gap` ``failures`` to improve ``pbest``. Speed is limited to `speed_share` of
+    the box's width.
+    """
+    rng, x = generator(rng), space.position(individual)
+    limit = speed_share * (space.high - space.low)
+    if not hasattr(individual, "velocity"):
+        individual.velocity = rng.uniform(-limit, limit, len(x))
+    failed = personal_best(individual) is not individual
+    individual.failures = getattr(individual, "failures", gap) + failed
+    bests = [personal_best(member) for member in population]
+    if individual.failures >= gap:
+        index = index_in(population, individual) if index is None else index
+        individual.exemplars = _draw_exemplars(index, fitnesses(bests), len(x), learning, rng)
+        individual.failures = 0
+    remember(individual)
+    positions = np.array([space.position(member) for member in bests])
+    target = positions[individual.exemplars % len(bests), np.arange(len(x))]
+    weight = value_at(inertia, progress)
+    velocity = accelerate(individual, weight, pull * (target - x), 0, limit, rng)
+    space.place(individual, x + velocity, rng)
+    return (individual,)
+
+
+def _draw_exemplars(
+    index: int, fitness: Vector, n_bits: int, learning: tuple[float, float, float], rng: Rng
+) -> NDArray[np.intp]:
+    least, extra, steepness = learning
+    rank = index / max(1, len(fitness) - 1)
+    learns = rng.random(n_bits) < least + extra * np.expm1(steepness * rank) / np.expm1(steepness)
+    if not learns.any():
+        learns[rng.integers(n_bits)] = True
+    a, b = rng.integers(len(fitness), size=(2, n_bits))
+    return np.where(learns, np.where(fitness[a] > fitness[b], a, b), index)
+
+
+def mut_competitive(
+    individual: Any,
+    phi: float = 0.1,
+    *,
+    winner: Any,
+    centre: Vector,
+    space: Space = UNIT_BOX,
+    rng: Rng | None = None,
+) -> tuple[Any]:
+    """Move a pair's loser towards its winner and the swarm's centre: CSO (Cheng and Jin 2015).
+
+    ``v = U * v + U * (winner - x) + phi * U * (centre - x)``, then ``x += v``.
+    """
+    rng, x = generator(rng), space.position(individual)
+    a, b, c = rng.random((3, len(x)))
+    momentum = a * kept_vector(individual, "velocity", 0.0)
+    individual.velocity = momentum + b * (space.position(winner) - x) + phi * c * (centre - x)
+    space.place(individual, x + individual.velocity, rng)
+    return (individual,)
+
+
+def mut_grey_wolf(
+    individual: Any,
+    *,
+    leaders: Sequence[Any],
+    progress: float = 0.0,
+    space: Space = UNIT_BOX,
+    rng: Rng | None = None,
+) -> tuple[Any]:
+    """Move to the mean of points around the leaders: GWO (Mirjalili et al. 2014).
+
+    Leader l gives ``l - a * U(-1, 1) * |2 * U * l - x|``, with ``a = 2 * (1 - progress)``.
+    """
+    rng, x = generator(rng), space.position(individual)
+    ahead = np.array([space.position(leader) for leader in leaders])
+    reach = 2 * (1 - progress) * rng.uniform(-1, 1, ahead.shape)
+    points = ahead - reach * np.abs(2 * rng.random(ahead.shape) * ahead - x)
+    space.place(individual, points.mean(axis=0), rng)
+    return (individual,)
+
+
+def mut_brain_storm(
+    individual: Any,
+    one_cluster: float = 0.8,
+    one_centre: float = 0.4,
+    two_centres: float = 0.5,
+    slope: float = 20.0,
+    *,
+    clusters: Sequence[Sequence[Vector]],
+    centres: Sequence[Vector],
+    progress: float = 0.0,
+    generations: float = 100,
+    space: Space = UNIT_BOX,
+    rng: Rng | None = None,
+) -> tuple[Any]:
+    """Replace an idea by a disturbed one from one or two clusters: BSO (Shi 2011).
+
+    With probability `one_cluster` the base y is from a cluster drawn by size: its centre with
+    probability `one_centre`, or else a member. Otherwise y is a random blend from two clusters:
+    of their centres with probability `two_centres`, or else of members. Then
+    ``x = y + U * Normal(0, 1) / (1 + exp(-(T / 2 - t) / slope))``.
+    """
+    rng = generator(rng)
+    if rng.random() < one_cluster:
+        sizes = np.array([len(cluster) for cluster in clusters])
+        chosen = rng.choice(len(sizes), 1, p=sizes / sizes.sum())
+        shares, use_centres = [1.0], rng.random() < one_centre
+    else:
+        chosen, share = rng.integers(len(clusters), size=2), rng.random()
+        shares, use_centres = [share, 1 - share], rng.random() < two_centres
+    base = sum(
+        share * (centres[c] if use_centres else clusters[c][rng.integers(len(clusters[c]))])
+        for share, c in zip(shares, chosen, strict=True)
+    )
+    scale = logistic(generations * (0.5 - progress) / slope)
+    noise = rng.random(len(individual)) * rng.standard_normal(len(individual))
+    space.place(individual, base + scale * noise, rng)
+    return (individual,)

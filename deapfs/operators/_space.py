@@ -1,0 +1,69 @@
+"""Real positions, and the decoders that turn them into bits."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from deapfs.operators._state import Bits, Rng, Vector, generator, get_bits, logistic, set_bits
+
+
+def decode_threshold(position: Vector, cut: float = 0.5) -> Bits:
+    """Select feature d if ``x_d > cut``."""
+    return position > cut
+
+
+def decode_sigmoid(position: Vector, *, rng: Rng | None = None) -> Bits:
+    """Select feature d with probability ``1 / (1 + exp(-x_d))``."""
+    return generator(rng).random(len(position)) < logistic(position)
+
+
+@dataclass(frozen=True)
+class Space:
+    """The box in which real positions lie, and the decoder that gives their bits.
+
+    The loop builds it from the aliases ``bounds`` and ``decode``, and passes it to operators that
+    declare ``space``.
+    """
+
+    low: float = 0.0
+    high: float = 1.0
+    decode: Callable[..., Bits] = decode_threshold
+
+    def __post_init__(self) -> None:
+        if not self.low < self.high:
+            raise ValueError(f"bounds must be (low, high), not ({self.low}, {self.high}).")
+
+    def position(self, individual: Any) -> Vector:
+        """Return an individual's position.
+
+        A coordinate that it lacks, or whose bit has changed since decoding, is at the bound that
+        matches the bit.
+        """
+        bits, decoded = get_bits(individual), getattr(individual, "decoded", None)
+        if decoded != bits.tobytes():
+            position = np.where(bits, float(self.high), float(self.low))
+            if decoded is not None:
+                unchanged = bits == np.frombuffer(decoded, bool)
+                position = np.where(unchanged, individual.position, position)
+            individual.position, individual.decoded = position, bits.tobytes()
+        return individual.position
+
+    def place(self, individual: Any, position: Vector, rng: Rng | None = None) -> None:
+        """Move an individual to a position, clamped to the box, and decode its bits."""
+        position = np.minimum(np.maximum(position, self.low), self.high)
+        bits = self.decode(position, rng=rng) if self._is_random else self.decode(position)
+        if np.shape(bits) != position.shape:
+            raise TypeError(f"'decode' must return {len(position)} bits, one for each coordinate.")
+        set_bits(individual, bits)
+        individual.position, individual.decoded = position, get_bits(individual).tobytes()
+
+    @cached_property
+    def _is_random(self) -> bool:
+        return "rng" in inspect.signature(self.decode).parameters
+
+
+UNIT_BOX = Space()

@@ -1,0 +1,43 @@
+"""Steps advance a search, and combinators make steps of steps.
+
+A step is ``step(search) -> None``. It reaches operators by toolbox alias each time it is called, so
+registering an alias again changes the algorithm.
+"""
+
+from deapfs.steps._brain_storm import brainstorm
+from deapfs.steps._colony import (
+    employed_phase,
+    keep_better_half,
+    onlooker_phase,
+    perturb_best,
+    scout_phase,
+)
+from deapfs.steps._combinators import every, phases, sequence, when_stalled, with_probability
+from deapfs.steps._genetic import breed, breed_bests
+from deapfs.steps._population import narrow, resample
+from deapfs.steps._sequential import add_best_feature, remove_worst_feature, score_as_is
+from deapfs.steps._swarm import compete, fly, hunt
+
+__all__ = [
+    "add_best_feature",
+    "brainstorm",
+    "breed",
+    "breed_bests",
+    "compete",
+    "employed_phase",
+    "every",
+    "fly",
+    "hunt",
+    "keep_better_half",
+    "narrow",
+    "onlooker_phase",
+    "perturb_best",
+    "phases",
+    "remove_worst_feature",
+    "resample",
+    "score_as_is",
+    "scout_phase",
+    "sequence",
+    "when_stalled",
+    "with_probability",
+]

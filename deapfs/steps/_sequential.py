@@ -1,0 +1,57 @@
+"""Greedy steps on the first member of the population (Kohavi and John 1997)."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deapfs._loop.search import Search
+from deapfs.operators._state import Individual, get_bits, size_of
+
+_CANDIDATES_AT_ONCE = 512
+
+
+def score_as_is(search: Search) -> None:
+    """Score the population without repairing its sizes. It is the ``start`` of ``sbs``."""
+    search.evaluate(search.population, repair=False)
+
+
+def add_best_feature(search: Search) -> None:
+    """Try adding each absent feature, and add the best, the first on ties.
+
+    The run ends unless that is an improvement, or the subset is still unscored or too small.
+    """
+    current = search.population[0]
+    absent = np.flatnonzero(search.allowed & ~get_bits(current))
+    if not len(absent) or size_of(current) >= search.max_size:
+        search.stop("converged")
+    best = _best_flip(search, current, absent)
+    if size_of(current) >= search.min_size and best.fitness <= current.fitness:
+        search.stop("converged")
+    search.population[0] = best
+
+
+def remove_worst_feature(search: Search) -> None:
+    """Try removing each present feature, and make the best removal, the last on ties.
+
+    The run ends if that is worse, unless the subset is still too large.
+    """
+    current = search.population[0]
+    if size_of(current) <= search.min_size:
+        search.stop("converged")
+    best = _best_flip(search, current, np.flatnonzero(get_bits(current))[::-1])
+    if size_of(current) <= search.max_size and best.fitness < current.fitness:
+        search.stop("converged")
+    search.population[0] = best
+
+
+def _best_flip(search: Search, current: Any, indices: NDArray[np.intp]) -> Any:
+    winners = []
+    for start in range(0, len(indices), _CANDIDATES_AT_ONCE):
+        candidates = []
+        for index in indices[start : start + _CANDIDATES_AT_ONCE].tolist():
+            candidates.append(Individual(current))
+            candidates[-1][index] ^= 1
+        search.evaluate(candidates, repair=False)
+        winners.append(max(candidates, key=lambda candidate: candidate.fitness.wvalues))
+    return max(winners, key=lambda candidate: candidate.fitness.wvalues)

@@ -1,0 +1,60 @@
+"""Pieces that several steps use."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from deapfs._loop.search import Search
+
+
+def in_batches(indices: Sequence[int], asynchronous: bool) -> list[Sequence[int]]:
+    return [[index] for index in indices] if asynchronous else [indices]
+
+
+def vary(search: Search, alias: str, *individuals: Any, **offered: Any) -> tuple[Any, ...]:
+    """Apply a mutation or a crossover, and discard the fitness that it has outdated."""
+    varied = search.call(alias, *individuals, **offered)
+    if not isinstance(varied, tuple | list) or len(varied) != len(individuals):
+        raise _wrong_result(alias, varied, len(individuals))
+    if any(new is not old for new, old in zip(varied, individuals, strict=True)):
+        if not all(hasattr(new, "__len__") for new in varied):
+            raise _wrong_result(alias, varied, len(individuals))
+        varied = [search.individual(new, alias) for new in varied]
+    for individual in varied:
+        if len(individual) != search.n_bits:
+            search.individual(individual, alias)
+        individual.fitness.wvalues = ()
+    return tuple(varied)
+
+
+def _wrong_result(alias: str, result: Any, count: int) -> TypeError:
+    fix = "return (individual,)" if count == 1 else "return first, second"
+    return TypeError(
+        f"'{alias}' must return a tuple of {count} individual(s), but returned "
+        f"{type(result).__name__}. End it with `{fix}`."
+    )
+
+
+def move_in_place(search: Search, alias: str, batch: Sequence[int], **offered: Any) -> None:
+    population = search.population
+    for index in batch:
+        (population[index],) = vary(search, alias, population[index], index=index, **offered)
+    search.evaluate([population[index] for index in batch])
+
+
+def try_moves(
+    search: Search,
+    alias: str,
+    batch: Sequence[int],
+    on_result: Callable[[Any, bool], None] | None = None,
+    **offered: Any,
+) -> None:
+    """Score a moved clone of each member, which replaces the member if it is fitter."""
+    population, clone = search.population, search.toolbox.clone
+    candidates = [vary(search, alias, clone(population[i]), index=i, **offered)[0] for i in batch]
+    search.evaluate(candidates)
+    for index, candidate in zip(batch, candidates, strict=True):
+        improved = candidate.fitness > population[index].fitness
+        if improved:
+            population[index] = candidate
+        if on_result:
+            on_result(population[index], improved)

@@ -1,0 +1,48 @@
+"""Steps in which individuals move and stay where they land."""
+
+import numpy as np
+
+from deapfs._loop.search import Search
+from deapfs.operators._state import snapshot
+from deapfs.steps._shared import in_batches, move_in_place, vary
+
+
+def fly(search: Search, asynchronous: bool = False) -> None:
+    """Apply ``move`` to every particle, and score them.
+
+    If `asynchronous`, each is scored at once, so that the next follows the newest best.
+    """
+    for batch in in_batches(range(len(search.population)), asynchronous):
+        move_in_place(search, "move", batch)
+
+
+def compete(search: Search) -> None:
+    """Pair the particles at random; each loser is changed by ``learn`` and scored.
+
+    ``learn`` is offered the pair's ``winner`` and the swarm's mean position, ``centre``.
+    """
+    population, space = search.population, search.space
+    centre = np.mean([space.position(particle) for particle in population], axis=0)
+    order = search.rng.permutation(len(population)).tolist()
+    losers = []
+    for a, b in zip(order[::2], order[1::2], strict=False):
+        winner, loser = (a, b) if population[a].fitness > population[b].fitness else (b, a)
+        (population[loser],) = vary(
+            search, "learn", population[loser], winner=population[winner], centre=centre
+        )
+        losers.append(population[loser])
+    search.evaluate(losers)
+
+
+def hunt(search: Search, n_leaders: int = 3) -> None:
+    """Apply ``move`` to every wolf, offering it the best positions so far as ``leaders``."""
+    space = search.space
+    known = [*search.state.get(hunt, []), *search.population, search.best or search.population[0]]
+    leaders: list = []
+    for wolf in sorted(known, key=lambda wolf: wolf.fitness.wvalues, reverse=True):
+        if not any(np.array_equal(space.position(wolf), space.position(each)) for each in leaders):
+            leaders.append(snapshot(wolf))
+        if len(leaders) == n_leaders:
+            break
+    search.state[hunt] = leaders
+    move_in_place(search, "move", range(len(search.population)), leaders=leaders)

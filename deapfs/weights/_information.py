@@ -1,0 +1,149 @@
+"""Mutual information between each feature, discretised, and the class."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import xlogy
+
+from deapfs._compile import entry_point, part
+from deapfs.weights._inputs import dense_blocks, read_inputs
+
+_MOST_TARGET_BINS = 5
+
+
+def mutual_information(
+    X: Any, y: Any, *, nominal: Any = None, continuous: bool | None = None
+) -> NDArray[np.float64]:
+    """Return ``H(class) - H(class | bin of feature d)`` in bits, as ISBPSO weighs features.
+
+    Bins come from the MDL rule of Fayyad and Irani (1993), with the number of candidate cuts in
+    place of n - 1, as in Weka; a feature with no accepted cut has weight 0. If that makes all
+    weights equal, ``floor(sqrt(n))`` equal-frequency bins are used. Nominal values are their
+    own bins. A class's rows that lack the feature are spread over the bins by the bins' sizes. A
+    continuous target is cut into at most five classes of equal size.
+
+    >>> mutual_information([[0, 5], [1, 5], [2, 5], [8, 5], [9, 5], [10, 5]], list("aaabbb"))
+    array([1., 0.])
+    """
+    table, target, continuous = read_inputs(X, y, nominal, continuous)
+    if continuous:
+        n_bins = int(np.clip(np.sqrt(len(target) / 8), 2, _MOST_TARGET_BINS))
+        target = np.sort(target).searchsorted(target) * n_bins // len(target)
+    counts = np.arange(len(target) + 1.0)
+    n_log_n = xlogy(counts, counts) / np.log(2)
+    weights = np.empty(len(table.nominal))
+    flags = np.empty((2, len(target) + 1), bool)
+    scratch = np.empty_like(target), flags[0], flags[1], np.empty((3, target.max() + 1), np.intp)
+    for by_mdl in (True, False):
+        for where, block in dense_blocks(table.values):
+            columns = np.array(block.T, order="C")
+            order, kinds = columns.argsort(axis=1), table.nominal[where].copy()
+            _gains(columns, order, target, kinds, by_mdl, n_log_n, scratch, weights[where])
+        if np.ptp(weights) > 1e-12:
+            break
+    return weights.round(12).clip(0) + 0.0
+
+
+@part
+def _mark_mdl_cuts(
+    label: Any, is_boundary: Any, n: int, n_log_n: Any, ends: Any, counts: Any
+) -> None:
+    """Set `ends` where a bin of the sorted rows ends, by splitting the first unfinished bin."""
+    total, left, start = counts[0], counts[1], 0
+    while start < n:
+        stop = start + 1
+        while not ends[stop]:
+            stop += 1
+        size = stop - start
+        for c in range(len(total)):
+            total[c] = left[c] = 0
+        for i in range(start, stop):
+            total[label[i]] += 1
+        right_sum = left_sum = 0.0
+        for c in range(len(total)):
+            right_sum += n_log_n[total[c]]
+        whole = n_log_n[size] - right_sum  # Entropies here are multiplied by their rows.
+
+        cut, n_candidates, best_left, best_right = 0, 0, np.inf, np.inf
+        for i in range(start + 1, stop):
+            before, after = left[label[i - 1]], total[label[i - 1]] - left[label[i - 1]]
+            left_sum += n_log_n[before + 1] - n_log_n[before]
+            right_sum += n_log_n[after - 1] - n_log_n[after]
+            left[label[i - 1]] += 1
+            if is_boundary[i]:
+                n_candidates += 1
+                low, high = n_log_n[i - start] - left_sum, n_log_n[stop - i] - right_sum
+                if low + high < best_left + best_right - 1e-9:
+                    cut, best_left, best_right = i, low, high
+
+        gain = whole - best_left - best_right
+        if gain > 1e-9:
+            for i in range(cut, stop - 1):
+                left[label[i]] -= 1
+            k = k_left = k_right = 0
+            for c in range(len(total)):
+                k += total[c] > 0
+                k_left += left[c] > 0
+                k_right += total[c] > left[c]
+            description = np.log2(n_candidates) + k * np.log2(3.0) + np.log2(1 - 2 * 3.0**-k)
+            description -= k * whole / size
+            description += k_left * best_left / (cut - start) + k_right * best_right / (stop - cut)
+            if gain > description:
+                ends[cut] = True
+                continue
+        start = stop
+
+
+@part
+def _gain(label: Any, n: int, ends: Any, counts: Any) -> float:
+    """Return the information in the bins of the first n rows; the other rows lack the feature."""
+    in_bin, missing, total = counts[0], counts[1], counts[2]
+    for c in range(len(total)):
+        in_bin[c] = missing[c] = total[c] = 0
+    for i in range(len(label)):
+        total[label[i]] += 1
+        missing[label[i]] += i >= n
+    gain, start = 0.0, 0
+    for i in range(n):
+        in_bin[label[i]] += 1
+        if ends[i + 1]:
+            share = (i + 1 - start) / n
+            for c in range(len(total)):
+                cell = in_bin[c] + share * missing[c]
+                if cell > 0:
+                    gain += cell * np.log2(cell / (share * total[c]))
+                in_bin[c] = 0
+            start = i + 1
+    return gain / len(label)
+
+
+@entry_point
+def _gains(
+    columns: Any,
+    order: Any,
+    target: Any,
+    nominal: Any,
+    by_mdl: bool,
+    n_log_n: Any,
+    scratch: Any,
+    out: Any,
+) -> None:
+    label, is_boundary, ends, counts = scratch
+    for j in range(len(columns)):
+        n = 0
+        for i in range(len(target)):
+            value = columns[j, order[j, i]]
+            n += value == value  # NaN sorts last.
+            label[i] = target[order[j, i]]
+            is_boundary[i] = i > 0 and value > columns[j, order[j, i - 1]]
+            ends[i] = is_boundary[i] and nominal[j]
+        ends[n] = True
+        if by_mdl and not nominal[j]:
+            _mark_mdl_cuts(label, is_boundary, n, n_log_n, ends, counts)
+        elif not nominal[j]:
+            n_bins, start = int(np.sqrt(n)), 0
+            for i in range(1, n):
+                if is_boundary[i] and n_bins > 1 and (i - start) * n_bins >= n - start:
+                    ends[i], start, n_bins = True, i, n_bins - 1
+        out[j] = _gain(label, n, ends, counts)

@@ -1,0 +1,46 @@
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+_IN_PRIVATE_NETWORK = ["unshare", "--map-root-user", "--net", "sh", "-c"]
+_LOOPBACK_THEN = 'ip link set lo up && exec "$@"'
+
+
+@pytest.fixture(scope="session")
+def private_network():
+    """A command prefix that cuts a process off the network: SCOOP listens on every interface."""
+    prefix = [*_IN_PRIVATE_NETWORK, _LOOPBACK_THEN, "sh"]
+    if not shutil.which("unshare") or subprocess.run([*prefix, "true"], check=False).returncode:
+        pytest.skip("SCOOP is tested only inside a private network namespace (unshare and ip)")
+    return prefix
+
+
+@pytest.fixture(scope="session")
+def scoop(private_network):
+    """Run a script on two SCOOP workers and return its output; its exit code says nothing."""
+
+    def launch(script, *arguments):
+        launcher = [sys.executable, "-m", "scoop", "--host", "127.0.0.1", "-n", "2"]
+        command = [*private_network, *launcher, str(script), *map(str, arguments)]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=240, check=False)
+        print(done.stderr, file=sys.stderr)
+        return done.stdout
+
+    return launch
+
+
+@pytest.fixture(scope="session")
+def paper_data():
+    """Load one of the papers' data sets as (X, y)."""
+    if not os.path.isdir(os.environ.get("DEAPFS_DATA", "")):
+        pytest.skip("the papers' data sets are not here: set DEAPFS_DATA to their folder")
+    from deapfs import datasets
+
+    def load(name):
+        data = datasets.load(name)
+        return data.X.to_numpy(float), data.y.to_numpy()
+
+    return load
