@@ -1,0 +1,6 @@
+"""Studies: many algorithms on many data sets, under one protocol."""
+
+from deapfs._studies.comparison import compare
+from deapfs._studies.study import Study
+
+__all__ = ["Study", "compare"]

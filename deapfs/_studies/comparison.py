@@ -1,0 +1,188 @@
+"""`compare`: plan a study, make the runs that its store lacks, and gather the results."""
+
+import os
+import secrets
+import warnings
+from contextlib import ExitStack, closing
+from typing import Any, Literal
+
+import numpy as np
+from tqdm import tqdm
+
+from deapfs._selector import FeatureSelector
+from deapfs._studies.entrants import Entrant, gather_entrants
+from deapfs._studies.plan import Plan, check_count, check_folds, check_jobs, check_weight, make_plan
+from deapfs._studies.problems import gather_problems
+from deapfs._studies.protocols import get_protocol
+from deapfs._studies.spread import spread
+from deapfs._studies.store import Store
+from deapfs._studies.study import Study
+from deapfs._studies.trial import Terms
+
+
+def compare(
+    algorithms: Any,
+    datasets: Any,
+    *,
+    runs: int | None = None,
+    max_evals: int | Literal["auto"] | None = "auto",
+    protocol: Any = "holdout",
+    estimator: Any = None,
+    scoring: Any = None,
+    cv: Any = 5,
+    size_weight: float | None = None,
+    store: str | os.PathLike[str] | None = None,
+    n_jobs: int | None = None,
+    random_state: int | np.random.RandomState | None = None,
+    verbose: bool | None = None,
+) -> Study:
+    """Run algorithms on data sets with the same splits, folds, seeds and budget.
+
+    In each run an algorithm selects on the training rows. The estimator is then fitted to the
+    selected columns and scored on the held-out rows. ``"all features"`` is always added.
+
+    Parameters
+    ----------
+    algorithms : list, or mapping from label
+        Names, toolboxes or selectors. A selector is a `FeatureSelector`, anything with ``fit``
+        and ``get_support``, or a pipeline or grid search around one. A `FeatureSelector` keeps
+        its size weight, constraints, and any estimator or scoring of its own for its search.
+    datasets : list, or mapping from name
+        Names, paths or loaded data sets; in a mapping also ``(X, y)`` or ``(X, y, groups)``.
+        A group is never split between training and test rows.
+    runs : int, optional
+        Runs per algorithm and data set. By default 10, or the paper's or splitter's number.
+    max_evals : int, "auto" or None
+        Every search's budget. ``"auto"`` is 3,030, except in the papers' protocols. There,
+        and with None, each algorithm runs for its own length.
+    protocol : {"holdout", "nested", "isbpso", "bstabc_dcm"} or splitter
+        A new stratified 70/30 split per run; the folds of repeated 5-fold cross-validation;
+        either paper's protocol; or the splits of a scikit-learn splitter.
+    estimator, scoring, cv
+        As in `FeatureSelector`. The estimator and scoring also give every test score.
+    size_weight : float, optional
+        For algorithms given by name or toolbox. By default 0.1, or what the paper used.
+    store : path, optional
+        A folder that receives each run as it finishes. Runs found there are not made again.
+    n_jobs : int, optional
+        Processes to spread whole runs over. With None, SCOOP is used if it is running.
+    random_state : int or RandomState, optional
+        With None, the store's seed is adopted, or else a new one is drawn.
+    verbose : bool, optional
+        Whether to show a progress bar. By default it shows in a terminal.
+
+    Returns
+    -------
+    Study
+        The finished runs. If some failed, or Ctrl-C ended the study, there is a warning.
+
+    Examples
+    --------
+    >>> study = compare(["isbpso", "ga"], ["wine"], runs=2, max_evals=100, random_state=0)
+    >>> study.results.groupby("algorithm", sort=False).size().to_dict()
+    {'isbpso': 2, 'ga': 2, 'all features': 2}
+    """
+    protocol = get_protocol(protocol)
+    budget = protocol.max_evals if max_evals == "auto" else max_evals
+    budget = None if budget is None else check_count("max_evals", budget)
+    runs = None if runs is None else check_count("runs", runs)
+    size_weight = None if size_weight is None else check_weight(size_weight)
+    cv = check_folds(cv)
+    check_jobs(n_jobs)
+    entrants = gather_entrants(algorithms, protocol, size_weight, budget)
+    problems = gather_problems(datasets)
+    if estimator is None:
+        _warn_of_own_estimators(entrants)
+
+    folder = None if store is None else Store(store)
+    terms = Terms(protocol, estimator, scoring, cv, _seed(random_state, folder))
+    plan = make_plan(entrants, problems, terms, runs, budget)
+    with ExitStack() as stack:
+        if folder is not None:
+            stack.enter_context(folder.writing())
+            folder.declare(plan.contents)
+        study, messages = _carry_out(plan, folder, n_jobs, verbose)
+    for message in [*messages, *_shortfalls(study)]:
+        warnings.warn(message, stacklevel=2)
+    return study
+
+
+def _seed(random_state: Any, store: Store | None) -> int:
+    if isinstance(random_state, np.random.RandomState):
+        return int(random_state.randint(2**31))
+    if random_state is not None:
+        return check_count("random_state", random_state, least=0)
+    contents = None if store is None else store.contents()
+    return secrets.randbits(31) if contents is None else contents["settings"]["seed"]
+
+
+def _warn_of_own_estimators(entrants: dict[str, Entrant]) -> None:
+    for label, entrant in entrants.items():
+        if isinstance(entrant.selector, FeatureSelector) and entrant.selector.estimator is not None:
+            warnings.warn(
+                f"{label!r} searches with its own estimator, but all subsets are tested with "
+                "the default 5-NN. Pass estimator= to compare to test with another model.",
+                stacklevel=3,
+            )
+
+
+def _carry_out(
+    plan: Plan, store: Store | None, n_jobs: int | None, verbose: bool | None
+) -> tuple[Study, list[str]]:
+    """Make the missing runs. Return the study, and the runs' warnings once each."""
+    stored = {} if store is None else store.records()
+    records = {run: stored[run] for run in plan.jobs if run in stored}
+    missing = [job for run, job in plan.jobs.items() if run not in records]
+    errors: dict[tuple[str, int], str] = {}
+    messages: dict[str, None] = {}
+    interrupted = False
+    hidden = None if verbose is None else not verbose
+    progress = tqdm(total=len(plan.jobs), initial=len(records), unit="run", disable=hidden)
+    with warnings.catch_warnings(), progress, closing(spread(missing, n_jobs)) as outcomes:
+        # joblib remarks on the tasks that it cancels after Ctrl-C.
+        warnings.filterwarnings("ignore", message=r"\d+ tasks ")
+        try:
+            for outcome in outcomes:
+                if outcome.record is not None:
+                    record = {"key": outcome.key, "run": outcome.run, **outcome.record}
+                    records[outcome.key, outcome.run] = record
+                    if store is not None:
+                        store.append(record)
+                elif outcome.error is not None:
+                    errors[outcome.key, outcome.run] = outcome.error
+                    progress.set_postfix(failed=len(errors))
+                else:
+                    raise KeyboardInterrupt
+                messages.update(dict.fromkeys(outcome.warnings))
+                progress.update()
+        except KeyboardInterrupt:
+            interrupted = True
+    failures = [
+        (dataset, label, run, _headline(errors[key, run]), errors[key, run])
+        for key, run in plan.jobs
+        if (key, run) in errors
+        for dataset, label in plan.names(key)
+    ]
+    if failures and not records and not interrupted:
+        raise ValueError(f"Every run failed, the first on {failures[0][0]!r}: {failures[0][3]}")
+    return Study(plan.contents, records, failures, interrupted), list(messages)
+
+
+def _headline(traceback: str) -> str:
+    """Return the exception and its message: whatever follows the last frame."""
+    lines = traceback.rpartition('\n  File "')[2].splitlines()[1:]
+    start = next((i for i, line in enumerate(lines) if not line.startswith(" ")), 0)
+    return "\n".join(lines[start:]).strip()
+
+
+def _shortfalls(study: Study) -> list[str]:
+    messages = []
+    if len(study.failures):
+        first = study.failures.iloc[0]
+        messages.append(
+            f"{len(study.failures)} run(s) failed and are missing from the results. "
+            f"The first, of {first['algorithm']!r} on {first['dataset']!r}: {first['error']}"
+        )
+    if study.interrupted:
+        messages.append(f"The study was interrupted after {len(study.results)} finished run(s).")
+    return messages

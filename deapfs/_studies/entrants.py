@@ -1,0 +1,139 @@
+"""The algorithms of a study, each turned into a selector that runs on the study's terms."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.metadata import version
+from typing import Any
+
+from deap.base import Toolbox
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+
+from deapfs import algorithms
+from deapfs._describe import describe
+from deapfs._fingerprint import digest
+from deapfs._selector import FeatureSelector
+from deapfs._studies.protocols import Protocol
+
+ALL_FEATURES = "all features"
+
+
+@dataclass(frozen=True, eq=False)
+class Entrant:
+    """A selector, or None for all features, with the size weight of its fitness."""
+
+    selector: Any
+    size_weight: float
+
+    @cached_property
+    def key(self) -> str:
+        if not isinstance(self.selector, FeatureSelector):
+            return digest((self.selector, self.size_weight), code=True)
+        settings = self._own_settings()
+        if self.selector.algorithm == "auto":
+            # It may stand for any recipe, and for another one in the next release.
+            settings["algorithm"] = version("deapfs"), list(map(algorithms.get, algorithms.names()))
+        return digest((settings, self.size_weight), code=True)
+
+    @property
+    def description(self) -> str:
+        if self.selector is None:
+            return "Every feature, with no search."
+        if not isinstance(self.selector, FeatureSelector):
+            return repr(self.selector)
+        settings = {**self._own_settings(), "size_weight": self.size_weight}
+        toolbox = settings.pop("algorithm", None)
+        recipe = f"auto, in deapfs {version('deapfs')}" if toolbox is None else describe(toolbox)
+        return "\n".join([recipe, *(f"{name}={value!r}" for name, value in settings.items())])
+
+    def _own_settings(self) -> dict[str, Any]:
+        # Defaults are left out, so that a parameter added by a later release changes no key.
+        defaults = FeatureSelector().get_params(deep=False)
+        return {
+            name: value
+            for name, value in sorted(self.selector.get_params(deep=False).items())
+            if name != "size_weight"
+            and (type(value) is not type(defaults.get(name)) or value != defaults.get(name))
+        }
+
+
+def gather_entrants(
+    given: Any, protocol: Protocol, size_weight: float | None, max_evals: int | None
+) -> dict[str, Entrant]:
+    """Label and check whatever was passed as ``algorithms``, and add all features."""
+    labelled = _label(given)
+    if ALL_FEATURES in labelled:
+        raise ValueError(f"The label {ALL_FEATURES!r} is taken: every study has that row.")
+    common_weight = protocol.size_weight if size_weight is None else size_weight
+    entrants = {}
+    for label, item in labelled.items():
+        if isinstance(item, str):
+            weight = protocol.size_weight_of(item) if size_weight is None else size_weight
+            item = FeatureSelector(algorithm=item, size_weight=weight)
+        elif isinstance(item, Toolbox):
+            item = FeatureSelector(algorithm=item, size_weight=common_weight)
+        if isinstance(item, FeatureSelector):
+            entrants[label] = Entrant(_enter(item, protocol, max_evals), item.size_weight)
+        elif _selects(item):
+            entrants[label] = Entrant(clone(item), common_weight)
+        else:
+            hint = " Call it to get its toolbox." if callable(item) else ""
+            raise TypeError(
+                f"Algorithm {label!r} must be a name, a toolbox, or a selector with fit and "
+                f"get_support, not {type(item).__name__}.{hint}"
+            )
+    return {**entrants, ALL_FEATURES: Entrant(None, common_weight)}
+
+
+def _label(given: Any) -> dict[str, Any]:
+    if isinstance(given, Mapping):
+        pairs = [(str(label), item) for label, item in given.items()]
+    else:
+        alone = isinstance(given, str | Toolbox) or hasattr(given, "fit") or callable(given)
+        pairs = [(_default_label(item), item) for item in ([given] if alone else given)]
+    if not pairs:
+        raise ValueError("algorithms is empty.")
+    labelled: dict[str, Any] = {}
+    for name, item in pairs:
+        label, copy = name, 1
+        while label in labelled:
+            copy += 1
+            label = f"{name} ({copy})"
+        labelled[label] = item
+    return labelled
+
+
+def _default_label(item: Any) -> str:
+    if isinstance(item, FeatureSelector):
+        item = item.algorithm
+    if isinstance(item, str):
+        return item
+    return (
+        "toolbox" if isinstance(item, Toolbox) else getattr(item, "__name__", type(item).__name__)
+    )
+
+
+def _enter(selector: FeatureSelector, protocol: Protocol, max_evals: int | None) -> FeatureSelector:
+    """Copy a selector without the settings that belong to the study."""
+    algorithm = selector.algorithm
+    return clone(selector).set_params(
+        algorithm=protocol.recipe(algorithm) if isinstance(algorithm, str) else algorithm,
+        max_evals=selector.max_evals if max_evals is None else max_evals,
+        cv=FeatureSelector().cv,
+        checkpoint=None,
+        n_jobs=None,
+        random_state=None,
+        verbose=0,
+    )
+
+
+def _selects(item: Any) -> bool:
+    if isinstance(item, type) or not hasattr(item, "fit"):
+        return False
+    if hasattr(item, "get_support"):
+        return True
+    if isinstance(item, Pipeline):
+        return any(hasattr(step, "get_support") for _, step in item.steps)
+    is_search = hasattr(item, "refit") and hasattr(item, "estimator")
+    return is_search and _selects(item.estimator)

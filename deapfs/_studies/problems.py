@@ -1,0 +1,101 @@
+"""The data sets of a study, checked and in one form."""
+
+import os
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from deapfs import datasets
+from deapfs._fingerprint import digest
+from deapfs._table import as_pandas, as_rows_and_columns, is_continuous, is_frame, read_target
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """A table with its target and, optionally, the groups of its rows."""
+
+    X: Any
+    y: np.ndarray
+    groups: np.ndarray | None = None
+    continuous: bool = False
+
+    @cached_property
+    def key(self) -> str:
+        # The same numbers are other data when they stand for labels.
+        dtypes = self.X.dtypes if isinstance(self.X, pd.DataFrame) else ()
+        nominal = [isinstance(dtype, pd.CategoricalDtype) for dtype in dtypes]
+        return digest((self.X, nominal, self.y, self.groups, self.continuous))
+
+    @property
+    def features(self) -> list[str]:
+        if isinstance(self.X, pd.DataFrame):
+            return [str(name) for name in self.X.columns]
+        return [f"x{index}" for index in range(self.X.shape[1])]
+
+    def rows(self, indices: np.ndarray) -> "Problem":
+        X = self.X.iloc[indices] if isinstance(self.X, pd.DataFrame) else self.X[indices]
+        groups = None if self.groups is None else self.groups[indices]
+        return replace(self, X=X, y=self.y[indices], groups=groups)
+
+    def columns(self, support: np.ndarray) -> "Problem":
+        indices = np.flatnonzero(support)
+        X = self.X.iloc[:, indices] if isinstance(self.X, pd.DataFrame) else self.X[:, indices]
+        return replace(self, X=X)
+
+
+def gather_problems(given: Any) -> dict[str, Problem]:
+    """Load and check whatever was passed as ``datasets``."""
+    if isinstance(given, Mapping):
+        named = [(str(name), _load(source)) for name, source in given.items()]
+    else:
+        sources = [given] if _is_named(given) else list(given)
+        if not all(map(_is_named, sources)):
+            raise TypeError(
+                "datasets must be a list of names or paths. Give arrays a name: "
+                "datasets={'mine': (X, y)}."
+            )
+        named = [(loaded.name, loaded) for loaded in map(_load, sources)]
+    if not named:
+        raise ValueError("datasets is empty.")
+    name, count = Counter(name for name, _ in named).most_common(1)[0]
+    if count > 1:
+        raise ValueError(f"Two data sets are called {name!r}. Pass a mapping to name them apart.")
+    return {name: _check(name, source) for name, source in named}
+
+
+def _is_named(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike) or _is_loaded(source)
+
+
+def _is_loaded(source: Any) -> bool:
+    return all(hasattr(source, field) for field in ("name", "X", "y", "groups"))
+
+
+def _load(source: Any) -> Any:
+    return datasets.load(source) if isinstance(source, str | os.PathLike) else source
+
+
+def _check(name: str, source: Any) -> Problem:
+    if _is_loaded(source):
+        source = (source.X, source.y, source.groups)
+    if not isinstance(source, tuple | list) or len(source) not in (2, 3):
+        raise TypeError(f"Data set {name!r} must be a name, a path, (X, y) or (X, y, groups).")
+    X, y, groups = (*source, None)[:3]
+    try:
+        X = as_rows_and_columns(as_pandas(X) if is_frame(X) else X)
+        X = X.tocsr() if sparse.issparse(X) else X
+        target = read_target(y, X.shape[0])
+        if groups is not None:
+            groups = np.asarray(groups)
+            if groups.shape != target.shape or pd.isna(groups).any():
+                raise ValueError("groups must have one value for each row, and none missing.")
+    except ValueError as error:
+        raise ValueError(f"Data set {name!r}: {error}") from None
+    is_categorical = isinstance(getattr(y, "dtype", None), pd.CategoricalDtype)
+    return Problem(X, target, groups, not is_categorical and is_continuous(target))

@@ -1,0 +1,166 @@
+"""Protocols: which rows a run trains and tests on, and the settings that a paper prescribes."""
+
+import inspect
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from deap.base import Toolbox
+
+from deapfs import algorithms, operators
+from deapfs._studies.problems import Problem
+
+Split = tuple[np.ndarray, np.ndarray]
+
+_OUTER_FOLDS = 5
+_SEARCH_STREAM, _SPLIT_STREAM, _FOLD_STREAM = range(3)
+
+
+def _derive(seed: int, stream: int, index: int) -> int:
+    return int(np.random.SeedSequence([seed, stream, index]).generate_state(1)[0] >> 1)
+
+
+def search_seed(seed: int, run: int) -> int:
+    """Return the seed that every algorithm gets in this run."""
+    return _derive(seed, _SEARCH_STREAM, run)
+
+
+def fixed_fold_seed(seed: int) -> int:
+    """Return the seed of the folds, where all runs share them."""
+    return _derive(seed, _FOLD_STREAM, 0)
+
+
+def _places(problem: Problem, stratify: bool, seed: int, shuffle: int) -> np.ndarray:
+    """Line the rows up at random, class by class, and return each row's place in the line.
+
+    Any even pattern over the places is then a stratified sample, even with a class of one
+    row, which scikit-learn's splitters refuse. The rows of a group share one place.
+    """
+    # RandomState's stream is frozen across NumPy releases, so stored runs keep their splits.
+    rng = np.random.RandomState(_derive(seed, _SPLIT_STREAM, shuffle))
+    units = np.arange(len(problem.y)) if problem.groups is None else pd.factorize(problem.groups)[0]
+    line = rng.permutation(units.max() + 1)
+    if stratify:
+        classes, labels = pd.factorize(problem.y)
+        first_rows = np.unique(units, return_index=True)[1]
+        unit_classes = rng.permutation(len(labels))[classes[first_rows]]
+        line = line[np.argsort(unit_classes[line], kind="stable")]
+    return np.argsort(line)[units]
+
+
+def _split(tested: np.ndarray) -> Split:
+    if tested.all() or not tested.any():
+        raise ValueError("it has too few rows or groups to hold some out.")
+    return np.flatnonzero(~tested), np.flatnonzero(tested)
+
+
+def _fresh_holdout(problem: Problem, stratify: bool, seed: int, run: int) -> Split:
+    return _split(np.isin(_places(problem, stratify, seed, run) % 10, (0, 3, 6)))
+
+
+def _fixed_holdout(problem: Problem, stratify: bool, seed: int, run: int) -> Split:
+    return _split(_places(problem, stratify, seed, 0) % 10 < 3)
+
+
+def _outer_fold(problem: Problem, stratify: bool, seed: int, run: int) -> Split:
+    repetition, fold = divmod(run, _OUTER_FOLDS)
+    return _split(_places(problem, stratify, seed, repetition) % _OUTER_FOLDS == fold)
+
+
+@dataclass(frozen=True)
+class _FromSplitter:
+    splitter: Any
+
+    def __call__(self, problem: Problem, stratify: bool, seed: int, run: int) -> Split:
+        splitter = deepcopy(self.splitter)
+        if getattr(splitter, "random_state", 0) is None:
+            splitter.random_state = _derive(seed, _SPLIT_STREAM, 0)
+        for split in islice(splitter.split(problem.X, problem.y, problem.groups), run, None):
+            return split
+        raise ValueError(f"{self.splitter!r} makes fewer than {run + 1} splits; lower runs.")
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """How runs split the data, and what `compare` does where it is told nothing else."""
+
+    name: str
+    split: Callable[[Problem, bool, int, int], Split]
+    runs: int = 10
+    max_evals: int | None = 3030
+    size_weight: float = 0.1
+    unpenalised: tuple[str, ...] = ()
+    parameters: tuple[tuple[str, Any], ...] = ()
+    fixes_folds: bool = False
+    searches_all_rows: bool = False
+
+    @property
+    def identity(self) -> Any:
+        return self.split.splitter if isinstance(self.split, _FromSplitter) else self.name
+
+    def default_runs(self, problem: Problem) -> int:
+        if isinstance(self.split, _FromSplitter):
+            return self.split.splitter.get_n_splits(problem.X, problem.y, problem.groups)
+        return self.runs
+
+    def recipe(self, name: str) -> Toolbox | str:
+        """Build a named algorithm with those of this protocol's parameters that it takes."""
+        key = _canonical(name)
+        if key == "auto":
+            return key
+        known = key in algorithms.names()
+        takes = inspect.signature(getattr(algorithms, key)).parameters if known else ()
+        return algorithms.get(name, **{p: value for p, value in self.parameters if p in takes})
+
+    def size_weight_of(self, name: str) -> float:
+        return 0.0 if _canonical(name) in self.unpenalised else self.size_weight
+
+
+def _canonical(name: str) -> str:
+    return name.lower().replace("-", "_")
+
+
+_PROTOCOLS = {
+    protocol.name: protocol
+    for protocol in (
+        Protocol("holdout", _fresh_holdout),
+        Protocol("nested", _outer_fold),
+        Protocol(
+            "isbpso",
+            _fixed_holdout,
+            runs=40,
+            max_evals=None,
+            unpenalised=("cpso", "sfs", "sbs"),
+            fixes_folds=True,
+        ),
+        Protocol(
+            "bstabc_dcm",
+            _fresh_holdout,
+            runs=20,
+            max_evals=None,
+            size_weight=0.0,
+            parameters=(
+                ("size", 10),
+                ("generations", 100),
+                ("decode", operators.decode_sigmoid),
+            ),
+            searches_all_rows=True,
+        ),
+    )
+}
+
+
+def get_protocol(given: Any) -> Protocol:
+    """Return the protocol of this name, or the one that a scikit-learn splitter defines."""
+    if isinstance(given, str) and _canonical(given) in _PROTOCOLS:
+        return _PROTOCOLS[_canonical(given)]
+    if hasattr(given, "get_n_splits"):
+        return Protocol(repr(given), _FromSplitter(given))
+    raise ValueError(
+        f"protocol must be one of {', '.join(_PROTOCOLS)} or a scikit-learn splitter, "
+        f"not {given!r}."
+    )

@@ -1,0 +1,50 @@
+"""Spreading whole runs over processes."""
+
+from collections.abc import Generator, Sequence
+from functools import lru_cache
+
+import cloudpickle
+from joblib import Parallel, delayed
+
+from deapfs._loop.workers import scoop_is_running
+from deapfs._studies.problems import Problem
+from deapfs._studies.trial import Outcome, Trial, attempt
+
+Job = tuple[Trial, Problem]
+
+_SHARE_TIMEOUT = 600
+# SCOOP lets a name be set only once in its lifetime.
+_shared_names: set[str] = set()
+
+
+def spread(jobs: Sequence[Job], n_jobs: int | None) -> Generator[Outcome, None, None]:
+    """Start the jobs in order and yield each outcome as soon as it is there."""
+    if n_jobs is None and scoop_is_running():
+        yield from _spread_by_scoop(jobs)
+    elif jobs:
+        parallel = Parallel(n_jobs, return_as="generator_unordered", batch_size=1)
+        yield from parallel(delayed(attempt)(*job) for job in jobs)
+
+
+def _spread_by_scoop(jobs: Sequence[Job]) -> Generator[Outcome, None, None]:
+    from scoop import futures, shared
+
+    names = [f"deapfs_study_{problem.key}" for _, problem in jobs]
+    for name, (_, problem) in zip(names, jobs, strict=True):
+        if name not in _shared_names:
+            shared.setConst(**{name: cloudpickle.dumps(problem)})
+            _shared_names.add(name)
+    # SCOOP's own pickling knows no lambda inside a toolbox.
+    trials = [cloudpickle.dumps(trial) for trial, _ in jobs]
+    yield from futures.map_as_completed(_attempt_shared, trials, names)
+
+
+def _attempt_shared(trial: bytes, name: str) -> Outcome:
+    return attempt(cloudpickle.loads(trial), _shared_problem(name))
+
+
+@lru_cache(maxsize=4)
+def _shared_problem(name: str) -> Problem:
+    from scoop import shared
+
+    return cloudpickle.loads(shared.getConst(name, timeout=_SHARE_TIMEOUT))

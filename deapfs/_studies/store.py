@@ -1,0 +1,137 @@
+"""The folder in which a study keeps its runs.
+
+``runs.jsonl`` gains a line per finished run and never loses one. A line's ``key`` is a hash of
+everything that decides its result. ``study.json`` says which key each data set and label stand
+for at present, so the runs of a replaced recipe are out of sight until it is asked for again.
+"""
+
+import json
+import os
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+Contents = dict[str, Any]
+Records = dict[tuple[str, int], dict[str, Any]]
+
+_FORMAT, _VERSION = "deapfs study", 1
+_FIELDS = {
+    "key",
+    "run",
+    "search_score",
+    "test_score",
+    "fitness",
+    "n_evals",
+    "seconds",
+    "selected",
+    "curve",
+}
+
+
+class Store:
+    """A study's folder. Reading needs no lock; writing happens inside `writing`."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).expanduser()
+        self._contents = self.path / "study.json"
+        self._runs = self.path / "runs.jsonl"
+
+    @contextmanager
+    def writing(self) -> Iterator["Store"]:
+        if self.path.exists() and not self.path.is_dir():
+            raise NotADirectoryError(f"The store must be a folder, but {self.path} is a file.")
+        self.path.mkdir(parents=True, exist_ok=True)
+        if self.contents() is None and self._runs.exists():
+            self._check_orphaned_runs()
+        lock = FileLock(self.path / ".lock")
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            raise OSError(f"Another study is writing to {self.path}.") from None
+        try:
+            self._end_torn_line()
+            yield self
+        finally:
+            lock.release()
+
+    def contents(self) -> Contents | None:
+        """Return the table of contents, or None if nothing was stored here yet."""
+        if not self._contents.exists():
+            return None
+        try:
+            contents = json.loads(self._contents.read_bytes())
+        except ValueError:
+            contents = None
+        if not isinstance(contents, dict) or contents.get("format") != _FORMAT:
+            raise ValueError(f"{self._contents} is damaged, or is not a deapfs study.")
+        if contents.get("version") != _VERSION:
+            raise ValueError(
+                f"{self.path} has format version {contents.get('version')}, and this deapfs "
+                f"reads version {_VERSION}. Upgrade deapfs."
+            )
+        return contents
+
+    def declare(self, asked: Contents) -> None:
+        """Enter a study in the table of contents, beside what was run on the same terms."""
+        old, datasets = self.contents(), asked["datasets"]
+        if old is not None and old["terms"] == asked["terms"]:
+            datasets = dict(old["datasets"])
+            for name, entry in asked["datasets"].items():
+                if name in datasets and datasets[name]["data"] == entry["data"]:
+                    earlier = datasets[name]["algorithms"]
+                    entry = {**entry, "algorithms": {**earlier, **entry["algorithms"]}}
+                datasets[name] = entry
+        contents = {"format": _FORMAT, "version": _VERSION, **asked, "datasets": datasets}
+        draft = self._contents.with_suffix(".json.new")
+        _write(draft, "wb", json.dumps(contents, indent=1) + "\n")
+        draft.replace(self._contents)
+
+    def records(self) -> Records:
+        if not self._runs.exists():
+            return {}
+        records, damaged = {}, 0
+        with self._runs.open("rb") as lines:
+            for line in lines:
+                if (record := _parse(line)) is not None:
+                    records[record["key"], record["run"]] = record
+                elif line.endswith(b"}\n"):
+                    damaged += 1
+        if damaged:
+            warnings.warn(f"Skipped {damaged} damaged line(s) of {self._runs}.", stacklevel=3)
+        return records
+
+    def append(self, record: dict[str, Any]) -> None:
+        _write(self._runs, "ab", json.dumps(record, separators=(",", ":")) + "\n")
+
+    def _check_orphaned_runs(self) -> None:
+        with self._runs.open("rb") as lines:
+            first = lines.readline()
+        if first and _parse(first) is None:
+            raise ValueError(f"{self._runs} is not a deapfs study's; choose another folder.")
+
+    def _end_torn_line(self) -> None:
+        # A kill in mid-write leaves half a line, which must not swallow the next record.
+        with self._runs.open("a+b") as file:
+            if file.tell():
+                file.seek(-1, os.SEEK_END)
+                if file.read(1) != b"\n":
+                    file.write(b"\n")
+
+
+def _parse(line: bytes) -> dict[str, Any] | None:
+    try:
+        record = json.loads(line)
+    except ValueError:
+        return None
+    return record if isinstance(record, dict) and record.keys() >= _FIELDS else None
+
+
+def _write(path: Path, mode: str, text: str) -> None:
+    with path.open(mode) as file:
+        file.write(text.encode())
+        file.flush()
+        os.fsync(file.fileno())

@@ -1,0 +1,20 @@
+"""Plots of studies and of single selections. Each takes and returns matplotlib axes."""
+
+from deapfs.plots._frequency import frequency
+from deapfs.plots._history import FeatureHistory, feature_history
+from deapfs.plots._progress import convergence, subset_size
+from deapfs.plots._ranks import critical_difference
+from deapfs.plots._scores import boxplot, front
+from deapfs.plots._selection_report import selection_report
+
+__all__ = [
+    "FeatureHistory",
+    "boxplot",
+    "convergence",
+    "critical_difference",
+    "feature_history",
+    "frequency",
+    "front",
+    "selection_report",
+    "subset_size",
+]

@@ -1,0 +1,94 @@
+"""Curves against the number of evaluations."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from deapfs.plots import _style
+
+_MEASURES = ("best_fitness", "best_score", "best_size", "mean_size")
+_GRID_POINTS = 200
+
+
+def convergence(
+    source: Any,
+    dataset: str | None = None,
+    *,
+    measure: str = "best_fitness",
+    ax: Axes | None = None,
+) -> Axes:
+    """Plot the best fitness so far against evaluations.
+
+    Each algorithm has a line for the median over its runs and a band between the quartiles.
+    A run that ended early keeps its last value.
+
+    Parameters
+    ----------
+    source : Study or fitted FeatureSelector
+    dataset : str, optional
+        Needed if the study has several.
+    measure : {"best_fitness", "best_score", "best_size", "mean_size"}
+        Fitness is comparable only between algorithms with the same size weight.
+    ax : Axes, optional
+        By default, those of a new figure.
+    """
+    if measure not in _MEASURES:
+        raise ValueError(f"measure must be one of {', '.join(_MEASURES)}, not {measure!r}.")
+    if _style.is_selector(source):
+        log = pd.DataFrame(list(source.logbook_))
+        ax = _style.axes_for(ax)
+        _draw(ax, log.assign(run=0), measure, {"color": _style.ACCENT, "linestyle": "-"})
+    else:
+        _style.check_study(source)
+        dataset = _style.choose_dataset(source.results, dataset)
+        curves = source.curves[source.curves["dataset"] == dataset]
+        if curves.empty:
+            raise ValueError(f"No algorithm on {dataset!r} is a search with a logbook.")
+        styles = _style.styles(source.results["algorithm"])
+        ax = _style.axes_for(ax)
+        lines = {
+            name: _draw(ax, runs, measure, styles[name])
+            for name, runs in curves.groupby("algorithm", sort=False)
+        }
+        _style.legend_beside(ax, lines)
+    ax.set(xlabel="evaluations", ylabel=_style.measure_label(measure))
+    ax.set_xlim(left=0)
+    ax.grid(alpha=0.25)
+    return ax
+
+
+def subset_size(source: Any, dataset: str | None = None, *, ax: Axes | None = None) -> Axes:
+    """Plot the population's mean subset size against evaluations, as `convergence` does.
+
+    Parameters
+    ----------
+    source : Study or fitted FeatureSelector
+    dataset : str, optional
+        Needed if the study has several.
+    ax : Axes, optional
+        By default, those of a new figure.
+    """
+    ax = convergence(source, dataset, measure="mean_size", ax=ax)
+    ax.set_ylim(bottom=0)
+    return ax
+
+
+def _draw(ax: Axes, curves: pd.DataFrame, measure: str, style: dict[str, Any]) -> Line2D:
+    known = curves[np.isfinite(curves[measure].astype(float))]
+    look = {"color": style["color"], "linestyle": style["linestyle"], "linewidth": 1.6}
+    if known.empty:
+        return ax.plot([], [], **look)[0]
+    grid = np.unique(known["evals"])
+    grid = grid[grid >= known.groupby("run")["evals"].min().max()]
+    grid = grid[np.unique(np.linspace(0, len(grid) - 1, _GRID_POINTS).round().astype(int))]
+    values = [
+        run[measure].to_numpy(float)[np.searchsorted(run["evals"], grid, side="right") - 1]
+        for _, run in known.groupby("run")
+    ]
+    low, median, high = np.percentile(values, [25, 50, 75], axis=0)
+    if len(values) > 1:
+        ax.fill_between(grid, low, high, step="post", color=style["color"], alpha=0.13, linewidth=0)
+    return ax.step(grid, median, where="post", marker="o" if len(grid) == 1 else "", **look)[0]

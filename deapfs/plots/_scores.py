@@ -1,0 +1,137 @@
+"""Plots of final scores."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import __version_info__
+from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
+
+from deapfs.plots import _style
+from deapfs.stats._results import tidy
+
+_WIDEST_LINEAR_RATIO = 12
+
+
+def boxplot(
+    results: Any, dataset: str | None = None, *, measure: str = "test_score", ax: Axes | None = None
+) -> Axes:
+    """Draw a box per algorithm, with a dot for each run.
+
+    Parameters
+    ----------
+    results : Study or DataFrame
+        See `deapfs.stats`.
+    dataset : str, optional
+        Needed if the results have several.
+    measure : str
+        The column to plot.
+    ax : Axes, optional
+        By default, those of a new figure.
+    """
+    frame = tidy(results, measure)
+    styles = _style.styles(frame["algorithm"])
+    frame = frame[frame["dataset"] == _style.choose_dataset(frame, dataset)]
+    samples = {name: runs[measure] for name, runs in frame.groupby("algorithm", sort=False)}
+    ax = _style.axes_for(ax, _style.height_for(len(samples) + 3))
+    # matplotlib 3.10 replaced vert by orientation.
+    sideways: dict[str, Any] = (
+        {"orientation": "horizontal"} if __version_info__ >= (3, 10) else {"vert": False}
+    )
+    drawn = ax.boxplot(
+        list(samples.values()),
+        positions=range(len(samples)),
+        widths=0.6,
+        showfliers=False,
+        patch_artist=True,
+        medianprops={"color": "black", "linewidth": 1.6},
+        **sideways,
+    )
+    for row, (name, values) in enumerate(samples.items()):
+        colour = styles[name]["color"]
+        drawn["boxes"][row].set(facecolor=(colour, 0.25), edgecolor=colour)
+        spread = np.linspace(-0.2, 0.2, len(values) + 2)[1:-1]
+        ax.scatter(values, row + spread, s=9, color=colour, linewidths=0, zorder=3)
+    ax.set_yticks(range(len(samples)), [_style.text(name) for name in samples])
+    ax.set(xlabel=_style.measure_label(measure), ylim=(len(samples) - 0.5, -0.5))
+    ax.locator_params(axis="x", nbins=6)
+    ax.grid(axis="x", alpha=0.25)
+    return ax
+
+
+def front(
+    source: Any, dataset: str | None = None, *, measure: str = "test_score", ax: Axes | None = None
+) -> Axes:
+    """Plot score against subset size.
+
+    For a selector, this is its ``front_``, with the current subset marked. For results, each
+    run is a dot and each algorithm's mean a marker; a line joins the means that no other beats
+    in both score and size.
+
+    Parameters
+    ----------
+    source : fitted FeatureSelector, Study or DataFrame
+    dataset : str, optional
+        Needed if the results have several.
+    measure : str
+        The score to plot for results. Greater must be better.
+    ax : Axes, optional
+        By default, those of a new figure.
+    """
+    if _style.is_selector(source):
+        ax, sizes, measure = (
+            _front_of_selector(source, ax),
+            source.front_["n_selected"],
+            "search_score",
+        )
+    else:
+        frame = tidy(tidy(source, "n_selected"), measure)
+        styles = _style.styles(frame["algorithm"])
+        frame = frame[frame["dataset"] == _style.choose_dataset(frame, dataset)]
+        ax, sizes = _front_of_runs(frame, measure, styles, ax), frame["n_selected"]
+    if sizes.max() > _WIDEST_LINEAR_RATIO * sizes.min() > 0:
+        ax.set_xscale("log")
+        few_decades = sizes.max() < 200 * sizes.min()
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if few_decades else (1,)))
+        ax.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+        ax.xaxis.set_minor_formatter(NullFormatter())
+    else:
+        ax.xaxis.set_major_locator(MaxNLocator(7, integer=True, min_n_ticks=1))
+    ax.set(xlabel=_style.measure_label("n_selected"), ylabel=_style.measure_label(measure))
+    ax.grid(alpha=0.25)
+    return ax
+
+
+def _front_of_selector(selector: Any, ax: Axes | None) -> Axes:
+    ax = _style.axes_for(ax)
+    points = selector.front_.sort_values("n_selected")
+    look: dict[str, Any] = {"color": _style.ACCENT, "marker": "o", "markersize": 4}
+    (line,) = ax.step(points["n_selected"], points["score"], where="post", **look)
+    support = selector.get_support()
+    on_front = [np.array_equal(other, support) for other in points["support"]]
+    # A group counts as one feature on the front, so its size is preferred to the mask's.
+    size = points["n_selected"][on_front].iloc[0] if any(on_front) else support.sum()
+    ring = ax.scatter(size, selector.best_score_, s=150, facecolors="none", edgecolors="#d62728")
+    ax.legend([line, ring], ["best at each size", "selected"], loc="lower right", frameon=False)
+    return ax
+
+
+def _front_of_runs(
+    frame: pd.DataFrame, measure: str, styles: dict[Any, dict[str, Any]], ax: Axes | None
+) -> Axes:
+    ax = _style.axes_for(ax)
+    handles = {}
+    for name, runs in frame.groupby("algorithm", sort=False):
+        sizes, scores = runs["n_selected"], runs[measure]
+        look = {"color": styles[name]["color"], "marker": styles[name]["marker"]}
+        ax.scatter(sizes, scores, s=12, alpha=0.35, linewidths=0, **look)
+        handles[name] = ax.scatter(
+            sizes.mean(), scores.mean(), s=70, edgecolors="black", linewidths=0.7, zorder=3, **look
+        )
+    means = frame.groupby("algorithm")[["n_selected", measure]].mean()
+    means = means.sort_values(["n_selected", measure], ascending=[True, False])
+    unbeaten = means[means[measure] > means[measure].cummax().shift(fill_value=-np.inf)]
+    ax.step(unbeaten["n_selected"], unbeaten[measure], where="post", color="black", linewidth=0.8)
+    _style.legend_beside(ax, handles)
+    return ax

@@ -1,0 +1,105 @@
+"""What the plots share: axes, labels, colours, and the choice of a data set."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+
+ALL_FEATURES = "all features"
+ACCENT, MUTED = "#1f77b4", "#777777"
+LABELS = {
+    "test_score": "held-out score",
+    "search_score": "score in the search (optimistic)",
+    "n_selected": "features selected",
+    "n_evals": "evaluations",
+    "best_fitness": "best fitness",
+    "best_score": "score of the best subset (optimistic)",
+    "best_size": "features in the best subset",
+    "mean_size": "mean subset size in the population",
+}
+
+_LONGEST_LABEL = 34
+# tab10 without its grey, which is kept for all features.
+_COLOURS = [colormaps["tab10"](index) for index in (0, 1, 2, 3, 4, 5, 6, 9, 8)]
+_DASHES = ("-", "--", "-.", ":")
+_MARKERS = "osD^vP*X<>"
+
+
+def axes_for(ax: Axes | None, height: float = 3.8) -> Axes:
+    if ax is None:
+        # Only here, so that a report never starts a window system.
+        from matplotlib import pyplot
+
+        ax = pyplot.figure(figsize=(7, height), layout="constrained").add_subplot()
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.set_axisbelow(True)
+    return ax
+
+
+def height_for(rows: int) -> float:
+    """Return the inches that a plot with this many labelled rows needs."""
+    return max(2.4, 1.0 + 0.24 * rows)
+
+
+def text(name: Any) -> str:
+    """Return a user's name as a label that fits, and that matplotlib does not read as math."""
+    label = "".join(character if character.isprintable() else " " for character in str(name))
+    if len(label) > _LONGEST_LABEL:
+        half = _LONGEST_LABEL // 2
+        label = f"{label[:half]}…{label[1 - half :]}"
+    return label.replace("$", r"\$")
+
+
+def measure_label(measure: str) -> str:
+    return LABELS.get(measure) or text(measure)
+
+
+def styles(algorithms: Iterable[Any]) -> dict[Any, dict[str, Any]]:
+    """Give each algorithm a colour, dash and marker, so that it is known without colour too."""
+    searches = [name for name in dict.fromkeys(algorithms) if name != ALL_FEATURES]
+    return {ALL_FEATURES: {"color": MUTED, "linestyle": ":", "marker": "X"}} | {
+        name: {
+            "color": _COLOURS[index % len(_COLOURS)],
+            "linestyle": _DASHES[index % len(_DASHES)],
+            "marker": _MARKERS[index % len(_MARKERS)],
+        }
+        for index, name in enumerate(searches)
+    }
+
+
+def legend_beside(ax: Axes, handles: Mapping[Any, Artist]) -> None:
+    legend = ax.legend(
+        list(handles.values()),
+        ["name"] * len(handles),
+        loc="upper left",
+        bbox_to_anchor=(1, 1),
+        frameon=False,
+        fontsize="small",
+        ncols=1 + (len(handles) - 1) // 16,
+    )
+    # Set afterwards, since matplotlib drops a label that starts with an underscore.
+    for label, name in zip(legend.get_texts(), handles, strict=True):
+        label.set_text(text(name))
+
+
+def is_selector(source: Any) -> bool:
+    if hasattr(source, "get_support") and not hasattr(source, "logbook_"):
+        raise ValueError("To plot a selector, it must be a fitted FeatureSelector.")
+    return hasattr(source, "logbook_")
+
+
+def check_study(source: Any) -> None:
+    if not hasattr(source, "supports"):
+        raise TypeError(f"This plot needs a Study, not {type(source).__name__}.")
+
+
+def choose_dataset(results: pd.DataFrame, dataset: Any) -> Any:
+    names = list(results["dataset"].unique())
+    if dataset is None and len(names) == 1:
+        return names[0]
+    if dataset not in names:
+        raise ValueError(f"Set dataset to one of: {', '.join(map(str, names))}.")
+    return dataset

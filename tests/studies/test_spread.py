@@ -1,0 +1,71 @@
+"""One table, however the runs are made."""
+
+import io
+import runpy
+import signal
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+from deapfs import Study
+
+SCRIPT = """
+import os, signal, sys
+from deap import tools
+from deapfs import FeatureSelector, algorithms, compare
+
+def die_if_asked(search):
+    saved = os.environ.get("DIE_AFTER_SAVING")
+    if saved and search.generation == 1 and open(saved).read().count("\\n") >= 7:
+        os.kill(os.getpid(), signal.SIGKILL)
+
+def table(**options):
+    mine = algorithms.ga()
+    mine.register("mutate", lambda individual: tools.mutFlipBit(individual, 0.1))
+    entrants = {"isbpso": "isbpso", "mine": FeatureSelector(algorithm=mine, callback=die_if_asked)}
+    study = compare(entrants, ["wine", "iris"], runs=3, max_evals=150, random_state=0, **options)
+    return study.results.drop(columns="seconds").to_csv(index=False)
+
+if __name__ == "__main__":
+    print(table(store=sys.argv[1]))
+"""
+
+
+@pytest.fixture(scope="module")
+def script(tmp_path_factory):
+    path = tmp_path_factory.mktemp("script") / "study.py"
+    path.write_text(SCRIPT)
+    return path
+
+
+@pytest.fixture(scope="module")
+def table(script):
+    return runpy.run_path(str(script))["table"]
+
+
+@pytest.fixture(scope="module")
+def serial(table):
+    text = table()
+    assert len(pd.read_csv(io.StringIO(text))) == 18
+    return text
+
+
+def test_two_jobs(table, serial):
+    assert table(n_jobs=2) == serial
+
+
+def test_scoop(script, serial, scoop, tmp_path):
+    assert serial in scoop(script, str(tmp_path))
+
+
+@pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs SIGKILL")
+def test_kill_and_resume(script, serial, tmp_path, monkeypatch):
+    command, saved = [sys.executable, script, tmp_path], tmp_path / "runs.jsonl"
+    with monkeypatch.context() as patch:
+        patch.setenv("DIE_AFTER_SAVING", str(saved))
+        assert subprocess.run(command, check=False).returncode == -signal.SIGKILL
+    assert len(Study.open(tmp_path).results) == 7
+    assert serial in subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    assert len(saved.read_text().splitlines()) == 18
