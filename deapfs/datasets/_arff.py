@@ -82,7 +82,7 @@ def _content(text: str) -> _Lines:
 
 def _read_header(lines: _Lines) -> tuple[list[_Attribute], dict[str, list[str]]]:
     attributes: list[_Attribute] = []
-    roles = {}
+    roles: dict[str, list[str]] = {}
     for number, line in lines:
         keyword, *rest = line.split(maxsplit=1)
         keyword, body = keyword.lower(), "".join(rest)

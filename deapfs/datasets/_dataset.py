@@ -159,4 +159,4 @@ def _complete(table: Table, name: str, values: Any, role: str) -> pd.Series:
             f"({len(gaps)} of {len(values)} rows have none). Remove such rows, or set "
             f"{option(role)}"
         )
-    return pd.Series(values, name=name)
+    return pd.Series(values, name=name, copy=True)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from deapfs.datasets._layout import SAMPLE_ROWS, table_from_rows
-from deapfs.datasets._table import Options, Row, Table, option
+from deapfs.datasets._table import Options, Row, Table, check_size, option
 
 # Commas also occur inside numbers, so they lose a tie.
 _SEPARATORS = "\t;|,"
@@ -15,6 +15,7 @@ _SPELLED_OUT = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
 def read_delimited(text: str, options: Options) -> Table:
+    check_size(text.count("\n"), 1)
     lines = io.StringIO(text, newline=None).readlines()
     skipped = options.skip_rows or 0
     lines[:skipped] = ["\n"] * min(skipped, len(lines))
@@ -24,6 +25,8 @@ def read_delimited(text: str, options: Options) -> Table:
         separator = _SPELLED_OUT.get(options.separator, options.separator)
         if len(separator) != 1 or separator in '"\r\n':
             raise ValueError(f"{option('separator')} must be one character, 'tab' or 'space'")
+    if separator != " ":
+        check_size(1, 1, cells=text.count(separator))
     table = table_from_rows(_rows(lines, separator), options)
     if len(table.columns) == 1:
         raise ValueError(f"only one column was found. If there are more, set {option('separator')}")
