@@ -1,0 +1,71 @@
+"""Estimate what selection is worth on rows that it never saw."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.metrics import check_scoring
+from sklearn.model_selection import GroupShuffleSplit, ShuffleSplit
+
+from deapfs.datasets import Dataset
+
+TEST_SHARE = 0.3
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    score: float
+    all_features_score: float
+    selected: list[str]
+    n_rows: int
+
+
+def holdout_checkpoint(checkpoint: Path) -> Path:
+    return checkpoint.with_name(checkpoint.name + ".holdout")
+
+
+def hold_out(fitted: Any, data: Dataset) -> HeldOut:
+    """Repeat a fitted selector's search on 70% of the rows, and score its choice on the rest."""
+    train, test = split(data, fitted.task_, fitted.seed_)
+    X, y = data.X.iloc[train], data.y.iloc[train]
+    selector = clone(fitted).set_params(
+        random_state=fitted.seed_,
+        callback=None,
+        checkpoint=fitted.checkpoint and holdout_checkpoint(Path(fitted.checkpoint)),
+    )
+    selector.fit(X, y, groups=None if data.groups is None else data.groups.iloc[train])
+    if selector.stop_reason_ == "interrupted":
+        raise KeyboardInterrupt
+
+    def score(columns: list[str]) -> float:
+        model = clone(selector.estimator_).fit(X[columns], y)
+        scorer = check_scoring(model, selector.scoring)
+        return float(scorer(model, data.X.iloc[test][columns], data.y.iloc[test]))
+
+    selected = list(X.columns[selector.support_])
+    return HeldOut(score(selected), score(list(X.columns)), selected, len(test))
+
+
+def split(data: Dataset, task: str, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return training and test rows, with no group on both sides and every class in training."""
+    rows = np.arange(len(data.y))
+    classes = pd.factorize(data.y)[0] if task == "classification" else np.zeros_like(rows)
+    random = np.random.RandomState(np.random.MT19937(seed))
+    if data.groups is not None:
+        splitter = GroupShuffleSplit(50, test_size=TEST_SHARE, random_state=random)
+        _, test = max(
+            splitter.split(rows, groups=pd.factorize(data.groups)[0]),
+            key=lambda sides: [len(np.unique(classes[side])) for side in sides],
+        )
+    elif task == "classification":
+        # scikit-learn's stratified splitters refuse a class of one row. Here it stays in training.
+        members = (random.permutation(rows[classes == label]) for label in np.unique(classes))
+        test = np.concatenate([each[: round(TEST_SHARE * len(each))] for each in members])
+    else:
+        _, test = next(ShuffleSplit(test_size=TEST_SHARE, random_state=random).split(rows))
+    if len(test) < 2:
+        raise ValueError("there are too few rows to hold any out")
+    return np.setdiff1d(rows, test), np.sort(test)

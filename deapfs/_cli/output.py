@@ -1,0 +1,124 @@
+"""Check where results will go before a search, and write the reduced table after it."""
+
+import os
+import re
+import tempfile
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+import pandas as pd
+
+from deapfs.datasets import Dataset
+
+_TABLE_NAME = re.compile(r"\.(?:(csv|tsv)(?:\.gz|\.bz2|\.xz|\.zip)?|(xlsx|parquet))$", re.I)
+_FORMULA = re.compile(r"(?![+-][\d.]*$)[=+\-@\t\r].", re.S)
+_SHEET_ROWS, _SHEET_COLUMNS = 1_048_576, 16_384
+
+
+def check_destinations(destinations: Mapping[str, Path | None], inputs: Iterable[Path]) -> None:
+    """Refuse a path that cannot be written, or that would replace an input or another result."""
+    taken = {path.resolve(): "an input" for path in inputs}
+    for flag, path in destinations.items():
+        if path is None:
+            continue
+        real = path.resolve()
+        if real in taken:
+            raise ValueError(f"{flag} {path} would overwrite {taken[real]}")
+        taken[real] = f"the file of {flag}"
+        if real.exists() and not (real.is_file() and os.access(real, os.W_OK)):
+            raise ValueError(f"{flag} {path} is not a file that can be written")
+        try:
+            with tempfile.TemporaryFile(dir=real.parent):
+                pass
+        except OSError as error:
+            raise OSError(f"{flag} {path}: cannot write in its folder ({error.strerror})") from None
+
+
+def table_format(path: Path) -> str:
+    match = _TABLE_NAME.search(path.name)
+    if not match:
+        raise ValueError(
+            f"--output {path} must end in .csv or .tsv (then .gz, .bz2, .xz or .zip, if you "
+            "like), .xlsx or .parquet"
+        )
+    return (match[1] or match[2]).lower()
+
+
+def check_fits(path: Path, n_rows: int, n_columns: int = 1) -> None:
+    if table_format(path) == "xlsx" and (n_rows >= _SHEET_ROWS or n_columns > _SHEET_COLUMNS):
+        raise ValueError(f"--output {path}: the table is too large for a sheet; use .csv")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Give a path to write to, whose file takes the place of `path` only once it is whole."""
+    real = path.resolve()
+    with tempfile.TemporaryDirectory(dir=real.parent, prefix=".deapfs-") as folder:
+        draft = Path(folder, path.name)
+        yield draft
+        with draft.open("rb+") as file:
+            os.fsync(file.fileno())
+        draft.replace(real)
+
+
+def write_reduced(data: Dataset, selected: list[str], path: Path) -> None:
+    """Write the groups, the selected columns and, last, the target."""
+    table = pd.concat([data.groups, data.X[selected], data.y], axis=1)
+    check_fits(path, *table.shape)
+    kind = table_format(path)
+    with replacing(path) as draft:
+        if kind == "parquet":
+            _dense(table).to_parquet(draft, index=False)
+        elif kind == "xlsx":
+            _write_workbook(_dense(table), draft)
+        else:
+            _without_formulas(table).to_csv(draft, index=False, sep="," if kind == "csv" else "\t")
+
+
+def _dense(table: pd.DataFrame) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            name: column.sparse.to_dense() if isinstance(column.dtype, pd.SparseDtype) else column
+            for name, column in table.items()
+        }
+    )
+
+
+def _write_workbook(table: pd.DataFrame, path: Path) -> None:
+    from openpyxl.utils.exceptions import IllegalCharacterError
+
+    with pd.ExcelWriter(path.with_suffix(".xlsx"), engine="openpyxl") as writer:
+        try:
+            table.to_excel(writer, sheet_name="selected", index=False)
+        except IllegalCharacterError:
+            raise ValueError("a sheet cannot hold control characters; use .csv") from None
+        for row in writer.sheets["selected"].iter_rows():
+            for cell in row:
+                if isinstance(cell.value, str):
+                    cell.data_type = "s"  # openpyxl takes "=..." for a formula.
+    path.with_suffix(".xlsx").replace(path)
+
+
+def _without_formulas(table: pd.DataFrame) -> pd.DataFrame:
+    """Put an apostrophe before text that a spreadsheet would run."""
+    changed = []
+
+    def guard(text: object) -> object:
+        if not (isinstance(text, str) and _FORMULA.match(text)):
+            return text
+        changed.append(text)
+        return "'" + text
+
+    table = table.copy()
+    for name in table.select_dtypes("category"):
+        table[name] = table[name].map(guard, na_action="ignore")
+    table = table.rename(columns=guard)
+    if changed:
+        warnings.warn(
+            f"text such as {changed[0]!r} got a leading apostrophe, so that no spreadsheet runs "
+            "it as a formula; .xlsx and .parquet keep it as it is",
+            stacklevel=2,
+        )
+    return table

@@ -1,0 +1,82 @@
+"""The result of ``deapfs select``, for programs and for people."""
+
+import math
+from typing import Any
+
+from deapfs._cli.holdout import HeldOut
+from deapfs.datasets import Dataset
+
+_LINE_WIDTH = 88
+
+
+def summarise(
+    data: Dataset, selector: Any, held_out: HeldOut | None, *, algorithm: str, estimator: str
+) -> dict[str, Any]:
+    default_scoring = "r2" if selector.task_ == "regression" else "accuracy"
+    return {
+        "dataset": data.name,
+        "target": data.y.name,
+        "task": selector.task_,
+        "n_samples": len(data.y),
+        "n_features": data.X.shape[1],
+        "n_classes": None if selector.task_ == "regression" else int(data.y.nunique()),
+        "algorithm": algorithm,
+        "estimator": estimator,
+        "scoring": selector.scoring or default_scoring,
+        "seed": int(selector.seed_),
+        "n_evals": int(selector.n_evals_),
+        "stop_reason": selector.stop_reason_,
+        "selected": list(data.X.columns[selector.support_]),
+        "score": _finite(selector.best_score_),
+        "fitness": _finite(selector.best_fitness_),
+        "held_out_score": held_out and _finite(held_out.score),
+        "held_out_all_features_score": held_out and _finite(held_out.all_features_score),
+        "held_out_selected": held_out and held_out.selected,
+        "held_out_n_samples": held_out and held_out.n_rows,
+    }
+
+
+def as_text(result: dict[str, Any]) -> str:
+    task = result["task"]
+    if result["n_classes"]:
+        task += f", {result['n_classes']} classes"
+    scoring = result["scoring"]
+    lines = [
+        f"{result['dataset']}: {result['n_samples']:,} rows, {result['n_features']:,} features; "
+        f"target {result['target']!r} ({task})",
+        f"{result['algorithm']} with {result['estimator']}, seed {result['seed']}: "
+        f"{result['n_evals']:,} evaluations (stopped: {result['stop_reason']})",
+        "",
+        f"Selected {len(result['selected']):,} of {result['n_features']:,} features:",
+        *_listed(result["selected"]),
+        "",
+        f"Search {scoring}    {_number(result['score'])}  "
+        "optimistic: the search chose by these very folds",
+    ]
+    if result["held_out_selected"]:
+        lines += [
+            f"Held-out {scoring}  {_number(result['held_out_score'])}  "
+            f"against {_number(result['held_out_all_features_score'])} with all features",
+            f"  (on {result['held_out_n_samples']:,} rows kept from a second search, "
+            f"which selected {len(result['held_out_selected']):,})",
+        ]
+    return "\n".join(lines)
+
+
+def _finite(score: float) -> float | None:
+    return float(score) if math.isfinite(score) else None
+
+
+def _number(score: float | None) -> str:
+    return "undefined" if score is None else f"{score:#.4g}"
+
+
+def _listed(names: list[str]) -> list[str]:
+    """Fill lines with names, breaking none at its own blanks."""
+    lines = [" "]
+    for position, name in enumerate(names, 1):
+        word = name if name.isprintable() and "," not in name else repr(name)
+        if lines[-1].strip() and len(lines[-1]) + len(word) + 2 > _LINE_WIDTH:
+            lines.append(" ")
+        lines[-1] += f" {word}{',' if position < len(names) else ''}"
+    return lines

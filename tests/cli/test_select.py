@@ -1,0 +1,235 @@
+import json
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from sklearn.neighbors import KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler
+
+from deapfs import FeatureSelector, algorithms, datasets
+from deapfs._cli import estimators, holdout, main
+
+QUICK = ("--seed", "0", "--max-evals", "60")
+RECIPE = """
+from deapfs import algorithms
+
+def fail(*args):
+    return 1 / 0
+
+def interrupt(search):
+    raise KeyboardInterrupt
+
+def recipe(size=4, step=None):
+    toolbox = algorithms.sbpso(size=size, generations=2)
+    if step:
+        toolbox.register("generation", globals()[step])
+    return toolbox
+"""
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(60, 4)), columns=["a", "b", "dose_1", "dose_2"])
+    table["town"] = rng.choice(["Köln", "Bath", None], 60)
+    table["patient"] = np.arange(60) // 5
+    table["class"] = np.where(table.a + rng.normal(0, 0.5, 60) > 0, "yes", "no")
+    table.loc[3, "b"] = np.nan
+    table.to_csv("table.csv", index=False)
+    (tmp_path / "mine.py").write_text(RECIPE)
+    return tmp_path
+
+
+def run(*words):
+    return CliRunner().invoke(main, words, catch_exceptions=False)
+
+
+def select(*words):
+    result = run("select", *words, "--json")
+    assert result.exit_code == 0, result.stderr
+    return json.loads(result.stdout)
+
+
+def test_the_result_is_the_selectors_on_all_rows():
+    result = select("wine", *QUICK, "--cv", "3", "--size-weight", "0.3", "--scoring", "f1_macro")
+    wine = datasets.load("wine")
+    selector = FeatureSelector(
+        max_evals=60, random_state=0, cv=3, size_weight=0.3, scoring="f1_macro"
+    ).fit(wine.X, wine.y)
+    assert result["selected"] == list(selector.get_feature_names_out())
+    assert result["score"] == selector.best_score_
+    assert (result["n_samples"], result["n_features"], result["n_evals"]) == (178, 13, 60)
+
+
+def test_the_text_names_the_task_and_calls_the_score_optimistic():
+    text, result = run("select", "diabetes", *QUICK).stdout, select("diabetes", *QUICK)
+    assert "(regression)" in text
+    assert f"{result['score']:.4f}  optimistic" in text
+    assert f"against {result['held_out_all_features_score']:.4f} with all features" in text
+    assert all(name in text for name in result["selected"])
+
+
+def test_the_printed_seed_repeats_a_run():
+    first = select("table.csv", "--max-evals", "40")
+    assert select("table.csv", "--max-evals", "40", "--seed", str(first["seed"])) == first
+
+
+def test_held_out_scores_agree_with_scikit_learn():
+    result = select("table.csv", *QUICK, "--target", "a", "--drop", "b,town,patient,class")
+    data = datasets.load("table.csv", target="a", drop="b,town,patient,class")
+    train, test = holdout.split(data, "regression", 0)
+    for key, columns in (
+        ("held_out_score", result["held_out_selected"]),
+        ("held_out_all_features_score", list(data.X)),
+    ):
+        model = make_pipeline(MinMaxScaler(), KNeighborsRegressor())
+        model.fit(data.X.loc[train, columns], data.y[train])
+        assert result[key] == pytest.approx(model.score(data.X.loc[test, columns], data.y[test]))
+
+
+def test_held_out_rows_do_not_influence_their_search():
+    data = datasets.load("breast_cancer")
+    fitted = FeatureSelector(max_evals=90, random_state=0).fit(data.X, data.y)
+    _, test = holdout.split(data, "classification", fitted.seed_)
+    X = data.X.copy()
+    X.iloc[test] = np.random.default_rng(0).normal(0, 1000, (len(test), 30))
+    honest, scrambled = holdout.hold_out(fitted, data), holdout.hold_out(fitted, replace(data, X=X))
+    assert honest.selected == scrambled.selected
+    assert honest.score > 0.85 > scrambled.score
+
+
+def test_a_table_too_small_for_a_second_search_keeps_the_first():
+    pd.read_csv("table.csv").head(15).to_csv("small.csv", index=False)
+    result = run("select", "small.csv", *QUICK, "--groups", "patient", "--cv", "3", "--json")
+    assert "no held-out score" in result.stderr
+    assert json.loads(result.stdout)["held_out_score"] is None
+
+
+def test_constraints_groups_and_the_reduced_table():
+    words = ["--keep", "dose_1", "--feature-group", "dose_*", "--max-features", "2"]
+    result = select("table.csv", *QUICK, *words, "--groups", "patient", "--output", "out.csv")
+    assert result["selected"] == ["a", "dose_1", "dose_2"]
+    expected = pd.read_csv("table.csv")[["patient", *result["selected"], "class"]]
+    pd.testing.assert_frame_equal(pd.read_csv("out.csv"), expected)
+
+
+@pytest.mark.parametrize("name", estimators.NAMES)
+@pytest.mark.parametrize(("target", "task"), [("class", "classification"), ("a", "regression")])
+def test_each_estimator_takes_nominal_missing_and_sparse_values(name, target, task):
+    data = datasets.load("table.csv", target=target)
+    X = data.X.astype({"dose_1": pd.SparseDtype(float, 0)})
+    model = estimators.make_estimator(name, task).fit(X, data.y)
+    assert model.score(X, data.y) > (0.7 if task == "classification" else 0.3)
+
+
+def test_another_estimator_searches_a_sparse_file(folder):
+    rows = "{0 1,2 y}\n{1 2}\n{0 1,1 2,2 y}\n{}\n" * 6
+    header = "@relation r\n@attribute a real\n@attribute b real\n@attribute c {n,y}\n@data\n"
+    (folder / "sparse.arff").write_text(header + rows)
+    for name in ("knn", "tree"):
+        result = select("sparse.arff", *QUICK, "--estimator", name, "--cv", "2")
+        assert (result["selected"], result["held_out_score"]) == (["a"], 1)
+
+
+def test_the_task_can_be_set():
+    result = select("table.csv", *QUICK, "--target", "patient", "--task", "regression")
+    assert (result["task"], result["scoring"]) == ("regression", "r2")
+
+
+def test_each_search_has_its_checkpoint_and_resumes_without_a_seed(folder):
+    words = ("table.csv", "--max-evals", "40", "--checkpoint", "run")
+    first = select(*words)
+    journals = [(folder / name).read_bytes() for name in ("run", "run.holdout")]
+    assert first["held_out_score"] is not None
+    assert select(*words) == first
+    assert [(folder / name).read_bytes() for name in ("run", "run.holdout")] == journals
+
+
+def test_the_report_names_the_selection(folder):
+    result = select("table.csv", *QUICK, "--report", "report.html")
+    page = (folder / "report.html").read_text(encoding="utf-8")
+    assert f"{result['held_out_all_features_score']:.3f}"[:-1] in page
+    assert all(f">{name}<" in page for name in result["selected"])
+
+
+def test_a_users_recipe_takes_parameters():
+    result = select("wine", "--algorithm", "mine.py", "-p", "size=7", "--no-holdout")
+    assert (result["n_evals"], result["held_out_score"]) == (7 * 3, None)
+
+
+def test_ctrl_c_still_gives_the_best_subset_so_far(folder):
+    words = ["--algorithm", "mine.py", "-p", "step=interrupt", "--output", "out.csv", "--json"]
+    result = run("select", "wine", *words)
+    assert result.exit_code == 130
+    assert list(pd.read_csv("out.csv"))[:-1] == json.loads(result.stdout)["selected"]
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("absent.csv", "no file absent.csv"),
+        ("table.csv --target Class", "Did you mean 'class'"),
+        ("table.csv --keep nothing", "--keep: there is no column"),
+        ("table.csv --task regression", "needs numbers"),
+        ("iris --algorithm nonesuch", "nonesuch"),
+        ("iris --algorithm isbpso -p colour=3", "colour"),
+        ("iris --algorithm isbpso -p size", "NAME=VALUE"),
+        ("iris -p size=3", "'auto' takes no parameters"),
+        ("iris --algorithm absent.py", "no recipe file"),
+        ("iris --algorithm mine.py:other", "it defines fail, interrupt, recipe"),
+        ("iris --algorithm mine.py:fail", "mine.py, line 5: ZeroDivisionError"),
+        ("iris --algorithm mine.py -p step=fail", "mine.py, line 5: ZeroDivisionError"),
+        ("iris --algorithm mine.py -p colour=3", "the recipe takes (size=4, step=None)"),
+        ("iris --scoring mean_squared_error", "Similar scorers: neg_mean_squared_error"),
+        ("iris --scoring roc_auc", "roc_auc_ovr"),
+        ("diabetes --scoring accuracy", "does not suit this target"),
+        ("iris --min-features 3 --max-features 2", "max_features"),
+        ("iris --cv 1", "--cv"),
+        ("iris --colour", "--colour"),
+    ],
+)
+def test_a_users_error_is_one_line(words, message):
+    result = run("select", *words.split())
+    assert result.exit_code in (1, 2)
+    assert result.stdout == ""
+    (line,) = result.stderr.splitlines()
+    assert message in line
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("--output absent/out.csv", "cannot write in its folder"),
+        ("--output ./table.csv", "would overwrite an input"),
+        ("--output out.doc", "must end in .csv"),
+        ("--report .", "not a file"),
+        ("--checkpoint absent/run", "cannot write in its folder"),
+        ("--checkpoint run --report run.holdout", "would overwrite the file of --report"),
+    ],
+)
+def test_a_bad_path_is_refused_before_the_search(words, message, monkeypatch):
+    monkeypatch.setattr(FeatureSelector, "fit", lambda *_, **__: pytest.fail("it searched"))
+    result = run("select", "table.csv", *words.split())
+    assert result.exit_code == 1
+    assert message in result.stderr
+
+
+def test_algorithms_lists_and_prints_recipes():
+    assert [line.split()[0] for line in run("algorithms").stdout.splitlines()] == algorithms.names()
+    text = run("algorithms", "ISBPSO", "-p", "size=47").stdout
+    assert "selTournament" in text
+    assert "47" in text
+
+
+def test_help_imports_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "deapfs", "select", "--help"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "Usage: deapfs select" in result.stdout
+    assert "numpy" not in result.stderr
