@@ -17,7 +17,7 @@ from deapfs._studies.protocols import get_protocol
 from deapfs._studies.spread import spread
 from deapfs._studies.store import Store
 from deapfs._studies.study import Study
-from deapfs._studies.trial import Terms
+from deapfs._studies.trial import Failure, Terms
 
 
 def compare(
@@ -133,7 +133,7 @@ def _carry_out(
     stored = {} if store is None else store.records()
     records = {run: stored[run] for run in plan.jobs if run in stored}
     missing = [job for run, job in plan.jobs.items() if run not in records]
-    errors: dict[tuple[str, int], str] = {}
+    errors: dict[tuple[str, int], Failure] = {}
     messages: dict[str, None] = {}
     interrupted = False
     hidden = None if verbose is None else not verbose
@@ -158,7 +158,7 @@ def _carry_out(
         except KeyboardInterrupt:
             interrupted = True
     failures = [
-        (dataset, label, run, _headline(errors[key, run]), errors[key, run])
+        (dataset, label, run, *errors[key, run])
         for key, run in plan.jobs
         if (key, run) in errors
         for dataset, label in plan.names(key)
@@ -166,13 +166,6 @@ def _carry_out(
     if failures and not records and not interrupted:
         raise ValueError(f"Every run failed, the first on {failures[0][0]!r}: {failures[0][3]}")
     return Study(plan.contents, records, failures, interrupted), list(messages)
-
-
-def _headline(traceback: str) -> str:
-    """Return the exception and its message: whatever follows the last frame."""
-    lines = traceback.rpartition('\n  File "')[2].splitlines()[1:]
-    start = next((i for i, line in enumerate(lines) if not line.startswith(" ")), 0)
-    return "\n".join(lines[start:]).strip()
 
 
 def _shortfalls(study: Study) -> list[str]:

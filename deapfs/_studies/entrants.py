@@ -76,7 +76,7 @@ def gather_entrants(
         if isinstance(item, FeatureSelector):
             entrants[label] = Entrant(_enter(item, protocol, max_evals), item.size_weight)
         elif _selects(item):
-            entrants[label] = Entrant(clone(item), common_weight)
+            entrants[label] = Entrant(clone(item, safe=False), common_weight)
         else:
             hint = " Call it to get its toolbox." if callable(item) else ""
             raise TypeError(

@@ -7,7 +7,7 @@ import traceback
 import warnings
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -49,14 +49,23 @@ class Trial:
     terms: Terms
 
 
+class Failure(NamedTuple):
+    message: str
+    traceback: str
+
+    @classmethod
+    def of(cls, error: BaseException) -> "Failure":
+        return cls(f"{type(error).__name__}: {error}", "".join(traceback.format_exception(error)))
+
+
 @dataclass(frozen=True)
 class Outcome:
-    """A finished run's record or a failed run's traceback; neither after Ctrl-C."""
+    """A finished run's record or a failed run's error; neither after Ctrl-C."""
 
     key: str
     run: int
     record: dict[str, Any] | None = None
-    error: str | None = None
+    error: Failure | None = None
     warnings: tuple[str, ...] = ()
 
 
@@ -70,9 +79,12 @@ def attempt(trial: Trial, problem: Problem) -> Outcome:
                 record = _perform(trial, problem)
         except KeyboardInterrupt:
             return Outcome(trial.key, trial.run)
-        except Exception:
-            error = traceback.format_exc()
+        except (Exception, SystemExit) as raised:
+            error = Failure.of(raised)
     messages = tuple(dict.fromkeys(str(warning.message) for warning in caught))
+    # Of a search inside a pipeline or a grid search, only its warning shows that it was cut.
+    if any(message.startswith("The search was interrupted") for message in messages):
+        return Outcome(trial.key, trial.run)
     return Outcome(trial.key, trial.run, record, error, messages)
 
 
@@ -107,7 +119,7 @@ def _select(trial: Trial, data: Problem) -> tuple[np.ndarray, dict[str, Any]]:
     support, seconds = np.ones(data.X.shape[1], dtype=bool), 0.0
     if selector is not None:
         selector = _seeded(selector, trial)
-        if "cv" in selector.get_params(deep=False):
+        if hasattr(selector, "set_params") and "cv" in selector.get_params(deep=False):
             selector.set_params(cv=_cross_validate(trial, data).splits_)
         seconds = _fit(selector, data)
         support = _support(selector, data)
@@ -171,6 +183,8 @@ def _on_terms(selector: FeatureSelector, trial: Trial, data: Problem) -> Any:
 
 
 def _seeded(estimator: Any, trial: Trial) -> Any:
+    if not hasattr(estimator, "get_params"):
+        return clone(estimator, safe=False)
     unseeded = [
         name
         for name, value in estimator.get_params().items()
@@ -187,8 +201,7 @@ def _fit(selector: Any, data: Problem) -> float:
     selector.fit(data.X, data.y, **({"groups": data.groups} if grouped else {}))
     seconds = time.perf_counter() - start
     # A search answers Ctrl-C with its best so far, which must not pass for a finished run.
-    steps = [step for _, step in selector.steps] if isinstance(selector, Pipeline) else [selector]
-    if any(getattr(step, "stop_reason_", None) == "interrupted" for step in steps):
+    if getattr(selector, "stop_reason_", None) == "interrupted":
         raise KeyboardInterrupt
     return seconds
 

@@ -1,6 +1,7 @@
 """Recording and plotting which features a population uses, generation by generation."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -74,7 +75,8 @@ def feature_history(
     """Show each feature's use over the generations, and when it was masked.
 
     Features are sorted by how long they stay unmasked, then by their use. Beyond 240
-    features, a row of pixels is the mean of several.
+    features the axis is logarithmic, so that the few that last stay visible, and a row of
+    pixels further down is the mean of many.
 
     Parameters
     ----------
@@ -94,22 +96,22 @@ def feature_history(
     order = np.lexsort((-use.mean(axis=1), -use[:, -1].round(1), -allowed.sum(axis=1)))
     # A square root keeps the rare features of a wide table visible.
     shades = ScalarMappable(PowerNorm(0.5, 0, 1), colormaps["Blues"])
-    pixels = [
-        _blend(use[rows], allowed[rows], shades)
-        for rows in np.array_split(order, min(n_features, _MOST_ROWS))
-    ]
+    pixels = [_blend(use[rows], allowed[rows], shades) for rows in _pixel_rows(order)]
 
-    named = n_features <= _MOST_NAMED_ROWS
     ax = _style.axes_for(ax, history_height(n_features))
-    span = (history.generations[0] - 0.5, history.generations[-1] + 0.5, n_features - 0.5, -0.5)
+    span = (history.generations[0] - 0.5, history.generations[-1] + 0.5, len(pixels) - 0.5, -0.5)
     ax.imshow(np.array(pixels), extent=span, aspect="auto", interpolation="nearest")
     ax.set_xlabel("generation")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    if named:
+    if n_features <= _MOST_NAMED_ROWS:
         labels = np.array([f"x{i}" for i in range(n_features)] if names is None else names, object)
         ax.set_yticks(range(n_features), map(_style.text, labels[order]), fontsize="small")
     else:
         ax.set_ylabel(f"{n_features:,} features, longest unmasked first")
+    if n_features > _MOST_ROWS:
+        places = 10 ** np.arange(len(str(n_features)))
+        heights = _MOST_ROWS * np.log(places + 0.5) / np.log(n_features + 1) - 0.5
+        ax.set_yticks(heights, [f"{place:,}" for place in places])
     label = "share of the population that selects it"
     ax.figure.colorbar(shades, ax=ax, label=label, format=PercentFormatter(1), aspect=30)
     if not allowed.all():
@@ -120,6 +122,14 @@ def feature_history(
 
 def history_height(n_features: int) -> float:
     return max(3.8, 1.2 + 0.16 * n_features) if n_features <= _MOST_NAMED_ROWS else 4.6
+
+
+def _pixel_rows(order: np.ndarray) -> list[np.ndarray]:
+    """Return the features that each row of pixels stands for."""
+    if len(order) <= _MOST_ROWS:
+        return list(order[:, None])
+    edges = np.geomspace(1, len(order) + 1, _MOST_ROWS + 1).astype(int) - 1
+    return [order[start : max(stop, start + 1)] for start, stop in pairwise(edges)]
 
 
 def _blend(use: np.ndarray, allowed: np.ndarray, shades: ScalarMappable) -> np.ndarray:

@@ -92,7 +92,7 @@ def _section(study: Any, dataset: str, marks: pd.DataFrame) -> dict[str, Any]:
         "p_value": ("p", ".2g"),
         "search_score": ("in search (optimistic)", score),
         "n_selected": ("features", ".1f"),
-        "stability": ("stability", ".2f"),
+        "stability": ("stability", "z.2f"),
         "seconds": ("seconds", ".2f"),
     }
     rows = rows[list(columns)].set_axis([heading for heading, _ in columns.values()], axis=1)

@@ -25,7 +25,7 @@ _LONGEST_LABEL = 34
 # tab10 without its grey, which is kept for all features.
 _COLOURS = [colormaps["tab10"](index) for index in (0, 1, 2, 3, 4, 5, 6, 9, 8)]
 _DASHES = ("-", "--", "-.", ":")
-_MARKERS = "osD^vP*X<>"
+_MARKERS = "osD^vP*<>p"
 
 
 def axes_for(ax: Axes | None, height: float = 3.8) -> Axes:

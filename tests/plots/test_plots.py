@@ -111,6 +111,13 @@ def test_the_history_holds_the_mask_and_the_populations_size(selector, ax):
     assert tan.any()
 
 
+def test_five_survivors_of_thousands_fill_a_visible_part_of_the_history(ax):
+    history, lasts = plots.FeatureHistory(), np.arange(6400) % 1280 == 7
+    history.generations, history.use, history.allowed = [0], [lasts * 1.0], [lasts]
+    pixels = plots.feature_history(history, ax=ax).images[0].get_array()
+    assert (pixels[..., 2] > pixels[..., 0]).mean() == pytest.approx(np.log(6) / np.log(6401), 0.05)
+
+
 def test_the_history_thins_a_long_run_and_forgets_an_earlier_fit():
     history = plots.FeatureHistory()
     for generations in (3, 601):

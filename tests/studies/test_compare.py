@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from sklearn.base import BaseEstimator
 from sklearn.datasets import load_diabetes, load_wine
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.feature_selection import RFECV, SelectFromModel, SelectKBest, mutual_info_classif
@@ -21,7 +20,7 @@ WINE = {"wine": (X, y)}
 QUICK = {"runs": 2, "max_evals": 60, "random_state": 0}
 
 
-class Broken(BaseEstimator):
+class Broken:
     def fit(self, X, y):
         raise RuntimeError("out of\nluck")
 

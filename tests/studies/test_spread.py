@@ -1,6 +1,7 @@
 """One table, however the runs are made."""
 
 import io
+import os
 import runpy
 import signal
 import subprocess
@@ -9,7 +10,7 @@ import sys
 import pandas as pd
 import pytest
 
-from deapfs import Study
+from deapfs import FeatureSelector, Study, compare
 
 SCRIPT = """
 import os, signal, sys
@@ -56,16 +57,26 @@ def test_two_jobs(table, serial):
     assert table(n_jobs=2) == serial
 
 
+def test_a_run_that_kills_its_worker_fails_alone():
+    fatal = FeatureSelector(algorithm="sfs", callback=lambda search: os._exit(1))
+    with pytest.warns(UserWarning, match=r"1 run\(s\) failed"):
+        study = compare(["ga", fatal], ["iris"], runs=1, max_evals=40, n_jobs=2)
+    assert study.failures["algorithm"].tolist() == ["sfs"]
+    assert study.results["algorithm"].tolist() == ["ga", "all features"]
+
+
 def test_scoop(script, serial, scoop, tmp_path):
     assert serial in scoop(script, str(tmp_path))
 
 
 @pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs SIGKILL")
-def test_kill_and_resume(script, serial, tmp_path, monkeypatch):
+def test_kill_and_resume(script, serial, tmp_path, monkeypatch, capsys):
     command, saved = [sys.executable, script, tmp_path], tmp_path / "runs.jsonl"
     with monkeypatch.context() as patch:
         patch.setenv("DIE_AFTER_SAVING", str(saved))
         assert subprocess.run(command, check=False).returncode == -signal.SIGKILL
     assert len(Study.open(tmp_path).results) == 7
-    assert serial in subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    monkeypatch.setattr(sys, "argv", [str(script), str(tmp_path)])
+    runpy.run_path(str(script), run_name="__main__")
+    assert serial in capsys.readouterr().out
     assert len(saved.read_text().splitlines()) == 18

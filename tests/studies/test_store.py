@@ -5,6 +5,7 @@ import pytest
 from deap import tools
 from filelock import FileLock
 from sklearn.datasets import load_wine
+from sklearn.pipeline import make_pipeline
 
 from deapfs import FeatureSelector, KNNClassifier, Study, algorithms, compare
 
@@ -106,11 +107,12 @@ def test_half_a_line_costs_one_run(run, tmp_path):
     assert mended.drop(columns="seconds").equals(whole.results.drop(columns="seconds"))
 
 
-def test_ctrl_c_keeps_finished_runs_and_not_the_one_that_it_cut(run, tmp_path):
+@pytest.mark.parametrize("wrap", [lambda selector: selector, make_pipeline])
+def test_ctrl_c_keeps_finished_runs_and_not_the_one_that_it_cut(run, tmp_path, wrap):
     def press(search):
         raise KeyboardInterrupt
 
-    entrants = {"ga": "ga", "cut": FeatureSelector(algorithm="ga", callback=press)}
+    entrants = {"ga": "ga", "cut": wrap(FeatureSelector(algorithm="ga", callback=press))}
     with pytest.warns(UserWarning, match="interrupted after 1 finished"):
         study, made = run(algorithms=entrants)
     assert (study.interrupted, made) == (True, 1)
