@@ -1,0 +1,226 @@
+"""``deapfs compare``."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from deapfs._cli import estimators
+from deapfs._cli.reading import reading_options
+from deapfs._cli.recipes import load_recipe, parse_parameters, recipe_file
+
+if TYPE_CHECKING:
+    from deapfs import Study
+    from deapfs.datasets import Dataset
+
+_FAILED, _INTERRUPTED = 1, 130
+_COUNT: dict[str, Any] = {"type": click.IntRange(min=1), "metavar": "N"}
+_FILE: dict[str, Any] = {"type": click.Path(path_type=Path), "metavar": "FILE"}
+_STUDY_KEYWORDS = (
+    *("runs", "protocol", "scoring", "cv", "size_weight", "store", "n_jobs", "random_state"),
+    "verbose",
+)
+_CALL = re.compile(r"(.+?)\((.*)\)")
+
+
+@click.command(context_settings={"show_default": True})
+@click.argument("sources", metavar="DATA...", nargs=-1, required=True)
+@click.option(
+    "--algorithm",
+    "--algorithms",
+    "-a",
+    "specs",
+    multiple=True,
+    required=True,
+    metavar="NAMES",
+    help="Recipes or FILE.py[:FUNCTION], such as 'ga,isbpso(mu=0.5)'. The first is the reference.",
+)
+@click.option("--runs", **_COUNT, help="Runs of each.  [default: 10, or the paper's]")
+@click.option(
+    "--max-evals", **_COUNT, help="Every search's budget.  [default: 3030, or the paper's]"
+)
+@click.option(
+    "--protocol",
+    default="holdout",
+    metavar="NAME",
+    help="holdout, nested, isbpso or bstabc_dcm.",
+)
+@reading_options
+@click.option(
+    "--estimator",
+    type=click.Choice(estimators.NAMES, case_sensitive=False),
+    default="knn",
+    help="The model that scores and tests subsets.",
+)
+@click.option("--scoring", metavar="NAME", help="A scikit-learn scorer.  [default: accuracy or r2]")
+@click.option("--cv", type=click.IntRange(min=2), default=5, metavar="N", help="Number of folds.")
+@click.option(
+    "--size-weight",
+    type=click.FloatRange(0, 1),
+    metavar="W",
+    help="The share of the fitness that rewards few features.  [default: 0.1, or the paper's]",
+)
+@click.option(
+    "--test",
+    type=click.Choice(["wilcoxon", "mannwhitney"], case_sensitive=False),
+    default="wilcoxon",
+    help="The test behind the marks that are printed and exported.",
+)
+@click.option(
+    "--store",
+    type=click.Path(path_type=Path),
+    metavar="FOLDER",
+    help="Save each run here; run again to resume.",
+)
+@click.option("--jobs", "n_jobs", type=int, metavar="N", help="Workers; -1 is one for each core.")
+@click.option(
+    "--seed",
+    "random_state",
+    type=click.IntRange(0, 2**32 - 1),
+    metavar="N",
+    help="By default the store's, or one is drawn and printed.",
+)
+@click.option("--output", **_FILE, help="Write a row per run: .csv, .md or .tex.")
+@click.option("--table", **_FILE, help="Write the summary: .csv, .md or .tex.")
+@click.option("--report", **_FILE, help="Write an HTML report.")
+@click.option(
+    "--progress/--no-progress",
+    "verbose",
+    default=None,
+    help="Show a progress bar.  [default: in a terminal]",
+)
+def compare(
+    sources: tuple[str, ...],
+    specs: tuple[str, ...],
+    max_evals: int | None,
+    estimator: str,
+    test: Any,
+    output: Path | None,
+    table: Path | None,
+    report: Path | None,
+    **options: Any,
+) -> None:
+    """Compare algorithms on held-out rows of files or named data sets.
+
+    \b
+    deapfs compare wine breast_cancer -a isbpso,sbpso,ga --jobs 2 --report study.html
+    """
+    import deapfs
+    from deapfs._cli.output import replacing
+
+    settings = {keyword: options.pop(keyword) for keyword in _STUDY_KEYWORDS}
+    labels = list(dict.fromkeys(label for spec in specs for label in _split(spec)))
+    _check_paths(sources, labels, {"--output": output, "--table": table}, report, settings["store"])
+    algorithms = {label: _algorithm(label) for label in labels}
+    datasets = [deapfs.datasets.load(source, **options) for source in sources]
+    study = deapfs.compare(
+        algorithms,
+        datasets,
+        max_evals=max_evals or "auto",
+        estimator=_estimator(estimator, datasets),
+        **settings,
+    )
+    if len(study.results):
+        reference = study.results["algorithm"].iloc[0]
+        marks = deapfs.stats.pairwise(study, reference, test=test).drop(columns="difference")
+        summary = study.summary().merge(marks, how="left", on=["dataset", "algorithm"])
+        # The result is printed first, so that a full disk cannot lose it.
+        click.echo(_as_text(study, summary, reference, test))
+        for path, frame in (output, study.results), (table, summary):
+            if path:
+                with replacing(path) as draft:
+                    deapfs.stats.export(frame, draft)
+        if report:
+            with replacing(report) as draft:
+                study.report(draft)
+    if study.interrupted or len(study.failures):
+        raise click.exceptions.Exit(_INTERRUPTED if study.interrupted else _FAILED)
+
+
+def _split(text: str) -> list[str]:
+    """Split at the commas that are outside brackets."""
+    parts, depth = [""], 0
+    for character in text:
+        depth += (character in "([") - (character in ")]")
+        if character == "," and depth == 0:
+            parts.append("")
+        else:
+            parts[-1] += character
+    return [part.strip() for part in parts if part.strip()]
+
+
+def _parse(label: str) -> tuple[str, dict[str, Any]]:
+    call = _CALL.fullmatch(label)
+    return (call[1].strip(), parse_parameters(_split(call[2]))) if call else (label, {})
+
+
+def _algorithm(label: str) -> Any:
+    spec, parameters = _parse(label)
+    # A bare name stays a name, so that a paper's protocol can give it the paper's settings.
+    return load_recipe(spec, parameters) if parameters or recipe_file(spec) else spec
+
+
+def _check_paths(
+    sources: tuple[str, ...],
+    labels: list[str],
+    tables: dict[str, Path | None],
+    report: Path | None,
+    store: Path | None,
+) -> None:
+    from deapfs._cli.output import check_destinations
+    from deapfs.datasets._load import locate
+    from deapfs.stats._export import SUFFIXES
+
+    for flag, path in tables.items():
+        if path and path.suffix.lower() not in SUFFIXES:
+            raise ValueError(f"{flag} {path} must end in one of {', '.join(SUFFIXES)}")
+    inputs = [locate(source)[1] for source in sources]
+    inputs += [recipe_file(_parse(label)[0]) for label in labels]
+    if store:
+        inputs += [store, *store.glob("*.json*")]
+        if any(path and path.parent == store for path in (*tables.values(), report)):
+            store.mkdir(parents=True, exist_ok=True)
+    check_destinations({**tables, "--report": report}, filter(None, inputs))
+
+
+def _estimator(name: str, datasets: list["Dataset"]) -> Any:
+    from deapfs._table import is_continuous
+
+    if name == "knn":
+        return None
+    tasks = {"regression" if is_continuous(data.y) else "classification" for data in datasets}
+    if len(tasks) > 1:
+        raise ValueError(f"--estimator {name} cannot serve classes and a continuous target at once")
+    return estimators.make_estimator(name, tasks.pop())
+
+
+def _as_text(study: "Study", summary: Any, reference: str, test: str) -> str:
+    from deapfs.stats._export import cell_text
+
+    columns = {
+        "algorithm": "algorithm",
+        "runs": "runs",
+        "mean": "held out",
+        "std": "std",
+        "mark": "mark",
+        "p_value": "p",
+        "search_score": "in search",
+        "n_selected": "features",
+        "seconds": "seconds",
+    }
+    digits = {"p_value": 2, "std": 2, "seconds": 2}
+    blocks = []
+    for dataset, rows in summary.groupby("dataset", sort=False):
+        cells = [
+            [heading, *(cell_text(value, digits.get(name, 4)) for value in rows[name])]
+            for name, heading in columns.items()
+        ]
+        padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in cells]
+        lines = ["  ".join(line).rstrip() for line in zip(*padded, strict=True)]
+        blocks.append("\n".join([f"{dataset} ({study.settings['scores'][dataset]})", *lines]))
+    legend = (
+        f"{reference} is significantly better (+), worse (-) or neither (=) by the {test} test "
+        f"at 5%.\nThe score in the search is optimistic. Seed: {study.settings['seed']}."
+    )
+    return "\n\n".join([*blocks, legend])
