@@ -8,8 +8,10 @@ from typing import Any
 
 from numba import njit
 from numba.core import event
+from tqdm import tqdm
 
-part = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+# Parts allocate nothing, so they can do without reference counting, which is slow in hot loops.
+part = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
 """Decorates a function that only other compiled functions call."""
 
 
@@ -38,7 +40,7 @@ class _Announcer(event.Listener):
     def on_start(self, started: event.Event) -> None:
         if started.data["dispatcher"] is self.dispatcher and not _Announcer.announced:
             _Announcer.announced = True
-            print("deapfs: compiling for this machine, about ten seconds, once.", file=sys.stderr)
+            tqdm.write("deapfs: compiling for this machine, about ten seconds, once.", sys.stderr)
 
     def on_end(self, ended: event.Event) -> None:
         pass

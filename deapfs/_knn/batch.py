@@ -37,6 +37,8 @@ class Rows(NamedTuple):
     """The squared norm less the slack, so that a screening key is a lower bound."""
     slack: NDArray[np.float32]
     """This row's part of the bound on a key's rounding error."""
+    most_slack: NDArray[np.float32]
+    """The largest slack of a training row, or infinity where rows have been merged."""
     copies: NDArray[np.int32]
     """The number of equal training rows that this one stands for."""
     twin: NDArray[np.int32]
@@ -75,6 +77,7 @@ def blank_rows(fold: Fold, batch: Batch) -> Rows:
     return Rows(
         offset=np.empty(shape, np.float32),
         slack=np.empty(shape, np.float32),
+        most_slack=np.empty(shape[0], np.float32),
         copies=np.empty(shape, np.int32),
         twin=np.empty(shape, np.int32),
         entry_start=np.zeros((shape[0], shape[1] + 2), np.intp),
@@ -120,6 +123,10 @@ def bound_errors(
         rows.twin[subset, position] = -1
     for position in range(fold.n_train, fold.first_query):
         rows.offset[subset, position] = np.inf
+    most = np.int32(0)  # Positive floats order as their bits do, and integer maxima vectorise.
+    for position in range(fold.n_train):
+        most = max(most, np.float32(rows.slack[subset, position]).view(np.int32))
+    rows.most_slack[subset] = np.int32(most).view(np.float32)
 
 
 @part
@@ -178,10 +185,15 @@ def exact_distance(fold: Fold, batch: Batch, rows: Rows, subset: int, a: int, b:
 
 @part
 def expects_twins(fold: Fold, batch: Batch, subset: int) -> bool:
-    rarity = 0.0
-    for at in range(batch.own_start[subset], batch.own_start[subset + 1]):
-        rarity += fold.rarity[batch.own[at]]
-    return rarity < np.log(fold.n_train)
+    """Tell whether some sampled pair of rows is equal in all of a subset's columns."""
+    for word in range(fold.differing.shape[1]):
+        differing, at = 0, batch.own_start[subset]
+        while differing != -1 and at < batch.own_start[subset + 1]:
+            differing |= fold.differing[batch.own[at], word]
+            at += 1
+        if differing != -1:
+            return True
+    return False
 
 
 @part
@@ -200,6 +212,7 @@ def merge_twins(fold: Fold, batch: Batch, rows: Rows, subset: int, digest: Any, 
             for position in range(n_positions):
                 digest[position] += salt * fold.packed[column, position]
 
+    rows.most_slack[subset] = np.inf
     last_bucket = len(seen) - 1
     for start, stop in ((0, fold.n_train), (fold.first_query, fold.first_query + fold.n_queries)):
         for bucket in range(len(seen)):

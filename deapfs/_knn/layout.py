@@ -18,6 +18,7 @@ _SPARSE_DENSITY = 0.1
 # Squares of this size still sum within float32. A clipped query is always settled in float64.
 _LARGEST_SCALED = 1e15
 _COLUMNS_AT_ONCE = 512
+_SAMPLE_PAIRS = 512
 
 
 @dataclass(frozen=True)
@@ -28,8 +29,10 @@ class Columns:
     sparse: Any
     feature: NDArray[np.intp]
     indicator: NDArray[np.bool_]
-    rarity: NDArray[np.float64]
-    """Minus the log of the chance that two rows agree in a column."""
+    differing: NDArray[np.int64]
+    """For each column, a bit for each sampled pair of rows that differ in it."""
+    centre: NDArray[np.float64]
+    """Where a dense column is most crowded. It affects no result, but float32 is finest there."""
 
     def take(self, used: NDArray[np.bool_]) -> "Columns":
         n_dense = self.dense.shape[1]
@@ -38,7 +41,8 @@ class Columns:
             self.sparse[:, used[n_dense:]],
             self.feature[used],
             self.indicator[used],
-            self.rarity[used],
+            self.differing[used],
+            self.centre[used[:n_dense]],
         )
 
 
@@ -54,7 +58,7 @@ class Fold(NamedTuple):
     raw: NDArray[np.float64]
     fill: NDArray[np.float64]
     scale: NDArray[np.float64]
-    rarity: NDArray[np.float64]
+    differing: NDArray[np.int64]
     column_start: NDArray[np.intp]
     """Where each sparse column's entries begin."""
     entry_position: NDArray[np.intp]
@@ -80,13 +84,30 @@ def lay_out(table: Table) -> Columns:
     rest = sparse.hstack([sparse.csc_array(block[:, is_thin]) for block, is_thin in pairs], "csc")
     feature = np.concatenate(features)[np.argsort(np.concatenate(thin), kind="stable")]
 
-    n_rows = len(dense)
-    sample = dense[np.random.default_rng(0).permutation(n_rows)[:1000]]
-    agreement = np.concatenate(
-        [(sample == np.roll(sample, 1, 0)).mean(0), (1 - np.diff(rest.indptr) / n_rows) ** 2]
-    )
-    rarity = -np.log(agreement + 1e-12)
-    return Columns(np.ascontiguousarray(dense), rest, feature, table.nominal[feature], rarity)
+    dense = np.ascontiguousarray(dense)
+    rng = np.random.default_rng(0)
+    rows = rng.integers(len(dense), size=_SAMPLE_PAIRS)
+    others = (rows + rng.integers(1, max(2, len(dense)), size=_SAMPLE_PAIRS)) % len(dense)
+    differing = np.vstack([_differing(kind[rows], kind[others]) for kind in (dense, rest)])
+    return Columns(dense, rest, feature, table.nominal[feature], differing, _modes(dense[rows[:128]]))
+
+
+def _differing(first: Any, second: Any) -> NDArray[np.int64]:
+    if sparse.issparse(first):
+        pair, column = (first != second).nonzero()
+        packed = np.zeros((first.shape[1], _SAMPLE_PAIRS // 8), np.uint8)
+        np.bitwise_or.at(packed, (column, pair // 8), (128 >> pair % 8).astype(np.uint8))
+    else:
+        packed = np.packbits((first != second) & ~(np.isnan(first) & np.isnan(second)), axis=0).T
+    return np.ascontiguousarray(packed).view(np.int64)
+
+
+def _modes(sample: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return the middle of the narrowest interval that holds a quarter of each column."""
+    ordered, width = np.sort(sample.T), len(sample) // 4
+    spans = ordered[:, width:] - ordered[:, : len(sample) - width]
+    narrowest = np.fmin(spans, np.inf).argmin(axis=1)
+    return np.nan_to_num(ordered[np.arange(len(ordered)), narrowest + width // 2])
 
 
 def _dense(block: Any) -> NDArray[np.float64]:
@@ -133,12 +154,11 @@ def build_fold(
         block = columns.dense[row, where]
         known = block[: len(train)]
         span = np.fmax.reduce(known) - np.fmin.reduce(known)
-        centre = known.mean(axis=0)
         if np.isnan(block).any():
-            fill[where] = centre = column_means(known)
-            block = np.where(np.isnan(block), centre, block)
+            fill[where] = column_means(known)
+            block = np.where(np.isnan(block), fill[where], block)
         set_scale(where, span)
-        block -= centre
+        block -= columns.centre[where]
         packed[where] = _scaled(block, scale[where]).T
 
     entries = sparse.csc_array(columns.sparse[row]) if columns.sparse.shape[1] else columns.sparse
@@ -156,7 +176,7 @@ def build_fold(
         raw=columns.dense,
         fill=fill,
         scale=scale,
-        rarity=columns.rarity,
+        differing=columns.differing,
         column_start=entries.indptr.astype(np.intp),
         entry_position=entries.indices.astype(np.intp),
         entry_raw=entries.data.astype(np.float64),

@@ -25,6 +25,8 @@ from deapfs._knn.simd import (
 )
 
 _PANEL_BYTES = 400_000
+# Sorted places held in registers. What falls out of them goes through the next six, and so on.
+_SLOTS = 6
 
 
 class Screen(NamedTuple):
@@ -36,6 +38,8 @@ class Screen(NamedTuple):
     tile_least: NDArray[np.float32]
     queries: NDArray[np.float32]
     zeros: NDArray[np.float32]
+    spilled_key: NDArray[np.float32]
+    spilled_row: NDArray[np.float32]
     nearest_key: NDArray[np.float32]
     nearest_row: NDArray[np.float32]
     column_at: NDArray[np.intp]
@@ -47,8 +51,8 @@ def blank_screen(n_train: int, n_queries: int, k: int) -> Screen:
     n_train = round_up(n_train, TILE)
     block = n_train * LANES
     n_blocks = min(max(1, _PANEL_BYTES // (4 * block)), round_up(n_queries, LANES) // LANES)
-    panel, slots = n_blocks * block, (k + 1) * LANES
-    sizes = [panel, panel, panel // TILE, CHUNK * LANES, block, slots, slots]
+    panel, slots = n_blocks * block, round_up(k + 1, _SLOTS) * LANES
+    sizes = [panel, panel, panel // TILE, CHUNK * LANES, block, block, block, slots, slots]
     memory = np.zeros(sum(sizes) + LANES, np.float32)
     aligned = memory[-memory.ctypes.data // 4 % LANES :]
     vectors = np.split(aligned, np.cumsum(sizes))[:-1]
@@ -152,22 +156,23 @@ def _add_dense_products(
 
 @part
 def rank_nearest(fold: Fold, screen: Screen, block: int) -> None:
-    """Sort each query's k + 1 least keys, with their rows, without a branch on the data."""
-    nearest_key, nearest_row = screen.nearest_key, screen.nearest_row
-    n_slots, n_tiles = len(nearest_key), fold.first_query // TILE
+    """Sort each query's least keys, with their rows, without a branch on the data."""
+    n_tiles, n_slots = fold.first_query // TILE, len(screen.nearest_key) // LANES
     tiles_at, keys_at = block * n_tiles * LANES, block * fold.first_query * LANES
 
     # The tiles' minima give a bound that few rows pass, for an eighth of the work.
-    for slot in range(0, n_slots, LANES):
-        store(nearest_key, slot, splat(np.inf))
-    for tile in range(n_tiles):
-        key = load(screen.tile_least, tiles_at + tile * LANES)
-        for slot in range(0, n_slots, LANES):
-            held = load(nearest_key, slot)
-            store(nearest_key, slot, if_less(key, held, key, held))
-            key = if_less(key, held, held, key)
-    bound, largest = load(nearest_key, n_slots - LANES), splat(3e38)
-    bound = if_less(bound, largest, bound, largest)
+    source, source_at, bound = screen.tile_least, tiles_at, splat(0)
+    for _ in range(0, n_slots, _SLOTS):
+        k0 = k1 = k2 = k3 = k4 = bound = splat(3e38)
+        for at in range(0, n_tiles * LANES, LANES):
+            k0, key = _order(k0, load(source, source_at + at))
+            k1, key = _order(k1, key)
+            k2, key = _order(k2, key)
+            k3, key = _order(k3, key)
+            k4, key = _order(k4, key)
+            bound, key = _order(bound, key)
+            store(screen.spilled_key, at, key)
+        source, source_at = screen.spilled_key, 0
 
     n_near_tiles = n_hits = 0
     for tile in range(n_tiles):
@@ -179,13 +184,34 @@ def rank_nearest(fold: Fold, screen: Screen, block: int) -> None:
             screen.hits[n_hits] = first + step
             n_hits += any_at_most(load(screen.keys, keys_at + (first + step) * LANES), bound)
 
-    for slot in range(0, n_slots, LANES):
-        store(nearest_key, slot, splat(np.inf))
-    for i in range(n_hits):
-        key, row = load(screen.keys, keys_at + screen.hits[i] * LANES), splat(screen.hits[i])
-        for slot in range(0, n_slots, LANES):
-            held, held_row = load(nearest_key, slot), load(nearest_row, slot)
-            store(nearest_key, slot, if_less(key, held, key, held))
-            store(nearest_row, slot, if_less(key, held, row, held_row))
-            row = if_less(key, held, held_row, row)
-            key = if_less(key, held, held, key)
+    for first_slot in range(0, n_slots, _SLOTS):
+        s0 = s1 = s2 = s3 = s4 = s5 = splat(np.inf), splat(0)
+        for i in range(n_hits):
+            if first_slot:
+                entry = load(screen.spilled_key, i * LANES), load(screen.spilled_row, i * LANES)
+            else:
+                entry = load(screen.keys, keys_at + screen.hits[i] * LANES), splat(screen.hits[i])
+            s0, entry = _order_with_rows(s0, entry)
+            s1, entry = _order_with_rows(s1, entry)
+            s2, entry = _order_with_rows(s2, entry)
+            s3, entry = _order_with_rows(s3, entry)
+            s4, entry = _order_with_rows(s4, entry)
+            s5, entry = _order_with_rows(s5, entry)
+            store(screen.spilled_key, i * LANES, entry[0])
+            store(screen.spilled_row, i * LANES, entry[1])
+        at = first_slot * LANES
+        for key, row in (s0, s1, s2, s3, s4, s5):
+            store(screen.nearest_key, at, key)
+            store(screen.nearest_row, at, row)
+            at += LANES
+
+
+@part
+def _order(a: Any, b: Any) -> tuple[Any, Any]:
+    return if_less(b, a, b, a), if_less(b, a, a, b)
+
+
+@part
+def _order_with_rows(a: Any, b: Any) -> tuple[Any, Any]:
+    least = if_less(b[0], a[0], b[0], a[0]), if_less(b[0], a[0], b[1], a[1])
+    return least, (if_less(b[0], a[0], a[0], b[0]), if_less(b[0], a[0], a[1], b[1]))

@@ -63,8 +63,15 @@ def vote_block(
                 ballot.votes[out, query, label] = ballot.votes[out, twin, label]
             continue
 
-        # No row whose key is above the limit can be as near as the k-th.
         margin = 2 * rows.slack[subset, position] + 2 * ballot.tolerance[subset]
+        gap = screen.nearest_key[k * LANES + lane] - screen.nearest_key[(k - 1) * LANES + lane]
+        if is_equal_vote and not is_continuous and gap > margin + 2 * rows.most_slack[subset]:
+            for rank in range(k):
+                voter = np.uint32(screen.nearest_row[rank * LANES + lane])
+                ballot.votes[out, query, np.uintp(fold.label[voter])] += 1
+            continue
+
+        # No row whose key is above the limit can be as near as the k-th.
         limit, n_voters, n_found, in_order = -np.inf, 0, 0, True
         while n_voters < k:
             row = np.intp(screen.nearest_row[n_found * LANES + lane])

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from deap import base, tools
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from deapfs._loop.aliases import registered
 from deapfs._loop.ledger import Entry, Ledger, Problem, Stop
