@@ -165,7 +165,7 @@ class Kernel:
         n_positions = len(fold.row)
         rank_weight = np.arange(k, 0.0, -1) if self.rule == BY_RANK else np.ones(k)
         query_scratch = (
-            np.empty(n_positions, np.intp),
+            np.empty(max(n_positions, k * LANES), np.intp),
             np.empty(n_positions),
             np.empty(k),
             np.empty((2, max(k, self.n_outputs))),

@@ -89,7 +89,9 @@ def lay_out(table: Table) -> Columns:
     rows = rng.integers(len(dense), size=_SAMPLE_PAIRS)
     others = (rows + rng.integers(1, max(2, len(dense)), size=_SAMPLE_PAIRS)) % len(dense)
     differing = np.vstack([_differing(kind[rows], kind[others]) for kind in (dense, rest)])
-    return Columns(dense, rest, feature, table.nominal[feature], differing, _modes(dense[rows[:128]]))
+    return Columns(
+        dense, rest, feature, table.nominal[feature], differing, _modes(dense[rows[:128]])
+    )
 
 
 def _differing(first: Any, second: Any) -> NDArray[np.int64]:

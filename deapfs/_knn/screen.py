@@ -15,8 +15,8 @@ from deapfs._knn.layout import TILE, Fold, round_up
 from deapfs._knn.simd import (
     LANES,
     add,
-    any_at_most,
     if_less,
+    lanes_at_most,
     load,
     load_splat,
     multiply_add,
@@ -52,11 +52,21 @@ def blank_screen(n_train: int, n_queries: int, k: int) -> Screen:
     block = n_train * LANES
     n_blocks = min(max(1, _PANEL_BYTES // (4 * block)), round_up(n_queries, LANES) // LANES)
     panel, slots = n_blocks * block, round_up(k + 1, _SLOTS) * LANES
-    sizes = [panel, panel, panel // TILE, CHUNK * LANES, block, block, block, slots, slots]
+    sizes = [
+        panel,
+        panel,
+        panel // TILE + TILE * LANES,
+        CHUNK * LANES,
+        block,
+        block,
+        block,
+        slots,
+        slots,
+    ]
     memory = np.zeros(sum(sizes) + LANES, np.float32)
     aligned = memory[-memory.ctypes.data // 4 % LANES :]
     vectors = np.split(aligned, np.cumsum(sizes))[:-1]
-    indices = [np.empty(size, np.intp) for size in (CHUNK, n_train + 1, n_train + 1)]
+    indices = [np.empty(size, np.intp) for size in (CHUNK, n_train + TILE, n_train + TILE)]
     return Screen(n_blocks, *vectors, *indices)
 
 
@@ -175,14 +185,13 @@ def rank_nearest(fold: Fold, screen: Screen, block: int) -> None:
         source, source_at = screen.spilled_key, 0
 
     n_near_tiles = n_hits = 0
-    for tile in range(n_tiles):
-        screen.tiles[n_near_tiles] = tile
-        n_near_tiles += any_at_most(load(screen.tile_least, tiles_at + tile * LANES), bound)
+    for tile in range(0, n_tiles, TILE):
+        at = tiles_at + tile * LANES
+        n_near_tiles = _list_near(screen.tile_least, at, bound, tile, screen.tiles, n_near_tiles)
     for i in range(n_near_tiles):
-        first = screen.tiles[i] * TILE
-        for step in range(TILE):
-            screen.hits[n_hits] = first + step
-            n_hits += any_at_most(load(screen.keys, keys_at + (first + step) * LANES), bound)
+        row = screen.tiles[i] * TILE
+        if row < fold.first_query:
+            n_hits = _list_near(screen.keys, keys_at + row * LANES, bound, row, screen.hits, n_hits)
 
     for first_slot in range(0, n_slots, _SLOTS):
         s0 = s1 = s2 = s3 = s4 = s5 = splat(np.inf), splat(0)
@@ -204,6 +213,18 @@ def rank_nearest(fold: Fold, screen: Screen, block: int) -> None:
             store(screen.nearest_key, at, key)
             store(screen.nearest_row, at, row)
             at += LANES
+
+
+@part
+def _list_near(keys: Any, at: int, bound: Any, first: int, found: Any, n_found: int) -> int:
+    """Append the numbers of those of the next eight vectors that have a lane within the bound."""
+    near = 0
+    for step in range(TILE):  # All loads come first: they would wait for the stores' addresses.
+        near |= (lanes_at_most(load(keys, at + step * LANES), bound) > 0) << step
+    for step in range(TILE):
+        found[np.uintp(n_found)] = first + step
+        n_found += near >> step & 1
+    return n_found
 
 
 @part

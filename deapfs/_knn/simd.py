@@ -109,11 +109,11 @@ def if_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
 
 
 @intrinsic
-def any_at_most(_: Any, a: Any, b: Any) -> Any:
-    """Tell whether a <= b in some lane."""
+def lanes_at_most(_: Any, a: Any, b: Any) -> Any:
+    """Return an integer with a bit for each lane in which a <= b."""
 
     def emit(builder: Any, a: Any, b: Any) -> Any:
         lanes = builder.bitcast(builder.fcmp_ordered("<=", a, b), ir.IntType(LANES))
-        return builder.icmp_unsigned("!=", lanes, lanes.type(0))
+        return builder.zext(lanes, cgutils.intp_t)
 
-    return _emitting(types.boolean(a, b), emit)
+    return _emitting(types.intp(a, b), emit)

@@ -9,7 +9,7 @@ from deapfs._compile import part
 from deapfs._knn.batch import Batch, Rows, exact_distance
 from deapfs._knn.layout import TILE, Fold
 from deapfs._knn.screen import Screen
-from deapfs._knn.simd import LANES
+from deapfs._knn.simd import LANES, add, lanes_at_most, load, multiply_add, splat
 
 TIED = 1 + 1e-9
 """Squared distances within this factor are equal."""
@@ -54,7 +54,13 @@ def vote_block(
     k, out = len(ballot.rank_weight), subset - 1
     is_equal_vote = ballot.rule == ALL_TIED or ballot.rule == EXACTLY_K
     is_continuous = ballot.votes.shape[2] == 1
-    for lane in range(min(LANES, fold.first_query + fold.n_queries - start)):
+    n_lanes = min(LANES, fold.first_query + fold.n_queries - start)
+    done = (
+        0 if is_continuous else _vote_if_clear(fold, rows, screen, ballot, subset, start, n_lanes)
+    )
+    for lane in range(n_lanes):
+        if done >> lane & 1:
+            continue
         position = start + lane
         query = position - fold.first_query
         if rows.twin[subset, position] >= 0:
@@ -63,15 +69,8 @@ def vote_block(
                 ballot.votes[out, query, label] = ballot.votes[out, twin, label]
             continue
 
-        margin = 2 * rows.slack[subset, position] + 2 * ballot.tolerance[subset]
-        gap = screen.nearest_key[k * LANES + lane] - screen.nearest_key[(k - 1) * LANES + lane]
-        if is_equal_vote and not is_continuous and gap > margin + 2 * rows.most_slack[subset]:
-            for rank in range(k):
-                voter = np.uint32(screen.nearest_row[rank * LANES + lane])
-                ballot.votes[out, query, np.uintp(fold.label[voter])] += 1
-            continue
-
         # No row whose key is above the limit can be as near as the k-th.
+        margin = 2 * rows.slack[subset, position] + 2 * ballot.tolerance[subset]
         limit, n_voters, n_found, in_order = -np.inf, 0, 0, True
         while n_voters < k:
             row = np.intp(screen.nearest_row[n_found * LANES + lane])
@@ -98,6 +97,31 @@ def vote_block(
             row = ballot.candidate[i]
             ballot.distance[i] = exact_distance(fold, batch, rows, subset, row, position)
         _settle(fold, rows, ballot, subset, query, n_found)
+
+
+@part
+def _vote_if_clear(
+    fold: Fold, rows: Rows, screen: Screen, ballot: Ballot, subset: int, start: int, n_lanes: int
+) -> int:
+    """Vote for the queries whose gaps exceed any row's slack, and return a bit for each."""
+    k, keys = len(ballot.rank_weight), screen.nearest_key
+    widest = 2 * rows.most_slack[subset] + 2 * ballot.tolerance[subset]
+    if ballot.rule == BY_DISTANCE or widest == np.inf:
+        return 0
+    margin = multiply_add(load(rows.slack[subset], start), splat(2), splat(widest))
+    clear = (1 << n_lanes) - 1
+    for rank in range(0 if ballot.rule == BY_RANK else k - 1, k):
+        reach = add(load(keys, rank * LANES), margin)
+        clear &= ~lanes_at_most(load(keys, (rank + 1) * LANES), reach)
+
+    label, votes = ballot.candidate, ballot.votes[subset - 1, start - fold.first_query :]
+    for slot in range(k * LANES):
+        label[slot] = fold.label[np.uint32(screen.nearest_row[slot])]
+    for rank in range(k):
+        weight = ballot.rank_weight[rank]
+        for lane in range(n_lanes):
+            votes[lane, np.uintp(label[rank * LANES + lane])] += weight * (clear >> lane & 1)
+    return clear
 
 
 @part
