@@ -46,6 +46,13 @@ def _spread_by_joblib(jobs: Sequence[Job], n_jobs: int | None) -> Generator[Outc
                 yield Outcome(trial.key, trial.run, error=Failure.of(error))
 
 
+class _Pickled(bytes):
+    """A trial for SCOOP, which cannot pickle a lambda and prints a slow task's arguments."""
+
+    def __repr__(self) -> str:
+        return "<trial>"
+
+
 def _spread_by_scoop(jobs: Sequence[Job]) -> Generator[Outcome, None, None]:
     from scoop import futures, shared
 
@@ -54,8 +61,7 @@ def _spread_by_scoop(jobs: Sequence[Job]) -> Generator[Outcome, None, None]:
         if name not in _shared_names:
             shared.setConst(**{name: cloudpickle.dumps(problem)})
             _shared_names.add(name)
-    # SCOOP's own pickling knows no lambda inside a toolbox.
-    trials = [cloudpickle.dumps(trial) for trial, _ in jobs]
+    trials = [_Pickled(cloudpickle.dumps(trial)) for trial, _ in jobs]
     yield from futures.map_as_completed(_attempt_shared, trials, names)
 
 

@@ -26,6 +26,7 @@ from deapfs._studies.protocols import Protocol, fixed_fold_seed, search_seed
 
 CURVE_FIELDS = ("evals", "best_fitness", "best_score", "best_size", "mean_size")
 _CURVE_POINTS = 128
+_HIDDEN_BY_PYTHON = (DeprecationWarning, PendingDeprecationWarning, ImportWarning, ResourceWarning)
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,8 @@ def attempt(trial: Trial, problem: Problem) -> Outcome:
             return Outcome(trial.key, trial.run)
         except (Exception, SystemExit) as raised:
             error = Failure.of(raised)
-    messages = tuple(dict.fromkeys(str(warning.message) for warning in caught))
+    shown = [warning for warning in caught if not issubclass(warning.category, _HIDDEN_BY_PYTHON)]
+    messages = tuple(dict.fromkeys(str(warning.message) for warning in shown))
     # Of a search inside a pipeline or a grid search, only its warning shows that it was cut.
     if any(message.startswith("The search was interrupted") for message in messages):
         return Outcome(trial.key, trial.run)

@@ -4,6 +4,8 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+import scipy
+from numpy.lib import NumpyVersion
 from scipy import stats
 
 from deapfs.stats._results import check_alpha, check_reference, settle_ties, sign_of, tidy
@@ -11,6 +13,8 @@ from deapfs.stats._results import check_alpha, check_reference, settle_ties, sig
 Test = Literal["wilcoxon", "mannwhitney"]
 
 _OUTCOMES = {"+": "win", "=": "draw", "-": "loss"}
+_MOST_ENUMERATED_PAIRS = 13
+_NORMAL_APPROXIMATION = "approx" if NumpyVersion(scipy.__version__) < "1.15.0" else "asymptotic"
 
 
 def pairwise(
@@ -90,10 +94,12 @@ def _wilcoxon(ours: np.ndarray, theirs: np.ndarray) -> tuple[float, float]:
     if len(gaps) < 2:
         return 1.0, 0.0
     lead = np.sign(gaps) @ stats.rankdata(np.abs(gaps))
-    # The normal approximation, which SciPy may pick when gaps tie, is too bold for few pairs.
-    exhaustive = stats.PermutationMethod(n_resamples=2**13) if len(gaps) <= 13 else "auto"
-    tied = len(np.unique(np.abs(gaps))) < len(gaps)
-    return float(stats.wilcoxon(gaps, method=exhaustive if tied else "auto").pvalue), lead
+    # Left to itself, SciPy treats ties differently from release to release.
+    method: Any = "auto"
+    if len(np.unique(np.abs(gaps))) < len(gaps):
+        every_sign = stats.PermutationMethod(n_resamples=2**_MOST_ENUMERATED_PAIRS)
+        method = every_sign if len(gaps) <= _MOST_ENUMERATED_PAIRS else _NORMAL_APPROXIMATION
+    return float(stats.wilcoxon(gaps, method=method).pvalue), lead
 
 
 def _mann_whitney(ours: np.ndarray, theirs: np.ndarray) -> tuple[float, float]:
