@@ -11,7 +11,14 @@ from numba.core import event
 from tqdm import tqdm
 
 # Parts allocate nothing, so they can do without reference counting, which is slow in hot loops.
-part = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
+# They are inlined because a real call copies every field of the tuples that it is given.
+part = njit(
+    error_model="numpy",
+    no_cpython_wrapper=True,
+    no_cfunc_wrapper=True,
+    _nrt=False,
+    forceinline=True,
+)
 """Decorates a function that only other compiled functions call."""
 
 
