@@ -34,7 +34,8 @@ def entry_point(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def source_digest(module_file: str) -> int:
     """Hash a module's folder: numba's cache would miss a change in a file that it calls into."""
-    sources = b"".join(path.read_bytes() for path in sorted(Path(module_file).parent.glob("*.py")))
+    paths = [*sorted(Path(module_file).parent.glob("*.py")), Path(__file__)]
+    sources = b"".join(path.read_bytes() for path in paths)
     return int(hashlib.sha256(sources).hexdigest()[:12], 16)
 
 

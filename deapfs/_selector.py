@@ -25,7 +25,7 @@ from deapfs._loop.search import Search
 from deapfs._loop.settings import Settings
 from deapfs._loop.streams import global_states_kept
 from deapfs._objective.selection import front_of, select
-from deapfs._objective.task import Task, make_task
+from deapfs._objective.task import Task, accepts_missing, make_task
 from deapfs._table import as_pandas, as_rows_and_columns, is_frame
 
 
@@ -243,6 +243,6 @@ class FeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
-        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        tags.input_tags.allow_nan, tags.input_tags.sparse = accepts_missing(self.estimator), True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags

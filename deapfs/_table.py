@@ -37,6 +37,10 @@ def as_rows_and_columns(X: Any) -> Any:
     return check_array(X, dtype=None, accept_sparse=["csr", "csc"], ensure_all_finite=False)
 
 
+def column_name(X: Any, index: Any) -> Any:
+    return list(X.columns)[index] if is_frame(X) else int(index)
+
+
 def as_pandas(X: Any) -> pd.DataFrame:
     if isinstance(X, pd.DataFrame):
         return X
@@ -60,9 +64,8 @@ def read_table(X: Any, categories: Mapping[int, Any] | None = None) -> Table:
         values, nominal = _read_frame(as_pandas(X), categories)
     if np.isinf(values.data if sparse.issparse(values) else values).any():
         rows, columns = (abs(values) == np.inf).nonzero()
-        column = X.columns[int(columns[0])] if is_frame(X) else int(columns[0])
         raise ValueError(
-            f"X has an infinite value in column {column!r}, row {rows[0]}. "
+            f"X has an infinite value in column {column_name(X, columns[0])!r}, row {rows[0]}. "
             "Replace it with a number, or with NaN if it is missing."
         )
     return Table(values, nominal)

@@ -22,7 +22,7 @@ from deapfs._knn.batch import (
 from deapfs._knn.layout import Columns, Fold, build_fold, lay_out
 from deapfs._knn.screen import Screen, blank_screen, rank_nearest, sum_keys
 from deapfs._knn.simd import LANES
-from deapfs._knn.voting import ALL_TIED, BY_RANK, Ballot, vote_block
+from deapfs._knn.voting import ALL_TIED, BY_DISTANCE, BY_RANK, Ballot, vote_block
 from deapfs._table import Table
 
 Split = tuple[NDArray[np.intp], NDArray[np.intp]]
@@ -77,7 +77,8 @@ class Kernel:
     """Exact k-nearest-neighbour votes.
 
     `target` holds class numbers, or values if `n_classes` is 0. `scales` has one factor per split
-    and feature; without it, features are min-max scaled by each split's training rows.
+    and feature; without it, features are min-max scaled by each split's training rows. Under the
+    rule BY_RANK, a split whose training and test rows are one array leaves each row out in turn.
     """
 
     def __init__(
@@ -134,7 +135,7 @@ class Kernel:
             for split in range(len(self.splits)):
                 if tolerances is not None:
                     tolerance[1:] = tolerances[split, some]
-                yield some, split, *self._vote(self._fold(columns, split), batch, tolerance)
+                yield some, split, *self._vote(self._fold(columns, split), split, batch, tolerance)
 
     def _fold(self, columns: Columns, split: int) -> Fold:
         fold = self._folds.get(split)
@@ -145,25 +146,37 @@ class Kernel:
                 self._folds[split] = fold
         return fold
 
-    def _vote(self, fold: Fold, batch: Batch, tolerance: NDArray[np.float64]) -> tuple[Any, Any]:
-        k, n_subsets = min(self.k, fold.n_train), len(tolerance) - 1
-        scratch, shape = vars(self._scratch), (fold.first_query, len(fold.row), k)
+    def _vote(
+        self, fold: Fold, split: int, batch: Batch, tolerance: NDArray[np.float64]
+    ) -> tuple[Any, Any]:
+        train, test = self.splits[split]
+        leaves_out = self.rule == BY_RANK and train is test
+        k, n_subsets = min(self.k + leaves_out, fold.n_train), len(tolerance) - 1
+        scratch, shape = vars(self._scratch), (fold.first_query, len(fold.row), k, leaves_out)
         if shape not in scratch:
             if len(scratch) > 4:
                 scratch.clear()
-            scratch[shape] = self._blank_scratch(fold, k)
+            scratch[shape] = self._blank_scratch(fold, k, leaves_out)
         screen, rank_weight, query_scratch, seen = scratch[shape]
         votes = np.zeros((n_subsets, fold.n_queries, self.n_outputs))
-        doubt = np.zeros(n_subsets, np.int8)
-        ballot = Ballot(self.rule, rank_weight, tolerance, votes, doubt, *query_scratch)
+        doubt, own_share = np.zeros(n_subsets, np.int8), np.zeros(votes.shape[:2])
+        ballot = Ballot(self.rule, rank_weight, tolerance, votes, doubt, own_share, *query_scratch)
         sums = np.zeros((3, len(fold.row)))
         _vote_fold(fold, batch, blank_rows(fold, batch), screen, ballot, sums, seen)
-        votes /= rank_weight.sum()
+        if leaves_out:
+            subset, query = own_share.nonzero()
+            votes[subset, query, fold.label[query]] -= own_share[subset, query] * fold.amount[query]
+        is_weighted_share = self.rule == BY_DISTANCE and self.n_outputs > 1
+        # Dividing by their own sum makes a unanimous vote exactly 1, as it is in scikit-learn.
+        votes /= (
+            votes.sum(2, keepdims=True).clip(1e-300) if is_weighted_share else rank_weight.sum()
+        )
         return votes, doubt
 
-    def _blank_scratch(self, fold: Fold, k: int) -> tuple[Any, ...]:
+    def _blank_scratch(self, fold: Fold, k: int, leaves_out: bool) -> tuple[Any, ...]:
         n_positions = len(fold.row)
         rank_weight = np.arange(k, 0.0, -1) if self.rule == BY_RANK else np.ones(k)
+        rank_weight[0] *= not leaves_out
         query_scratch = (
             np.empty(max(n_positions, k * LANES), np.intp),
             np.empty(n_positions),

@@ -34,6 +34,8 @@ class Ballot(NamedTuple):
     """For each subset, how far scikit-learn's squared distances may be from the true ones."""
     votes: NDArray[np.float64]
     doubt: NDArray[np.int8]
+    own_share: NDArray[np.float64]
+    """Leaving one out, the vote that a query got from itself, among equal rows."""
     candidate: NDArray[np.intp]
     distance: NDArray[np.float64]
     least: NDArray[np.float64]
@@ -67,6 +69,7 @@ def vote_block(
             twin = rows.twin[subset, position] - fold.first_query
             for label in range(ballot.votes.shape[2]):
                 ballot.votes[out, query, label] = ballot.votes[out, twin, label]
+            ballot.own_share[out, query] = ballot.own_share[out, twin]
             continue
 
         # No row whose key is above the limit can be as near as the k-th.
@@ -159,7 +162,9 @@ def _settle(fold: Fold, rows: Rows, ballot: Ballot, subset: int, query: int, n_f
                 least[rank], distance = min(least[rank], distance), max(least[rank], distance)
     votes = ballot.votes[subset - 1, query]
     if ballot.rule < EXACTLY_K:
-        _share_ties(fold, rows, ballot, subset, votes, n_found)
+        ballot.own_share[subset - 1, query] = _share_ties(
+            fold, rows, ballot, subset, votes, n_found
+        )
     else:
         doubt = _take_exactly_k(fold, rows, ballot, subset, votes, n_found)
         ballot.doubt[subset - 1] = max(ballot.doubt[subset - 1], doubt)
@@ -176,8 +181,8 @@ def _first_rank(least: Any, distance: float) -> int:
 @part
 def _share_ties(
     fold: Fold, rows: Rows, ballot: Ballot, subset: int, votes: Any, n_found: int
-) -> None:
-    """Share a weight equally among the rows that tie for it: all of it, or their ranks' part."""
+) -> float:
+    """Share a weight equally among the rows that tie for it; return the nearest rows' share."""
     k, by_rank = len(ballot.least), ballot.rule == BY_RANK
     weight, count = ballot.tally[0], ballot.tally[1]
     for rank in range(k):
@@ -187,6 +192,8 @@ def _share_ties(
         rank = _first_rank(ballot.least, ballot.distance[i])
         if rank < k:
             count[rank * by_rank] += rows.copies[subset, ballot.candidate[i]]
+    if ballot.rank_weight[0] == 0:  # The first rank is the query's own.
+        count[0] = max(1, count[0] - 1)
     for i in range(n_found):
         rank, row = _first_rank(ballot.least, ballot.distance[i]), ballot.candidate[i]
         if rank < k:
@@ -194,6 +201,7 @@ def _share_ties(
             while row >= 0:
                 votes[fold.label[row]] += share * fold.amount[row]
                 row = rows.twin[subset, row]
+    return weight[0] / count[0]
 
 
 @part

@@ -125,6 +125,8 @@ class NeighbourScore(Measure):
         least_doubt = SHARES_IN_DOUBT if self.needs_shares else WINNER_IN_DOUBT
         for some, split, votes, doubt in self.kernel.votes(masks, tolerances):
             metric, unsettled = self.metrics[split], doubt >= least_doubt
+            if self.needs_shares and self.classes is not None and self.kernel.rule == BY_DISTANCE:
+                unsettled |= _has_near_ties(votes)
             if metric:
                 scores[some, split] = metric(self.target[self.general.splits[split][1]], votes)
             for row in unsettled.nonzero()[0] if metric else range(len(votes)):
@@ -164,6 +166,13 @@ class _RecordedClassifier(ClassifierMixin, BaseEstimator):
 class _RecordedRegressor(RegressorMixin, BaseEstimator):
     def predict(self, votes: NDArray[np.float64]) -> NDArray[np.float64]:
         return votes[:, 0]
+
+
+def _has_near_ties(shares: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Tell, for each subset, whether rounding could change the order of two rows' shares."""
+    ordered = np.sort(shares, axis=1)
+    is_fraction = (ordered[:, 1:] > 0) & (ordered[:, :-1] < 1)
+    return (is_fraction & (np.diff(ordered, axis=1) < 1e-7)).any(axis=(1, 2))
 
 
 def _rule_of(model: Any, task: Task) -> int:

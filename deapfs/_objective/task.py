@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import (
@@ -19,12 +19,21 @@ from sklearn.model_selection import (
     StratifiedKFold,
     check_cv,
 )
+from sklearn.utils import get_tags
 
 from deapfs._fingerprint import digest
 from deapfs._knn.estimators import KNNClassifier, KNNRegressor
 from deapfs._knn.kernel import Split
 from deapfs._loop.aliases import offered_keywords
-from deapfs._table import Table, is_continuous, read_table, read_target, without_missing
+from deapfs._loop.confinement import as_worker
+from deapfs._table import (
+    Table,
+    column_name,
+    is_continuous,
+    read_table,
+    read_target,
+    without_missing,
+)
 
 
 @dataclass(frozen=True)
@@ -50,7 +59,7 @@ class Task:
 
     def fingerprint(self) -> dict[str, str]:
         return {
-            "data": digest(self.X),
+            "data": digest([self.X, np.flatnonzero(self.table.nominal)]),
             "labels": digest(self.y),
             "folds": digest(self.splits),
             "estimator": digest(self.estimator),
@@ -64,7 +73,7 @@ class Task:
             return None
         constant = DummyClassifier() if self.n_classes else DummyRegressor()
         try:
-            with warnings.catch_warnings(action="ignore"):
+            with warnings.catch_warnings(action="ignore"), as_worker():
                 constant.fit(self.X, self.y)
                 score = float(check_scoring(constant, self.scoring)(constant, self.X, self.y))
         except Exception:  # The scorer needs more of a model than predictions.
@@ -100,6 +109,11 @@ def make_task(
     if isinstance(scoring, list | tuple | set | dict):
         raise ValueError("scoring must be one scorer or its name: a search maximises one number.")
     check_scoring(estimator, scoring)
+    if not accepts_missing(estimator) and (holed := np.isnan(table.values.sum(axis=0))).any():
+        raise ValueError(
+            f"X has a missing value (NaN) in column {column_name(X, holed.argmax())!r}, which "
+            f"{type(estimator).__name__} does not accept. Put an imputer before it in a pipeline."
+        )
     if len(labels) < 2:
         raise ValueError("X has 1 sample; cross-validation needs more.")
 
@@ -129,11 +143,26 @@ def make_task(
     )
 
 
+def accepts_missing(estimator: Any) -> bool:
+    """Assume so, unless it is one of scikit-learn's simple estimators, whose tags are reliable."""
+    if not (
+        isinstance(estimator, BaseEstimator) and type(estimator).__module__.startswith("sklearn.")
+    ):
+        return True
+    is_composite = any(hasattr(part, "fit") for part in estimator.get_params().values())
+    return is_composite or get_tags(estimator).input_tags.allow_nan
+
+
 def _encode(labels: NDArray[Any], estimator: Any) -> tuple[Any, NDArray[Any]]:
     if is_classifier(estimator) or labels.dtype.kind not in "biuf":
         classes, target = np.unique(labels, return_inverse=True)
         if len(classes) == 1:
             raise ValueError(f"y has only one class, {classes.tolist()[0]!r}: nothing to predict.")
+        if len(classes) == len(labels) > 20:
+            raise ValueError(
+                "Every row of y is a class of its own, so no model can be right. Is it an ID, or "
+                "a continuous target that needs a regressor?"
+            )
         if is_regressor(estimator):
             raise ValueError(
                 f"y holds labels such as {classes[0]!r}, but the estimator is a regressor."

@@ -1,0 +1,190 @@
+import json
+import multiprocessing
+import os
+import signal
+import time
+from concurrent.futures.process import BrokenProcessPool
+from pathlib import Path
+
+import joblib
+import pytest
+from problems import classification, essentials, regression, solve
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.naive_bayes import GaussianNB
+from threadpoolctl import threadpool_info
+
+from deapfs import FeatureSelector, algorithms
+from deapfs._loop import workers
+
+X, y = classification()
+TESTS = str(Path(__file__).parents[1])
+
+
+def fit(**given):
+    settings = {"algorithm": "isbpso", "max_evals": 120, "random_state": 0} | given
+    return FeatureSelector(GaussianNB(), **settings).fit(X, y)
+
+
+def signing(folder):
+    """Return a scorer that leaves its process's id, and its BLAS threads, in a folder."""
+
+    def scorer(model, X, y):
+        mark = folder / str(os.getpid())
+        if not mark.exists():
+            mark.write_text(str(max(pool["num_threads"] for pool in threadpool_info())))
+        time.sleep(0.001)
+        return model.score(X, y)
+
+    return scorer
+
+
+def test_joblib_workers_score_with_a_local_function_on_one_thread_each(tmp_path):
+    assert essentials(fit(scoring=signing(tmp_path), n_jobs=2)) == essentials(fit())
+    marks = {int(mark.name): mark.read_text() for mark in tmp_path.iterdir()}
+    assert set(marks) - {os.getpid()}
+    assert set(marks.values()) == {"1"}
+
+
+def test_an_unseeded_estimator_is_seeded_on_a_clone():
+    forest = RandomForestClassifier(3)
+    fits = [
+        FeatureSelector(forest, max_evals=40, random_state=0, n_jobs=n).fit(X, y) for n in (1, 2)
+    ]
+    assert essentials(fits[0]) == essentials(fits[1])
+    assert forest.random_state is None
+
+
+@pytest.mark.parametrize("algorithm", ["isbpso", "auto"])
+def test_regression_scores_do_not_depend_on_how_a_batch_is_divided(algorithm, monkeypatch):
+    monkeypatch.setattr(workers, "_LEAST_THREAD_SECONDS", 1e-9)
+    data = regression(300, 60)
+    fits = [
+        FeatureSelector(algorithm=algorithm, random_state=0, n_jobs=n).fit(*data) for n in (1, 3)
+    ]
+    assert essentials(fits[0]) == essentials(fits[1])
+
+
+def test_a_registered_map_of_spawned_workers_gets_the_data_once_each():
+    parcels = []
+    with multiprocessing.get_context("spawn").Pool(2) as pool:
+
+        def counting_map(function, tasks):
+            parcels.append(sum(task.parcel is not None for task in tasks))
+            return pool.map(function, tasks, chunksize=1)
+
+        toolbox = algorithms.isbpso()
+        toolbox.register("map", counting_map)
+        mapped = fit(
+            algorithm=toolbox, scoring=lambda model, X, y: model.score(X, y), max_evals=300
+        )
+    assert essentials(mapped) == essentials(fit(max_evals=300))
+    assert 1 <= sum(parcels) <= 4 < len(parcels)
+
+
+def test_cheap_batches_stay_in_process(monkeypatch):
+    monkeypatch.setattr(workers, "_LEAST_PROCESS_SECONDS", 60)
+    pids = set()
+    solve(algorithms.ga(), evaluate=lambda bits: (pids.add(os.getpid()) or 0,), n_jobs=2)
+    assert pids == {os.getpid()}
+
+
+def test_a_workers_error_arrives_with_its_traceback():
+    origin = os.getpid()
+
+    class Unpicklable(Exception):
+        def __init__(self, a, b):
+            super().__init__("out of cheese")
+
+    def faulty_evaluate(bits):
+        time.sleep(0.005)
+        if os.getpid() != origin:
+            raise Unpicklable(1, 2)
+        return (1,)
+
+    with pytest.warns(RuntimeWarning, match=r"(?s)out of cheese.*in faulty_evaluate"):
+        solve(algorithms.ga(generations=1), evaluate=faulty_evaluate, n_jobs=2)
+
+
+def test_a_killed_worker_gives_a_clear_error():
+    origin = os.getpid()
+
+    def evaluate(bits):
+        time.sleep(0.005)
+        return (1,) if os.getpid() == origin else os.kill(os.getpid(), signal.SIGKILL)
+
+    with pytest.raises(BrokenProcessPool, match="unexpectedly terminated"):
+        solve(algorithms.ga(), evaluate=evaluate, n_jobs=2)
+
+
+def test_a_local_dask_cluster_through_joblib(tmp_path):
+    distributed = pytest.importorskip("distributed")
+    shape = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+    }
+    with (
+        distributed.LocalCluster(
+            **shape, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}
+        ) as cluster,
+        distributed.Client(cluster) as client,
+        joblib.parallel_config(backend="dask"),
+    ):
+        on_dask = fit(scoring=signing(tmp_path), n_jobs=-1)
+        pids = set(client.run(os.getpid).values())
+    assert essentials(on_dask) == essentials(fit())
+    assert pids & {int(mark.name) for mark in tmp_path.iterdir()}
+
+
+SCOOP_SCRIPT = """
+import json, os, signal, sys, time
+from pathlib import Path
+sys.path.insert(0, {tests!r})
+from problems import classification, essentials
+import scoop
+from scoop import futures
+from sklearn.naive_bayes import GaussianNB
+from deapfs import FeatureSelector, algorithms
+
+def scorer(model, X, y):
+    folder = Path(sys.argv[1])
+    (folder / f"{{os.getpid()}}.{{model.var_smoothing}}").touch()
+    if sys.argv[2] == "kill" and not scoop.IS_ORIGIN:
+        os.kill(os.getpid(), signal.SIGKILL)
+    time.sleep(0.002)
+    return model.score(X, y)
+
+if __name__ == "__main__":
+    mapped = algorithms.isbpso()
+    mapped.register("map", futures.map)
+    fits = [(None, "isbpso", None), (GaussianNB(), "isbpso", scorer)]
+    if sys.argv[2] != "kill":
+        fits.append((GaussianNB(var_smoothing=2e-9), mapped, scorer))
+    results = [
+        essentials(
+            FeatureSelector(model, algorithm=how, scoring=scoring, max_evals=120, random_state=0)
+            .fit(*classification())
+        )[0]
+        for model, how, scoring in fits
+    ]
+    print(json.dumps(results))
+"""
+
+
+def under_scoop(scoop, tmp_path, mode):
+    script, marks = tmp_path / "script.py", tmp_path / "marks"
+    script.write_text(SCOOP_SCRIPT.format(tests=TESTS))
+    marks.mkdir()
+    results = json.loads(scoop(script, marks, mode))
+    kernel = FeatureSelector(algorithm="isbpso", max_evals=120, random_state=0).fit(X, y)
+    assert results == [essentials(kernel)[0]] + [essentials(fit())[0]] * (len(results) - 1)
+    return [mark.name.partition(".")[2] for mark in marks.iterdir()]
+
+
+def test_scoop_gives_the_serial_result_and_both_its_processes_score(scoop, tmp_path):
+    assert sorted(under_scoop(scoop, tmp_path, "live")) == ["1e-09"] * 2 + ["2e-09"] * 2
+
+
+def test_a_killed_scoop_worker_changes_nothing(scoop, tmp_path):
+    assert len(under_scoop(scoop, tmp_path, "kill")) == 2

@@ -1,0 +1,141 @@
+"""Whichever path runs, the scores are scikit-learn's."""
+
+import numpy as np
+import pytest
+import reference
+from problems import classification, essentials, regression
+from scipy import sparse
+from sklearn.decomposition import PCA
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import fbeta_score, make_scorer
+from sklearn.model_selection import KFold, ShuffleSplit, TimeSeriesSplit, cross_val_score
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from threadpoolctl import threadpool_limits
+
+from deapfs import FeatureSelector, KNNClassifier, KNNRegressor
+from deapfs._objective.neighbours import choose_measure
+from deapfs._objective.task import make_task
+
+NO_PARAMETERS = {"fit": {}, "score": {}, "split": {}}
+COMPLETE_DATA = [kind for kind in reference.AWKWARD_DATA if kind != "missing"]
+
+
+def assert_same_scores(estimator, X, y, scoring=None, cv=3, path="compiled", tolerance=1e-9):
+    task = make_task(X, y, estimator, scoring, cv, 0, NO_PARAMETERS)
+    measure, taken = choose_measure(task)
+    assert path in taken
+    masks = np.random.default_rng(0).random((5, X.shape[1])) < [[0], [0.2], [0.7], [0.8], [1]]
+    masks[:, 1] = True
+    with threadpool_limits(1):
+        expected = [
+            cross_val_score(estimator, X[:, m], y, scoring=scoring, cv=task.splits).mean()
+            for m in masks
+        ]
+        assert measure.score(masks) == pytest.approx(expected, rel=tolerance, abs=1e-12)
+    return task, masks, expected
+
+
+@pytest.mark.parametrize("kind", reference.AWKWARD_DATA)
+def test_the_default_score_is_the_exported_estimators_and_the_references(kind):
+    rng = np.random.default_rng(0)
+    X, y = reference.AWKWARD_DATA[kind](rng, (90, 20)), rng.integers(3, size=90)
+    task, masks, scores = assert_same_scores(KNNClassifier(), X, y)
+    assert scores == pytest.approx([reference.accuracy(X[:, m], y, task.splits) for m in masks])
+    assert_same_scores(KNNRegressor(), X, rng.normal(size=90))
+
+
+@pytest.mark.parametrize("kind", COMPLETE_DATA)
+@pytest.mark.parametrize(
+    "scaler", ["passthrough", StandardScaler(), MinMaxScaler((-2, 3))], ids=str
+)
+@pytest.mark.parametrize("weights", ["uniform", "distance"])
+def test_scikit_learns_neighbours(kind, scaler, weights):
+    rng = np.random.default_rng(1)
+    X = reference.AWKWARD_DATA[kind](rng, (90, 24))
+    path = "" if kind == "heavy tailed" else "compiled"
+    for model, y, scoring in [
+        (KNeighborsClassifier(4, weights=weights), rng.integers(3, size=90), None),
+        (KNeighborsClassifier(7, weights=weights), rng.integers(2, size=90), "roc_auc"),
+        (KNeighborsRegressor(3, weights=weights), rng.normal(size=90), None),
+    ]:
+        assert_same_scores(make_pipeline(scaler, model), X, y, scoring, path=path)
+
+
+@pytest.mark.filterwarnings("ignore:y_pred contains classes not in y_true")
+@pytest.mark.parametrize("model", [KNNClassifier(), KNeighborsClassifier(6)], ids=str)
+@pytest.mark.parametrize(
+    ("scoring", "n_classes"),
+    [
+        *[(name, 2) for name in ("f1", "roc_auc", "neg_log_loss", "average_precision")],
+        (make_scorer(fbeta_score, beta=2), 2),
+        *[
+            (name, 25)
+            for name in ("balanced_accuracy", "f1_macro", "f1_weighted", "matthews_corrcoef")
+        ],
+        ("roc_auc_ovr", 3),
+    ],
+    ids=str,
+)
+@pytest.mark.filterwarnings("ignore:The number of unique classes")
+def test_classification_scorers(model, scoring, n_classes):
+    rng = np.random.default_rng(2)
+    X, y = rng.normal(size=(120, 9)).round(1), rng.integers(n_classes, size=120)
+    assert_same_scores(model, X, y, scoring, cv=KFold(3))
+
+
+@pytest.mark.parametrize(
+    "scoring",
+    [
+        "r2",
+        "neg_mean_squared_error",
+        "neg_root_mean_squared_error",
+        "neg_mean_absolute_error",
+        "explained_variance",
+    ],
+)
+@pytest.mark.parametrize("cv", [TimeSeriesSplit(3), ShuffleSplit(2, train_size=0.5)], ids=str)
+def test_regression_scorers_and_splitters(scoring, cv):
+    assert_same_scores(KNeighborsRegressor(), *regression(), scoring, cv)
+
+
+@pytest.mark.parametrize("store", [sparse.csr_array, np.float32])
+def test_sparse_and_float32_data(store):
+    X, y = classification(150, 20)
+    model = make_pipeline(StandardScaler(with_mean=False), KNeighborsClassifier())
+    assert_same_scores(model, store((X * (abs(X) > 0.4)).round(1) * 1000), y)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "scoring", "reason"),
+    [
+        (KNeighborsClassifier(p=1), None, "not Euclidean"),
+        (KNeighborsClassifier(weights=np.exp), None, "weights are a function"),
+        (make_pipeline(PCA(1), KNeighborsClassifier()), None, "does more than"),
+        (make_pipeline(MinMaxScaler(clip=True), KNeighborsClassifier()), None, "does more than"),
+        (
+            KNeighborsClassifier(),
+            lambda model, X, y: -model.kneighbors(X)[0].mean(),
+            "scorer may need",
+        ),
+        (LogisticRegression(), None, "not a plain k-NN"),
+        (LogisticRegression(), "neg_log_loss", "not a plain k-NN"),
+    ],
+)
+def test_anything_else_falls_back_and_says_why(estimator, scoring, reason):
+    assert_same_scores(estimator, *classification(), scoring, path=reason)
+
+
+@pytest.mark.parametrize("model", [KNNClassifier(), KNeighborsClassifier()], ids=str)
+def test_the_fast_path_chooses_what_the_plain_path_chooses(model, capsys):
+    X, y = classification(80, 14)
+    fits = [
+        FeatureSelector(
+            model, algorithm="isbpso", scoring=scoring, max_evals=150, random_state=0, verbose=1
+        ).fit(X.round(), y)
+        for scoring in (None, lambda model, X, y: model.score(X, y))
+    ]
+    assert essentials(fits[0]) == essentials(fits[1])
+    said = capsys.readouterr().err
+    assert said.index("compiled k-NN kernel") < said.index("general cross-validation")
