@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from deapfs import algorithms, datasets, operators, plots, stats, steps, weights
+    from deapfs import algorithms, datasets, guides, operators, plots, stats, steps, weights
     from deapfs._describe import describe
     from deapfs._knn.estimators import KNNClassifier, KNNRegressor
     from deapfs._loop.run import Result, run
@@ -23,6 +23,7 @@ __all__ = [
     "compare",
     "datasets",
     "describe",
+    "guides",
     "operators",
     "plots",
     "run",

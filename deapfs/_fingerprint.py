@@ -84,7 +84,10 @@ def _data_parts(value: Any) -> tuple[str, list[Any]] | None:
         numbers = array.astype("<f8")
         numbers[np.isnan(numbers)] = np.nan  # NaN has many bit patterns.
         return "numbers", [array.shape, numbers.tobytes()]
-    return "values", [array.shape, *np.where(pd.isna(array), None, array).ravel().tolist()]
+    return "values", [
+        array.shape,
+        *np.where(pd.isna(array), np.array(None), array).ravel().tolist(),
+    ]
 
 
 def _object_parts(value: Any) -> tuple[str, list[Any]]:

@@ -7,6 +7,7 @@ from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from deap.base import Toolbox
 from numpy.typing import NDArray
 from sklearn import get_config
@@ -18,6 +19,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from deapfs import algorithms
+from deapfs._auto import recommend
 from deapfs._knn.estimators import KNNClassifier
 from deapfs._loop.encoding import Encoding
 from deapfs._loop.journal import open_journal
@@ -166,9 +168,9 @@ class FeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
         self.algorithm_, self.scoring_path_ = name, path
         self.logbook_, self.n_evals_ = outcome.logbook, outcome.n_evals
         self.stop_reason_ = outcome.stop_reason
-        self.front_ = front_of(subsets).drop(columns="fitness")
+        self.front_: pd.DataFrame = front_of(subsets).drop(columns="fitness")
         is_choice = subsets["n_selected"].isin([*self.front_["n_selected"], outcome.best.size])
-        self._choices = subsets[is_choice].set_index("n_selected")
+        self._choices: pd.DataFrame = subsets[is_choice].set_index("n_selected")
         return self.choose(outcome.best.size)
 
     def choose(self, n_selected: int) -> Self:
@@ -200,8 +202,7 @@ class FeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
     def _toolbox(self, task: Task) -> tuple[str, Toolbox]:
         if isinstance(self.algorithm, str):
             name = self.algorithm.lower().replace("-", "_")
-            name = "isbpso" if name == "auto" else name
-            return name, algorithms.get(name)
+            return name, recommend(task) if name == "auto" else algorithms.get(name)
         if not isinstance(self.algorithm, Toolbox):
             raise TypeError(
                 "algorithm must be a name or a Toolbox, such as algorithms.isbpso(), "

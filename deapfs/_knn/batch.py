@@ -218,8 +218,8 @@ def merge_twins(fold: Fold, batch: Batch, rows: Rows, subset: int, digest: Any, 
         for bucket in range(len(seen)):
             seen[bucket] = -1
         for position in range(start, stop):
-            bucket = (np.float64(digest[position]).view(np.int64) * 0x2545F4914F6CDD1D) >> 36
-            bucket &= last_bucket
+            mixed = int(np.float64(digest[position]).view(np.int64)) * 0x2545F4914F6CDD1D
+            bucket = mixed >> 36 & last_bucket
             while seen[bucket] >= 0 and digest[seen[bucket]] != digest[position]:
                 bucket = (bucket + 1) & last_bucket
             first = np.intp(seen[bucket])

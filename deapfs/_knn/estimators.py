@@ -29,7 +29,7 @@ class _KNN(BaseEstimator):
         X = as_rows_and_columns(X)
         validate_data(self, X, skip_check_array=True)
         self._table = read_table(X)
-        nominal = np.flatnonzero(self._table.nominal)
+        nominal = np.flatnonzero(self._table.nominal).tolist()
         self._categories = {j: pd.factorize(as_pandas(X).iloc[:, j])[1] for j in nominal}
         return read_target(y, X.shape[0])
 

@@ -78,7 +78,8 @@ class Kernel:
 
     `target` holds class numbers, or values if `n_classes` is 0. `scales` has one factor per split
     and feature; without it, features are min-max scaled by each split's training rows. Under the
-    rule BY_RANK, a split whose training and test rows are one array leaves each row out in turn.
+    rule BY_RANK, `leaves_out` says that the test rows are the first training rows, and do not
+    vote for themselves.
     """
 
     def __init__(
@@ -90,10 +91,11 @@ class Kernel:
         k: int,
         rule: int = ALL_TIED,
         scales: NDArray[np.float64] | None = None,
+        leaves_out: bool = False,
     ) -> None:
         self.columns = lay_out(table)
         self.splits, self.k, self.rule, self.scales = splits, k, rule, scales
-        self.n_outputs = max(n_classes, 1)
+        self.leaves_out, self.n_outputs = leaves_out, max(n_classes, 1)
         self.label = target.astype(np.intp) if n_classes else np.zeros(len(target), np.intp)
         self.amount = np.ones(len(target)) if n_classes else target.astype(np.float64)
         n_positions = [len(train) + len(test) for train, test in splits]
@@ -122,20 +124,20 @@ class Kernel:
         Votes are subsets by test rows by classes, as shares; for a continuous target the last axis
         holds the prediction. `tolerances` are splits by subsets, for scikit-learn's rules.
         """
-        n_entries = self.columns.sparse.nnz * masks.mean() if self.columns.sparse.nnz else 0
+        n_entries = len(self.columns.sparse.data) and self.columns.sparse.nnz * masks.mean()
         step = max(1, int(_BATCH_BYTES // (self.subset_bytes + 16 * n_entries)))
         for start in range(0, len(masks), step):
             some = slice(start, start + step)
             columns, column_masks = self.columns, masks[some].take(self.columns.feature, axis=1)
             if not self.keeps_folds:
-                used = column_masks.any(axis=0)
+                used = np.logical_or.reduce(column_masks)
                 columns, column_masks = columns.take(used), column_masks[:, used]
             batch = plan_batch(column_masks)
             tolerance = np.zeros(len(column_masks) + 1)
             for split in range(len(self.splits)):
                 if tolerances is not None:
                     tolerance[1:] = tolerances[split, some]
-                yield some, split, *self._vote(self._fold(columns, split), split, batch, tolerance)
+                yield some, split, *self._vote(self._fold(columns, split), batch, tolerance)
 
     def _fold(self, columns: Columns, split: int) -> Fold:
         fold = self._folds.get(split)
@@ -146,24 +148,21 @@ class Kernel:
                 self._folds[split] = fold
         return fold
 
-    def _vote(
-        self, fold: Fold, split: int, batch: Batch, tolerance: NDArray[np.float64]
-    ) -> tuple[Any, Any]:
-        train, test = self.splits[split]
-        leaves_out = self.rule == BY_RANK and train is test
-        k, n_subsets = min(self.k + leaves_out, fold.n_train), len(tolerance) - 1
-        scratch, shape = vars(self._scratch), (fold.first_query, len(fold.row), k, leaves_out)
+    def _vote(self, fold: Fold, batch: Batch, tolerance: NDArray[np.float64]) -> tuple[Any, Any]:
+        k, n_subsets = min(self.k + self.leaves_out, fold.n_train), len(tolerance) - 1
+        scratch: dict[Any, Any] = vars(self._scratch)
+        shape = fold.first_query, len(fold.row), k
         if shape not in scratch:
             if len(scratch) > 4:
                 scratch.clear()
-            scratch[shape] = self._blank_scratch(fold, k, leaves_out)
+            scratch[shape] = self._blank_scratch(fold, k)
         screen, rank_weight, query_scratch, seen = scratch[shape]
         votes = np.zeros((n_subsets, fold.n_queries, self.n_outputs))
         doubt, own_share = np.zeros(n_subsets, np.int8), np.zeros(votes.shape[:2])
         ballot = Ballot(self.rule, rank_weight, tolerance, votes, doubt, own_share, *query_scratch)
         sums = np.zeros((3, len(fold.row)))
         _vote_fold(fold, batch, blank_rows(fold, batch), screen, ballot, sums, seen)
-        if leaves_out:
+        if self.leaves_out:
             subset, query = own_share.nonzero()
             votes[subset, query, fold.label[query]] -= own_share[subset, query] * fold.amount[query]
         is_weighted_share = self.rule == BY_DISTANCE and self.n_outputs > 1
@@ -173,10 +172,10 @@ class Kernel:
         )
         return votes, doubt
 
-    def _blank_scratch(self, fold: Fold, k: int, leaves_out: bool) -> tuple[Any, ...]:
+    def _blank_scratch(self, fold: Fold, k: int) -> tuple[Any, ...]:
         n_positions = len(fold.row)
         rank_weight = np.arange(k, 0.0, -1) if self.rule == BY_RANK else np.ones(k)
-        rank_weight[0] *= not leaves_out
+        rank_weight[0] *= not self.leaves_out
         query_scratch = (
             np.empty(max(n_positions, k * LANES), np.intp),
             np.empty(n_positions),

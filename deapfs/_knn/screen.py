@@ -65,8 +65,10 @@ def blank_screen(n_train: int, n_queries: int, k: int) -> Screen:
     ]
     memory = np.zeros(sum(sizes) + LANES, np.float32)
     aligned = memory[-memory.ctypes.data // 4 % LANES :]
-    vectors = np.split(aligned, np.cumsum(sizes))[:-1]
-    indices = [np.empty(size, np.intp) for size in (CHUNK, n_train + TILE, n_train + TILE)]
+    vectors: list[Any] = np.split(aligned, np.cumsum(sizes))[:-1]
+    indices: list[Any] = [
+        np.empty(size, np.intp) for size in (CHUNK, n_train + TILE, n_train + TILE)
+    ]
     return Screen(n_blocks, *vectors, *indices)
 
 

@@ -5,6 +5,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
+
+from deapfs.operators._state import Individual
+
 _EXAMPLES = {
     "forage": "operators.mut_bee",
     "generation": "steps.fly",
@@ -72,3 +76,14 @@ def offered_keywords(alias: str, operator: Any, n_positional: int, offered: Any)
                 f"Give it when registering: toolbox.register({alias!r}, ..., {name}=...)."
             )
     return [name for name in parameters if name in offered]
+
+
+def checked_individual(bits: Any, n_bits: int, alias: str) -> Individual:
+    """Check the bits that an alias returned, and return them as an `Individual`."""
+    if len(bits) != n_bits:
+        raise ValueError(f"'{alias}' returned an individual of {len(bits)} bits, not {n_bits}.")
+    if isinstance(bits, Individual):
+        return bits
+    if not np.isin(bits, (0, 1)).all():
+        raise ValueError(f"'{alias}' must return individuals of zeros and ones.")
+    return Individual(np.asarray(bits))

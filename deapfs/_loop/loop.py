@@ -68,6 +68,8 @@ class _Loop:
             raise ledger.problem.scores.error()
         if ledger.n_evals > self.logged_evals:
             self._log()
+            if self.settings.callback and reason != "interrupted":
+                self._callback_stops(self.settings.callback)
         ledger.problem.scores.warn_of_failures()
         return Outcome(ledger.record, ledger.best_by_size, search.logbook, ledger.n_evals, reason)
 

@@ -8,8 +8,9 @@ from typing import Any, NoReturn
 import numpy as np
 from deap import base, tools
 from numpy.typing import NDArray
+from scipy.stats import rankdata
 
-from deapfs._loop.aliases import offered_keywords, registered, unwrapped
+from deapfs._loop.aliases import checked_individual, offered_keywords, registered, unwrapped
 from deapfs._loop.ledger import Ledger, Stop
 from deapfs._loop.streams import Streams
 from deapfs.operators._space import Space, decode_threshold
@@ -17,7 +18,7 @@ from deapfs.operators._state import Individual, fitnesses, set_bits
 
 _SHARED = {
     *("allowed", "best", "generations", "max_size", "min_size", "n_bits"),
-    *("population", "progress", "rng", "space", "weights"),
+    *("population", "progress", "ranks", "rng", "space", "weights"),
 }
 _PROPORTIONAL = (tools.selRoulette, tools.selStochasticUniversalSampling)
 
@@ -55,7 +56,8 @@ class Search:
         self.n_bits = self._encoding.n_bits
         self.min_size, self.max_size = self._encoding.min_size, self._encoding.max_size
         self.population: list[Any] = []
-        self.allowed = np.broadcast_to(True, self.n_bits)
+        self.allowed = np.ones(self.n_bits, bool)
+        self.allowed.flags.writeable = False
         self.generation, self.generations, self.progress = 0, 1.0, 0.0
         self.rng, self._streams = np.random.default_rng(seed), Streams(seed)
         self.state: dict[Any, Any] = {}
@@ -63,6 +65,7 @@ class Search:
         self._keywords: dict[Any, tuple[Any, list[str]]] = {}
         self._spaces: dict[Any, Space] = {}
         self._weights: dict[Any, NDArray[np.float64]] = {}
+        self._ranks: dict[Any, NDArray[np.float64]] = {}
 
     @property
     def best(self) -> Any:
@@ -91,6 +94,14 @@ class Search:
         if weigh not in self._weights:
             self._weights[weigh] = self._encoding.bit_weights(self._ledger.problem.weigh(weigh))
         return self._weights[weigh]
+
+    @property
+    def ranks(self) -> NDArray[np.float64] | None:
+        """Each bit's rank by `weights`, from 0 for the best, or None if nothing weighs them."""
+        weigh = getattr(self.toolbox, "weigh", None)
+        if weigh and weigh not in self._ranks:
+            self._ranks[weigh] = rankdata(-self.weights) - 1
+        return self._ranks.get(weigh)
 
     def columns(self, bits: Any) -> NDArray[np.bool_]:
         """Return the columns that bits select, which differ from them under `keep` or groups."""
@@ -149,19 +160,7 @@ class Search:
         made = self.call("population")
         if not (hasattr(made, "__len__") and len(made) and hasattr(made[0], "__len__")):
             raise TypeError(f"'population' must return a list of individuals, not {made!r:.60}.")
-        return [self.individual(bits, "population") for bits in made]
-
-    def individual(self, bits: Any, alias: str) -> Any:
-        """Check the bits that an alias returned, and return them as an `Individual`."""
-        if len(bits) != self.n_bits:
-            raise ValueError(
-                f"'{alias}' returned an individual of {len(bits)} bits; it must have {self.n_bits}."
-            )
-        if isinstance(bits, Individual):
-            return bits
-        if not np.isin(bits, (0, 1)).all():
-            raise ValueError(f"'{alias}' must return individuals of zeros and ones.")
-        return Individual(np.asarray(bits))
+        return [checked_individual(bits, self.n_bits, "population") for bits in made]
 
     def select(self, alias: str, individuals: Sequence[Any], k: int) -> list[Any]:
         """Call a selection, and check that it returns `k` individuals."""

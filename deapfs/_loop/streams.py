@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
+from numpy.random import get_bit_generator, set_bit_generator  # type: ignore[attr-defined]
 
 # Global generators belong to one run at a time, so concurrent runs stay reproducible.
 _LOCK = threading.RLock()
@@ -33,21 +34,21 @@ class Streams:
                 _LOCK.release()
 
     def _swap(self) -> None:
-        python, numpy = random.getstate(), np.random.get_bit_generator()
+        python, numpy = random.getstate(), get_bit_generator()
         random.setstate(self._python)
-        np.random.set_bit_generator(self._numpy)
+        set_bit_generator(self._numpy)
         self._python, self._numpy = python, numpy
 
 
 @contextmanager
 def global_states_kept() -> Iterator[None]:
     with _LOCK:
-        python, generator = random.getstate(), np.random.get_bit_generator()
+        python, generator = random.getstate(), get_bit_generator()
         numpy = np.random.get_state(legacy=False)
     try:
         yield
     finally:
         with _LOCK:
             random.setstate(python)
-            np.random.set_bit_generator(generator)
+            set_bit_generator(generator)
             np.random.set_state(numpy)

@@ -1,12 +1,16 @@
 """A toolbox's ``guide`` as a measure."""
 
+import inspect
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from deapfs._knn.smooth import SmoothScore
+from deapfs._loop.aliases import unwrapped
 from deapfs._loop.measure import Measure
 from deapfs._objective.task import Task
+from deapfs.guides import smooth_score
 
 
 class GuideScore(Measure):
@@ -23,4 +27,9 @@ class GuideScore(Measure):
 
 
 def guide_measure(guide: Any, task: Task) -> Measure:
-    return GuideScore(guide, task)
+    if unwrapped(guide) is not smooth_score:
+        return GuideScore(guide, task)
+    given = {name: p.default for name, p in inspect.signature(guide).parameters.items()}
+    settings = (given[name] for name in ("n_neighbors", "softness", "balanced"))
+    splits = given["splits"] or task.guidance_splits
+    return SmoothScore(task.table, task.target, not task.n_classes, splits, *settings)

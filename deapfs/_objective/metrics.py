@@ -13,14 +13,19 @@ Array = NDArray[Any]
 Metric = Callable[[Array, Array], Array]
 
 
+def _winners(votes: Array) -> Array:
+    # argmax is slow along a short axis.
+    return votes[:, :, 1] > votes[:, :, 0] if votes.shape[2] == 2 else votes.argmax(axis=2)
+
+
 def _accuracy(true: Array, votes: Array) -> Array:
-    return np.count_nonzero(votes.argmax(axis=2) == true, axis=1) / len(true)
+    return np.count_nonzero(_winners(votes) == true, axis=1) / len(true)
 
 
 def _counts(true: Array, votes: Array) -> tuple[Array, Array, Array]:
     """Return, by class, the right predictions, all predictions, and the true rows."""
     n_subsets, _, n_classes = votes.shape
-    predicted = votes.argmax(axis=2)
+    predicted = _winners(votes)
     cells = predicted + n_classes * np.arange(n_subsets)[:, None]
     hits, guesses = (
         np.bincount(counted, minlength=n_subsets * n_classes).reshape(n_subsets, -1)

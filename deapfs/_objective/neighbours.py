@@ -41,7 +41,7 @@ def choose_measure(task: Task) -> tuple[Measure, str]:
         return CrossValidation(task), f"general cross-validation ({reason})"
 
 
-def split_model(estimator: Any) -> tuple[list[Any], Any]:
+def _split_model(estimator: Any) -> tuple[list[Any], Any]:
     """Return a pipeline's transformers and its last step."""
     if type(estimator) is not Pipeline:
         return [], estimator
@@ -49,13 +49,19 @@ def split_model(estimator: Any) -> tuple[list[Any], Any]:
     return [step for step in transformers if step not in (None, "passthrough")], model
 
 
-def is_neighbour_model(estimator: Any) -> bool:
-    return isinstance(split_model(estimator)[1], _OURS + _SCIKIT_LEARNS)
+def is_scaled_neighbour_model(estimator: Any) -> bool:
+    """Tell whether a model finds much the same few neighbours as the default one."""
+    transformers, model = _split_model(estimator)
+    if type(model) in _SCIKIT_LEARNS:
+        is_alike = _is_euclidean(model) and list(map(_is_plain_scaler, transformers)) == [True]
+    else:
+        is_alike = type(model) in _OURS and not transformers
+    return is_alike and model.n_neighbors in range(3, 11)
 
 
 class NeighbourScore(Measure):
     def __init__(self, task: Task) -> None:
-        transformers, model = split_model(task.estimator)
+        transformers, model = _split_model(task.estimator)
         if not (task.scoring is None or isinstance(task.scoring, str | _METRIC_SCORER)):
             raise Unsupported("the scorer may need more than predictions")
         if task.fit_params or task.score_params:
@@ -112,7 +118,7 @@ class NeighbourScore(Measure):
         if self.magnitudes.max() > 1e24:
             raise Unsupported("the values are too large")
         self.roundoff = _roundoff(task.X)
-        if self.roundoff > 1e-15 and split_model(task.estimator)[1].weights == "distance":
+        if self.roundoff > 1e-15 and _split_model(task.estimator)[1].weights == "distance":
             raise Unsupported("distance weights on float32 data depend on its rounding")
 
     def score(self, masks: NDArray[np.bool_]) -> list[float | Failure]:
@@ -168,7 +174,7 @@ class _RecordedRegressor(RegressorMixin, BaseEstimator):
         return votes[:, 0]
 
 
-def _has_near_ties(shares: NDArray[np.float64]) -> NDArray[np.bool_]:
+def _has_near_ties(shares: NDArray[np.float64]) -> Any:
     """Tell, for each subset, whether rounding could change the order of two rows' shares."""
     ordered = np.sort(shares, axis=1)
     is_fraction = (ordered[:, 1:] > 0) & (ordered[:, :-1] < 1)
@@ -178,21 +184,22 @@ def _has_near_ties(shares: NDArray[np.float64]) -> NDArray[np.bool_]:
 def _rule_of(model: Any, task: Task) -> int:
     if type(model) not in _SCIKIT_LEARNS:
         raise Unsupported("the estimator is not a plain k-NN")
-    is_euclidean = model.metric in ("euclidean", "l2") or (model.metric, model.p) == (
-        "minkowski",
-        2,
-    )
-    if not is_euclidean or model.metric_params:
+    if not _is_euclidean(model):
         raise Unsupported("the metric is not Euclidean")
     if callable(model.weights):
         raise Unsupported("the weights are a function")
-    if not isinstance(model.n_neighbors, Integral) or model.n_neighbors > min(
+    if not isinstance(model.n_neighbors, Integral) or int(model.n_neighbors) > min(
         len(train) for train, _ in task.splits
     ):
         raise Unsupported("n_neighbors exceeds a training fold")
     if not task.n_classes and task.y.dtype.kind == "f" and task.y.dtype.itemsize < 8:
         raise Unsupported("means of a float32 target depend on its rounding")
     return BY_DISTANCE if model.weights == "distance" else EXACTLY_K
+
+
+def _is_euclidean(model: Any) -> bool:
+    by_name = model.metric in ("euclidean", "l2") or (model.metric, model.p) == ("minkowski", 2)
+    return by_name and not model.metric_params
 
 
 def _is_plain_scaler(step: Any) -> bool:

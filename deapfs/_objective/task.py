@@ -57,6 +57,11 @@ class Task:
     def n_classes(self) -> int:
         return 0 if self.classes is None else len(self.classes)
 
+    @property
+    def guidance_splits(self) -> list[Split] | None:
+        """The splits that weights and guides must respect; None lets any row see any other."""
+        return None if self.shuffled else self.splits
+
     def fingerprint(self) -> dict[str, str]:
         return {
             "data": digest([self.X, np.flatnonzero(self.table.nominal)]),
@@ -87,7 +92,7 @@ class Task:
         offered = {
             "nominal": self.table.nominal[columns],
             "continuous": not self.n_classes,
-            "splits": None if self.shuffled and alias == "weigh" else self.splits,
+            "splits": self.guidance_splits,
             "random_state": self.seed,
         }
         names = offered_keywords(alias, function, 2, offered)

@@ -10,6 +10,7 @@ from typing import Any
 
 from deap.base import Toolbox
 
+from deapfs.algorithms._annealing import guided_annealing
 from deapfs.algorithms._baselines import random_search, sbs, sfs
 from deapfs.algorithms._binary_swarms import bpso, dynamic_sbpso, isbpso, pbpso, qbpso, sbpso, ubpso
 from deapfs.algorithms._colonies import abc, bstabc_dcm, gabc, qabc
@@ -28,6 +29,7 @@ __all__ = [
     "ga",
     "gabc",
     "get",
+    "guided_annealing",
     "gwo",
     "isbpso",
     "names",

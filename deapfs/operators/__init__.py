@@ -17,12 +17,13 @@ from deapfs.operators._crossover import cx_one_point
 from deapfs.operators._initialisation import (
     init_mixed,
     init_random,
+    init_ranked,
     init_sparse,
     init_uniform,
     init_weighted,
 )
 from deapfs.operators._masking import mask_unused_bits
-from deapfs.operators._mutation import mut_cauchy, mut_flip_unmasked
+from deapfs.operators._mutation import mut_add_drop_swap, mut_cauchy, mut_flip_unmasked
 from deapfs.operators._real_swarm import (
     mut_brain_storm,
     mut_competitive,
@@ -50,10 +51,12 @@ __all__ = [
     "get_bits",
     "init_mixed",
     "init_random",
+    "init_ranked",
     "init_sparse",
     "init_uniform",
     "init_weighted",
     "mask_unused_bits",
+    "mut_add_drop_swap",
     "mut_bee",
     "mut_binary_velocity",
     "mut_brain_storm",

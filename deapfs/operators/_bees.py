@@ -29,7 +29,7 @@ def mut_bee(
     """
     rng, free = generator(rng), unmasked(individual, allowed)
     index = index_in(population, individual) if index is None else index
-    other = population[(index + rng.integers(1, max(2, len(population)))) % len(population)]
+    other = population[(index + int(rng.integers(1, max(2, len(population))))) % len(population)]
     x = space.position(individual).copy()
     if len(free):
         j = free[rng.integers(len(free))]

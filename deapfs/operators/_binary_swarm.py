@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.special import erf
 
+from deapfs._compile import entry_point
 from deapfs.operators._schedule import Linear, Scheduled, value_at
 from deapfs.operators._state import (
     Bits,
@@ -54,11 +55,37 @@ def mut_sticky_flip(
     The ``stickiness`` s starts at 1, returns to 1 on a flip, and otherwise falls by ``1 / life``,
     to no less than 0. The paper's names for the constants are i_m, i_p, i_g and L.
     """
+    x, pb = get_bits(individual), get_bits(remember(individual))
+    gb = x if best is None else get_bits(best)
     stickiness = kept_vector(individual, "stickiness", 1.0)
-    probability = inertia * (1 - stickiness) + _pull(individual, best, cognitive, social)
-    flips = flip(individual, generator(rng).random(len(individual)) < probability, allowed)
-    individual.stickiness = np.maximum(stickiness - 1 / life, flips)
+    if not len(x) == len(pb) == len(gb) == len(stickiness):
+        raise ValueError("A particle, its stickiness and the bests must have the same length.")
+    draws = generator(rng).random(len(x))
+    if allowed is not None:
+        draws = np.where(allowed, draws, np.inf)
+    constants = float(inertia), float(cognitive), float(social), 1 / life
+    _flip_or_loosen(x, stickiness, pb, gb, draws, *constants)
+    if not isinstance(individual, bytearray):
+        set_bits(individual, x)
     return (individual,)
+
+
+@entry_point
+def _flip_or_loosen(
+    x: Bits,
+    s: Vector,
+    pb: Bits,
+    gb: Bits,
+    u: Vector,
+    i_m: float,
+    i_p: float,
+    i_g: float,
+    fall: float,
+) -> None:
+    for d in range(len(x)):
+        flips = u[d] < i_m * (1 - s[d]) + i_p * (pb[d] != x[d]) + i_g * (gb[d] != x[d])
+        x[d] ^= flips
+        s[d] = 1.0 if flips else max(0.0, s[d] - fall)
 
 
 def mut_dynamic_sticky_flip(
@@ -98,15 +125,11 @@ def mut_probability_flip(
 
     ``p_d = base + cognitive * |pb_d - x_d| + social * |gb_d - x_d|``
     """
-    probability = base + _pull(individual, best, cognitive, social)
-    flip(individual, generator(rng).random(len(individual)) < probability, allowed)
+    x = get_bits(individual)
+    pb, gb = get_bits(remember(individual)), x if best is None else get_bits(best)
+    probability = base + cognitive * (pb != x) + social * (gb != x)
+    flip(individual, generator(rng).random(len(x)) < probability, allowed)
     return (individual,)
-
-
-def _pull(individual: Any, best: Any, cognitive: float, social: float) -> Vector:
-    bits = get_bits(individual)
-    pull = cognitive * (get_bits(remember(individual)) ^ bits)
-    return pull if best is None else pull + social * (get_bits(best) ^ bits)
 
 
 def mut_binary_velocity(

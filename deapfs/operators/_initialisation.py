@@ -37,6 +37,19 @@ def init_sparse(n: int, n_bits: int, *, rng: Rng | None = None) -> list[Individu
     return [Individual(rng.permutation(n_bits) < size) for size in sizes]
 
 
+def init_ranked(
+    n: int, weights: Any, *, min_size: int = 1, max_size: int | None = None, rng: Rng | None = None
+) -> list[Individual]:
+    """Take the features of highest weight, in sizes spread on a log scale up to half of them.
+
+    Features of equal weight are in random order.
+    """
+    rank = np.lexsort((generator(rng).random(len(weights)), -np.asarray(weights, float))).argsort()
+    least = max(1, min_size)
+    most = max(least, min(max_size or len(rank), max(len(rank) / 2, min(n, len(rank)))))
+    return [Individual(rank < size) for size in np.geomspace(least, most, n).round()]
+
+
 def init_uniform(
     n: int, n_bits: int, *, space: Space = UNIT_BOX, rng: Rng | None = None
 ) -> list[Individual]:

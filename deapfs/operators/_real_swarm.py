@@ -175,7 +175,7 @@ def mut_brain_storm(
         chosen, share = rng.integers(len(clusters), size=2), rng.random()
         shares, use_centres = [share, 1 - share], rng.random() < two_centres
     base = sum(
-        share * (centres[c] if use_centres else clusters[c][rng.integers(len(clusters[c]))])
+        share * (centres[c] if use_centres else clusters[c][int(rng.integers(len(clusters[c])))])
         for share, c in zip(shares, chosen, strict=True)
     )
     scale = logistic(generations * (0.5 - progress) / slope)

@@ -114,7 +114,7 @@ def is_better(a: Any, b: Any) -> bool:
 
 
 def size_of(individual: Any) -> int:
-    return int(np.count_nonzero(get_bits(individual)))
+    return individual.count(1) if isinstance(individual, bytearray) else int(sum(individual))
 
 
 def fitnesses(population: Iterable[Any]) -> Vector:
@@ -129,12 +129,11 @@ def kept_vector(individual: Any, name: str, initial: float) -> Vector:
     return getattr(individual, name)
 
 
-def flip(individual: Any, flips: Bits, allowed: Bits | None) -> Bits:
-    """Flip the unmasked bits among `flips`, and return those."""
+def flip(individual: Any, flips: Bits, allowed: Bits | None) -> None:
+    """Flip the unmasked bits among `flips`."""
     if allowed is not None:
         flips = flips & allowed
     set_bits(individual, get_bits(individual) ^ flips)
-    return flips
 
 
 def unmasked(individual: Any, allowed: Bits | None) -> NDArray[np.intp]:

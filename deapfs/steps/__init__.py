@@ -14,12 +14,14 @@ from deapfs.steps._colony import (
 )
 from deapfs.steps._combinators import every, phases, sequence, when_stalled, with_probability
 from deapfs.steps._genetic import breed, breed_bests
+from deapfs.steps._local import anneal
 from deapfs.steps._population import narrow, resample
 from deapfs.steps._sequential import add_best_feature, remove_worst_feature, score_as_is
 from deapfs.steps._swarm import compete, fly, hunt
 
 __all__ = [
     "add_best_feature",
+    "anneal",
     "brainstorm",
     "breed",
     "breed_bests",

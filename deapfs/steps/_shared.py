@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from deapfs._loop.aliases import checked_individual
 from deapfs._loop.search import Search
 
 
@@ -18,10 +19,10 @@ def vary(search: Search, alias: str, *individuals: Any, **offered: Any) -> tuple
     if any(new is not old for new, old in zip(varied, individuals, strict=True)):
         if not all(hasattr(new, "__len__") for new in varied):
             raise _wrong_result(alias, varied, len(individuals))
-        varied = [search.individual(new, alias) for new in varied]
+        varied = [checked_individual(new, search.n_bits, alias) for new in varied]
     for individual in varied:
         if len(individual) != search.n_bits:
-            search.individual(individual, alias)
+            checked_individual(individual, search.n_bits, alias)
         individual.fitness.wvalues = ()
     return tuple(varied)
 

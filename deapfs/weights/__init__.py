@@ -5,6 +5,7 @@ Any scikit-learn score function, such as ``f_classif``, can be registered in the
 
 from deapfs.weights._importance import importance
 from deapfs.weights._information import mutual_information
+from deapfs.weights._neighbourhood import neighbourhood_components
 from deapfs.weights._relief import relieff
 
-__all__ = ["importance", "mutual_information", "relieff"]
+__all__ = ["importance", "mutual_information", "neighbourhood_components", "relieff"]

@@ -1,0 +1,25 @@
+"""The search behind ``algorithm="auto"``."""
+
+from deap.base import Toolbox
+
+from deapfs.algorithms._base import binary
+from deapfs.guides import smooth_score
+from deapfs.operators import init_ranked, mut_add_drop_swap
+from deapfs.steps import anneal
+from deapfs.weights import neighbourhood_components
+
+
+def guided_annealing(
+    size: int = 30, generations: int = 100, *, temperature: float = 0.006, focus: float = 1.0
+) -> Toolbox:
+    """Small moves from the best-ranked features, judged by a smooth k-NN score.
+
+    `size` is the number of subsets in a batch.
+    """
+    toolbox = binary(size, generations)
+    toolbox.register("weigh", neighbourhood_components)
+    toolbox.register("guide", smooth_score)
+    toolbox.register("population", init_ranked, n=size)
+    toolbox.register("mutate", mut_add_drop_swap, focus=focus)
+    toolbox.register("generation", anneal, n=size, temperature=temperature)
+    return toolbox

@@ -1,0 +1,45 @@
+"""Measures for the alias ``guide``, which stands in for the score during a search.
+
+A guide is a function of ``(X, y)``, a subset's columns and the target, that returns one number to
+maximise. It may declare the keywords ``splits``, ``nominal``, ``continuous`` and ``random_state``.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from deapfs._knn.smooth import SmoothScore
+from deapfs.weights._inputs import read_inputs
+
+__all__ = ["smooth_score"]
+
+
+def smooth_score(
+    X: Any,
+    y: Any,
+    n_neighbors: int = 10,
+    softness: float = 0.2,
+    balanced: bool = False,
+    *,
+    splits: Sequence[tuple[Any, Any]] | None = None,
+    nominal: Any = None,
+    continuous: bool | None = None,
+) -> float:
+    """Return a k-NN accuracy that also rewards clear votes, and so is harder to overfit.
+
+    A row's neighbours vote with weights k, k - 1, ..., 1 by rank. Its margin is its own class's
+    share less the largest other share, and the score is the mean of
+    ``1 / (1 + exp(-margin / softness))``; over classes, if `balanced`. For a continuous target it
+    is the R2 of the neighbours' weighted mean. Distances are those of `KNNClassifier`.
+
+    With `splits`, a row's neighbours are the training rows of a split that tests it; without, all
+    other rows. Of more than 5,000 rows, a fixed sample is tested. As a toolbox's guide
+    it runs on the batch kernel.
+
+    >>> round(smooth_score([[0], [1], [8], [9]], [0, 0, 1, 1], n_neighbors=2), 3)
+    0.841
+    """
+    table, target, continuous = read_inputs(X, y, nominal, continuous)
+    measure = SmoothScore(table, target, continuous, splits, n_neighbors, softness, balanced)
+    return measure.score(np.ones((1, len(table.nominal)), bool))[0]

@@ -1,0 +1,128 @@
+"""Neighbourhood components: weights that see features act together."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from deapfs._table import Table, without_missing
+from deapfs.weights._information import mutual_information
+from deapfs.weights._inputs import read_inputs
+
+_ANCHORS, _MOST_ROWS, _MOST_COLUMNS, _MOST_VALUES = 160, 2000, 2000, 20
+_START, _RATE, _LARGEST_ROOT, _LEAST_MASS = 4.0, 0.1, 0.7, 0.05
+
+
+def neighbourhood_components(
+    X: Any,
+    y: Any,
+    n_steps: int = 120,
+    penalty: float = 2.0,
+    dropout: float = 0.3,
+    *,
+    splits: Sequence[tuple[Any, Any]] | None = None,
+    nominal: Any = None,
+    continuous: bool | None = None,
+    random_state: int | None = None,
+) -> NDArray[np.float64]:
+    """Learn the distance weights w under which rows pick like neighbours (Yang et al. 2012).
+
+    Row i picks row j in proportion to ``exp(-sum_d w_d * (x_id - x_jd) ** 2)``, on range-scaled
+    features, and p_i is its chance of picking its own class, or a near value. Adam maximises
+    ``mean(log(p_i + 0.05)) - penalty * sum(w) / rows``. Each step hides a share `dropout` of the
+    features, and w is capped, so that the weights describe a subset rather than a metric.
+
+    With `splits`, a row's neighbours are the training rows of a split that tests it; without, all
+    other rows. Each step samples at most 160 rows and 2,000 neighbours. Of more than 2,000 columns,
+    only those with the most mutual information are weighed, and the rest get 0.
+    """
+    table, target, continuous = read_inputs(X, y, nominal, continuous)
+    n_rows, n_features = table.values.shape
+    features = np.arange(n_features)
+    if n_features > _MOST_COLUMNS:
+        screen = mutual_information(
+            table.values, target, nominal=table.nominal, continuous=continuous
+        )
+        features = np.sort(np.argsort(-screen, kind="stable")[:_MOST_COLUMNS])
+    rng = np.random.default_rng(random_state)
+    points, owner = _points(table, features)
+    squares = points * points
+    if continuous:
+        target = (target - target.mean()) / (target.std() or 1)
+
+    varies = np.bincount(owner, np.ravel(squares.sum(axis=0)), len(features)) > 0
+    root = np.sqrt(_START / len(features)) * varies
+    momentum, power, total = np.zeros((3, len(features)))
+    for step in range(1, n_steps + 1):
+        train, test = splits[step % len(splits)] if splits else (np.arange(n_rows),) * 2
+        anchors = rng.permutation(test)[:_ANCHORS]
+        others = np.sort(rng.permutation(train)[:_MOST_ROWS])
+        shown = (rng.random(len(features)) >= dropout) / (1 - dropout)
+        likeness = _likeness(target[anchors, None], target[others], continuous)
+        is_all = len(others) == n_rows and not splits
+        gradient = _gradient(
+            points[anchors],
+            (points, squares) if is_all else (points[others], squares[others]),
+            (root**2 * shown)[owner].astype(np.float32),
+            likeness,
+            anchors[:, None] == others,
+        )
+        gradient = (
+            2 * root * (np.bincount(owner, gradient, len(features)) * shown - penalty / n_rows)
+        )
+        momentum, power = 0.9 * momentum + 0.1 * gradient, 0.99 * power + 0.01 * gradient**2
+        move = momentum / (1 - 0.9**step) / (np.sqrt(power / (1 - 0.99**step)) + 1e-12)
+        root = np.clip(root + _RATE * move, -_LARGEST_ROOT, _LARGEST_ROOT)
+        total += root**2 * (2 * step > n_steps)
+
+    weights = np.zeros(n_features)
+    weights[features] = total / max(1, n_steps - n_steps // 2)
+    return weights
+
+
+def _likeness(a: NDArray[Any], b: NDArray[Any], continuous: bool) -> NDArray[np.float32]:
+    return (np.exp(-2 * (a - b) ** 2) if continuous else a == b).astype(np.float32)
+
+
+def _gradient(anchors: Any, others: Any, weights: Any, likeness: Any, is_self: Any) -> Any:
+    """Return the derivative of ``mean(log(p_i + least mass))`` by each column's weight."""
+    points, squares = others
+    anchors = anchors.toarray() if sparse.issparse(anchors) else anchors
+    closeness = (2 * weights * anchors) @ points.T - squares @ weights
+    closeness[is_self] = -1e30
+    closeness -= closeness.max(axis=1, keepdims=True)
+    # Without the floor, tiny results are denormal and many times slower.
+    picks = np.exp(np.maximum(closeness, -30, out=closeness), out=closeness)
+    picks /= picks.sum(axis=1, keepdims=True)
+    mass = np.einsum("ij,ij->i", picks, likeness)[:, None]
+    picks *= (mass - likeness) / (mass + _LEAST_MASS)
+    # Each row of picks now sums to 0, so the anchors' own squares drop out.
+    return (picks.sum(axis=0) @ squares - 2 * ((picks @ points) * anchors).sum(axis=0)) / len(mass)
+
+
+def _points(table: Table, features: NDArray[np.intp]) -> tuple[Any, NDArray[np.intp]]:
+    """Return range-scaled columns of mean variance 1, and the feature to which each belongs."""
+    values, is_nominal = table.values[:, features], table.nominal[features]
+    numbers = without_missing(values[:, ~is_nominal])
+    is_sparse = sparse.issparse(numbers)
+    numbers = numbers if is_sparse else numbers - numbers.mean(axis=0)
+    span = numbers.max(axis=0) - numbers.min(axis=0)
+    span = span.toarray().ravel() if is_sparse else span
+    blocks = [numbers * np.divide(1, span, out=np.zeros(len(span)), where=span > 0)]
+    owners = [np.flatnonzero(~is_nominal)]
+    for feature in np.flatnonzero(is_nominal):
+        codes = values[:, [feature]].toarray() if is_sparse else values[:, [feature]]
+        value = np.unique(codes, return_inverse=True)[1].ravel()
+        commonest = np.argsort(-np.bincount(value), kind="stable")[:_MOST_VALUES]
+        blocks.append((value[:, None] == commonest) * np.sqrt(0.5))
+        owners.append(np.full(len(commonest), feature))
+    points = (
+        sparse.hstack(list(map(sparse.csr_array, blocks)), "csr")
+        if is_sparse
+        else np.hstack(blocks)
+    )
+    variance = np.ravel((points * points).mean(axis=0)) - np.ravel(points.mean(axis=0)) ** 2
+    typical = variance.sum() / max(1, len(set(np.concatenate(owners)[variance > 0])))
+    return (points / np.sqrt(typical or 1)).astype(np.float32), np.concatenate(owners)

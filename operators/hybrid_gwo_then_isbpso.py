@@ -1,0 +1,9 @@
+"""GWO, then ISBPSO for the second half of the budget."""
+
+from deapfs import FeatureSelector, algorithms, datasets, steps
+
+toolbox = algorithms.gwo(size=30)
+toolbox.register("generation", steps.phases(algorithms.gwo(), algorithms.isbpso()))
+data = datasets.load("wide")
+selector = FeatureSelector(algorithm=toolbox, random_state=0).fit(data.X, data.y)
+print(f"best: {selector.support_.sum()} features, search score {selector.best_score_:.3f}")

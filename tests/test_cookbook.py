@@ -1,0 +1,34 @@
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from deapfs import operators
+
+COOKBOOK = Path(__file__).parents[1] / "operators"
+SCRIPTS = sorted(COOKBOOK.glob("*.py"))
+
+
+@pytest.mark.parametrize("script", SCRIPTS, ids=lambda script: script.name)
+def test_the_script_runs_reproducibly(script, capsys, recwarn):
+    printed = []
+    for _ in range(2):
+        runpy.run_path(str(script), run_name="__main__")
+        printed.append(capsys.readouterr().out)
+    assert printed[0] == printed[1] != ""
+    code = [line for line in script.read_text().splitlines()[1:] if line]
+    assert len(code) <= {"hybrid": 10, "new": 14}.get(script.name.split("_")[0], 40)
+
+
+def test_the_scoop_script_gives_the_same_subset_under_scoop(scoop):
+    script = COOKBOOK / "with_scoop.py"
+    assert scoop(script) == subprocess.check_output([sys.executable, script], text=True)
+
+
+def test_the_index_lists_every_script_and_operator():
+    index = (COOKBOOK / "README.md").read_text(encoding="utf-8")
+    kinds = ("init_", "mut_", "cx_", "sel_", "mask_", "decode_")
+    listed = [f"| `{name}` |" for name in operators.__all__ if name.startswith(kinds)]
+    assert [entry for entry in [*listed, *(s.name for s in SCRIPTS)] if entry not in index] == []

@@ -1,0 +1,49 @@
+"""Every example in the docs runs, and every link and public name is where the docs say."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+import deapfs
+from deapfs._cli import main
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", ROOT / "operators" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+
+
+def examples(page):
+    return re.findall(r"^```(python|sh)\n(.*?)^```", page.read_text("utf-8"), re.S | re.M)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda p: p.name)
+def test_the_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    namespace = {"__name__": "__main__"}
+    for language, source in examples(page):
+        if language == "python":
+            exec(compile(source, str(page), "exec"), namespace)
+            continue
+        for line in source.replace("\\\n", " ").splitlines():
+            if line.startswith("deapfs "):
+                result = CliRunner().invoke(main, shlex.split(line, comments=True)[1:])
+                assert result.exit_code == 0, f"{line}\n{result.output}"
+
+
+@every_page
+def test_the_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_reference_lists_every_public_name():
+    text = "".join(
+        (ROOT / page).read_text("utf-8")
+        for page in ("docs/api.md", "docs/algorithms.md", "operators/README.md")
+    )
+    modules = [deapfs, *(getattr(deapfs, name) for name in deapfs.__all__ if name.islower())]
+    names = [name for module in modules for name in getattr(module, "__all__", [])]
+    assert [name for name in names if not re.search(rf"[`.]{name}[`(]", text)] == []

@@ -1,0 +1,103 @@
+import ast
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+
+# A module may import from its own layer and from those after it.
+LAYERS = [
+    *(
+        "__main__",
+        "_cli",
+        "_studies",
+        "plots",
+        "stats",
+        "datasets",
+        "_selector",
+        "_auto",
+        "_objective",
+    ),
+    *("algorithms", "steps", "guides", "weights", "_knn", "_loop", "operators"),
+    *("_fingerprint", "_describe", "_table", "_compile"),
+]
+
+
+def imports_of(path):
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+
+
+def test_imports_point_one_way():
+    backwards = []
+    for path in (ROOT / "deapfs").rglob("*.py"):
+        layer = path.relative_to(ROOT / "deapfs").parts[0].removesuffix(".py")
+        for name in imports_of(path) if layer != "__init__" else []:
+            package, *inner = name.split(".")
+            if package == "deapfs" and inner[:1] and inner[0] in LAYERS[: LAYERS.index(layer)]:
+                backwards.append((path.name, name))
+            if (package, layer) in [("sklearn", "operators"), ("sklearn", "steps")]:
+                backwards.append((path.name, name))
+    assert backwards == []
+
+
+def test_help_imports_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "deapfs", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "select" in done.stdout
+    assert "numpy" not in done.stderr
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_it_runs_when_installed_elsewhere(source, tmp_path):
+    copy, site = tmp_path / "source", tmp_path / "site"
+    shutil.copytree(ROOT / "deapfs", copy / "deapfs", ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("setup.cfg", "pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, copy)
+    pip = [sys.executable, "-m", "pip", "--quiet"]
+    if source == "wheel":
+        subprocess.run([*pip, "wheel", "--no-deps", "-w", tmp_path, copy], check=True)
+        (requirement,) = tmp_path.glob("*.whl")
+    else:
+        git = ["git", "-C", copy, "-c", "user.name=test", "-c", "user.email=test@example.org"]
+        for command in (["init", "-q"], ["add", "."], ["commit", "-qm", "Test"]):
+            subprocess.run([*git, *command], check=True)
+        requirement = f"git+{copy.as_uri()}"
+    subprocess.run([*pip, "install", "--no-deps", "--target", site, requirement], check=True)
+    assert (site / "deapfs" / "py.typed").exists()
+
+    # Files where the cache folders would be leave numba nowhere to write, even for root.
+    unwritable = tmp_path / "not-a-folder"
+    unwritable.touch()
+    for package in {path.parent for path in site.glob("deapfs/**/*.py")}:
+        shutil.rmtree(package / "__pycache__", ignore_errors=True)
+        (package / "__pycache__").touch()
+    environment = os.environ | {"PYTHONPATH": str(site), "XDG_CACHE_HOME": str(unwritable)}
+    environment.pop("NUMBA_CACHE_DIR", None)
+    # The wheel shows the compiled path and the report's files; once is enough for that.
+    model = (
+        ["--report", "page.html"]
+        if source == "wheel"
+        else ["--estimator", "linear", "--algorithm", "ga"]
+    )
+    command = [
+        sys.executable,
+        site / "bin" / "deapfs",
+        "select",
+        "iris",
+        "--max-evals",
+        "40",
+        *model,
+    ]
+    done = subprocess.run(
+        command, env=environment, cwd=tmp_path, capture_output=True, text=True, check=True
+    )
+    assert "petal" in done.stdout
+    assert ("compiling for this machine" in done.stderr) == (source == "wheel")

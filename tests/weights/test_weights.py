@@ -1,0 +1,109 @@
+import math
+
+import numpy as np
+import pytest
+from scipy import sparse, stats
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_selection import f_classif, mutual_info_classif, r_regression
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import mutual_info_score
+from sklearn.naive_bayes import GaussianNB
+
+from deapfs import FeatureSelector, algorithms, weights
+
+
+def entropy(labels):
+    return stats.entropy(np.bincount(labels), base=2)
+
+
+def mdl_cuts(x, y):
+    """Fayyad and Irani's recursion, written as it reads."""
+    values = np.unique(x)
+    cuts = (values[1:] + values[:-1]) / 2
+    if not len(cuts):
+        return []
+    left = [sum(side.mean() * entropy(y[side]) for side in (x < c, x > c)) for c in cuts]
+    cut = cuts[np.argmin(np.round(left, 11))]
+    low, high = x < cut, x > cut
+    k, k1, k2 = (len(set(part)) for part in (y, y[low], y[high]))
+    delta = math.log2(3**k - 2) - k * entropy(y) + k1 * entropy(y[low]) + k2 * entropy(y[high])
+    gain = entropy(y) - min(left)
+    if gain <= 1e-12 or gain <= (math.log2(len(cuts)) + delta) / len(y):
+        return []
+    return [*mdl_cuts(x[low], y[low]), cut, *mdl_cuts(x[high], y[high])]
+
+
+@pytest.mark.parametrize("n_classes", [2, 5])
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+def test_mutual_information_equals_the_plain_recursion(n_classes, store):
+    rng = np.random.default_rng(0)
+    y = rng.integers(n_classes, size=120)
+    X = (y[:, None] + rng.normal(size=(120, 16)) * np.geomspace(0.1, 9, 16)).round(1)
+    expected = [mutual_info_score(y, np.digitize(x, mdl_cuts(x, y))) / math.log(2) for x in X.T]
+    assert 0 < np.count_nonzero(expected) < 16
+    assert weights.mutual_information(store(X), y) == pytest.approx(expected, abs=1e-10)
+
+
+def test_nominal_values_are_bins_and_missing_rows_are_spread():
+    X = np.array([["a", "k"], ["a", "k"], ["a", "k"], ["b", "k"], [None, "k"]], object)
+    table = np.array([[3, 0], [0 + 0.75, 1 + 0.25]])
+    expected = entropy([0, 0, 0, 1, 1]) - table.sum(0) @ stats.entropy(table, base=2) / 5
+    assert weights.mutual_information(X, [0, 0, 0, 1, 1]) == pytest.approx([expected, 0])
+
+
+def test_equal_frequency_bins_step_in_when_mdl_finds_nothing():
+    rng = np.random.default_rng(1)
+    X, y = rng.normal(size=(100, 3)), rng.integers(2, size=100)
+    assert not any(mdl_cuts(x, y) for x in X.T)
+    expected = [mutual_info_score(y, (stats.rankdata(x) - 1) // 10) / math.log(2) for x in X.T]
+    assert weights.mutual_information(X, y) == pytest.approx(expected)
+
+
+def test_relieff_by_hand():
+    X, y = [[0, 0], [1, 10], [9, 0], [10, 10]], [0, 0, 1, 1]
+    assert weights.relieff(X, y, n_neighbors=1) == pytest.approx([0.9 - 0.1, 0 - 1])
+
+
+@pytest.mark.parametrize("weigh", [weights.relieff, weights.neighbourhood_components])
+@pytest.mark.parametrize("continuous", [False, True])
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+def test_neighbour_weights_see_an_interaction(weigh, continuous, store):
+    X = np.random.default_rng(0).uniform(-1, 1, (400, 12))
+    y = X[:, 3] * X[:, 7]
+    X[::9, 5] = np.nan
+    found = weigh(store(X), y if continuous else y > 0, random_state=0)
+    assert set(np.argsort(found)[-2:]) == {3, 7}
+
+
+@pytest.mark.parametrize(
+    ("registration", "continuous"),
+    [
+        ((weights.mutual_information, {}), True),
+        ((weights.relieff, {}), False),
+        ((f_classif, {}), False),
+        ((mutual_info_classif, {}), False),
+        ((r_regression, {}), True),
+        ((weights.importance, {"estimator": RandomForestClassifier(20)}), False),
+        ((weights.importance, {"estimator": LogisticRegression()}), False),
+    ],
+)
+def test_any_weighting_directs_the_start_reproducibly(registration, continuous):
+    X = np.random.default_rng(0).normal(size=(150, 20))
+    y = X[:, 4] if continuous else X[:, 4] > 0
+    X[0, 0] = np.nan
+    toolbox, seen = algorithms.isbpso(size=200, generations=0), []
+    toolbox.register("weigh", registration[0], **registration[1])
+
+    def look(search):
+        seen.append((list(search.weights), np.mean(search.population, axis=0).argmax()))
+
+    for _ in range(2):
+        FeatureSelector(algorithm=toolbox, callback=look, random_state=0).fit(X, y)
+    assert seen[0] == seen[1]
+    assert seen[0][1] == 4
+
+
+def test_a_model_without_importances_is_named():
+
+    with pytest.raises(TypeError, match="GaussianNB has neither"):
+        weights.importance([[0], [1]], [0, 1], GaussianNB())
