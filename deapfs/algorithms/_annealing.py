@@ -6,7 +6,7 @@ from deapfs.algorithms._base import binary
 from deapfs.guides import smooth_score
 from deapfs.operators import init_ranked, mut_add_drop_swap
 from deapfs.steps import anneal
-from deapfs.weights import neighbourhood_components
+from deapfs.weights import combined_rank
 
 
 def guided_annealing(
@@ -17,7 +17,7 @@ def guided_annealing(
     `size` is the number of subsets in a batch.
     """
     toolbox = binary(size, generations)
-    toolbox.register("weigh", neighbourhood_components)
+    toolbox.register("weigh", combined_rank)
     toolbox.register("guide", smooth_score)
     toolbox.register("population", init_ranked, n=size)
     toolbox.register("mutate", mut_add_drop_swap, focus=focus)

@@ -98,14 +98,14 @@ def test_the_neighbourhood_gradient_equals_finite_differences():
 @pytest.mark.parametrize(
     ("settings", "shape", "weigh", "guide"),
     [
-        ({}, (70, 12), "neighbourhood_components", "smooth_score"),
+        ({}, (70, 12), "combined_rank", "smooth_score"),
         ({}, (30, 900), "mutual_information", "smooth_score"),
-        ({"scoring": "f1"}, (70, 12), "neighbourhood_components", "smooth_score(balanced=True)"),
-        ({"scoring": "roc_auc"}, (70, 12), "neighbourhood_components", None),
+        ({"scoring": "f1"}, (70, 12), "combined_rank", "smooth_score(balanced=True)"),
+        ({"scoring": "roc_auc"}, (70, 12), "combined_rank", None),
         (
             {"estimator": make_pipeline(StandardScaler(), KNeighborsClassifier())},
             (70, 12),
-            "neighbourhood_components",
+            "combined_rank",
             "smooth_score",
         ),
         ({"estimator": KNeighborsClassifier()}, (70, 12), "mutual_information", None),

@@ -1,0 +1,156 @@
+"""How time and memory grow, and what workers gain. It wants an otherwise idle machine.
+
+python benchmarks/scaling.py [operators] [columns] [rows] [sbs] [workers] [start]
+"""
+
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from functools import partial
+
+import numpy as np
+from common import print_table, seconds, training_part
+from sklearn.datasets import make_classification
+from sklearn.ensemble import RandomForestClassifier
+from threadpoolctl import threadpool_limits
+
+import deapfs
+from deapfs import FeatureSelector, algorithms
+
+wall_seconds = partial(seconds, clock=time.perf_counter)
+# SCOOP listens on every interface, so it gets a network of its own.
+PRIVATE_NETWORK = [
+    "unshare",
+    "--map-root-user",
+    "--net",
+    "sh",
+    "-c",
+    'ip link set lo up && exec "$@"',
+    "sh",
+]
+
+
+def operators():
+    def cost(name, n_bits):
+        toolbox = algorithms.get(name)
+        toolbox.register("evaluate", lambda bits: (sum(bits[:50]),))
+        return seconds(lambda: deapfs.run(toolbox, n_bits, max_evals=3030, random_state=0), 1)
+
+    def row(name):
+        cost(name, 10)
+        small, large = cost(name, 6400), cost(name, 64_000)
+        return [name, f"{small:.2f}", f"{large / small:.1f}x"]
+
+    names = [name for name in algorithms.names() if name not in ("sfs", "sbs")]
+    print_table(["Algorithm", "6,400 bits (s)", "Ten times the bits"], map(row, names))
+
+
+def columns():
+    def cost(name, n_columns):
+        X, y = make_classification(600, n_columns, n_informative=20, n_classes=3, random_state=0)
+        return seconds(lambda: FeatureSelector(algorithm=name, random_state=0).fit(X, y), 1)
+
+    def row(name):
+        cost(name, 50)
+        small, large = cost(name, 6400), cost(name, 64_000)
+        return [name, f"{small:.1f}", f"{large:.1f}", f"{large / small:.1f}x"]
+
+    print_table(
+        ["Algorithm", "600 x 6,400 (s)", "600 x 64,000 (s)", "Ratio"], map(row, ["isbpso", "auto"])
+    )
+
+
+def rows():
+    for name in ("isbpso", "auto"):
+        subprocess.run([sys.executable, __file__, "--tall", name], check=True)
+
+
+def tall_fit(name):
+    X, y = make_classification(50_000, 50, n_informative=8, random_state=0)
+    taken = seconds(
+        lambda: FeatureSelector(algorithm=name, max_evals=60, random_state=0).fit(X, y), 1
+    )
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    print(f"{name} on 50,000 x 50, 60 evaluations: {taken:.0f} s, {peak:.0f} MB at peak")
+
+
+def sbs():
+    for weight in (0, 0.1):
+        selector = FeatureSelector(algorithm="sbs", size_weight=weight, random_state=0)
+        taken = seconds(partial(selector.fit, *training_part("madelon")), 1)
+        print(
+            f"sbs on Madelon, size_weight={weight}: {taken:.0f} s, {selector.n_evals_} evaluations"
+        )
+
+
+def workers():
+    def gain(name, repeats):
+        X, y = training_part(name)
+        fits = [
+            partial(FeatureSelector(algorithm="isbpso", n_jobs=n, random_state=0).fit, X, y)
+            for n in (1, 2)
+        ]
+        one, two = np.median(
+            [[wall_seconds(fit, 1) for fit in fits] for _ in range(repeats)], axis=0
+        )
+        return [f"{name}, n_jobs", f"{one:.2f}", f"{two:.2f}", f"{one / two:.2f}x"]
+
+    scoop = [
+        *PRIVATE_NETWORK,
+        sys.executable,
+        "-m",
+        "scoop",
+        "-q",
+        "--host",
+        "127.0.0.1",
+        "-n",
+        "2",
+    ]
+    one, two = (
+        float(subprocess.check_output([*python, __file__, "--forest"]))
+        for python in ([sys.executable], scoop)
+    )
+    forest = ["random forest, SCOOP", f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}x"]
+    print_table(
+        ["Fit", "One worker (s)", "Two (s)", "Gain"],
+        [gain("isolet5", 5), gain("sonar", 21), forest],
+    )
+
+
+def forest_fit():
+    selector = FeatureSelector(
+        RandomForestClassifier(30), algorithm="isbpso", max_evals=210, random_state=0
+    )
+    print(wall_seconds(partial(selector.fit, *training_part("sonar")), 1))
+
+
+def start():
+    def command(*words, **environment):
+        words = [sys.executable, "-m", "deapfs", *words]
+        return partial(
+            subprocess.run, words, env=os.environ | environment, capture_output=True, check=True
+        )
+
+    print(f"deapfs --help: {wall_seconds(command('--help')):.2f} s")
+    with tempfile.TemporaryDirectory() as empty:
+        fit = command(
+            "select", "iris", "--algorithm", "isbpso", "--no-holdout", NUMBA_CACHE_DIR=empty
+        )
+        first, later = wall_seconds(fit, 1), wall_seconds(fit)
+    print(f"deapfs select iris: {first:.1f} s the first time, {later:.1f} s afterwards")
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (operators, columns, rows, sbs, workers, start)}
+    match sys.argv[1:]:
+        case ["--tall", name]:
+            tall_fit(name)
+        case ["--forest"]:
+            forest_fit()
+        case chosen:
+            with threadpool_limits(1):
+                for name in chosen or parts:
+                    parts[name]()
