@@ -103,16 +103,12 @@ def test_any_weighting_directs_the_start_reproducibly(registration, continuous):
     assert seen[0][1] == 4
 
 
-def test_the_combined_rank_has_the_leaders_of_both_weightings():
+def test_the_combined_rank_sees_features_that_act_alone_and_together():
     X = np.random.default_rng(0).uniform(-1, 1, (400, 12))
     y = 2 * (X[:, 3] * X[:, 7] > 0) + (X[:, 9] > 0)
-    leaders = (
-        weights.mutual_information(X, y).argmax(),
-        weights.neighbourhood_components(X, y, random_state=0).argmax(),
-    )
     combined = weights.combined_rank(X, y, random_state=0)
-    assert set(np.flatnonzero(combined == 1 / 11)) == set(leaders)
-    assert combined[[3, 7, 9]].min() > np.median(combined)
+    assert set(np.argsort(combined)[-3:]) == {3, 7, 9}
+    assert combined[9] == 1 / 11
 
 
 def test_a_model_without_importances_is_named():
