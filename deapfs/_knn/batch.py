@@ -68,19 +68,23 @@ def plan_batch(masks: NDArray[np.bool_]) -> Batch:
     )
 
 
-def blank_rows(fold: Fold, batch: Batch) -> Rows:
-    shape = len(batch.from_base), len(fold.row)
-    n_entries = 0
-    if len(fold.entry_raw):
-        sparse_columns = batch.own[batch.own >= len(fold.packed)] - len(fold.packed)
-        n_entries = np.diff(fold.column_start)[sparse_columns].sum()
+def sparse_entries(fold: Fold, batch: Batch) -> int:
+    """Count the entries that `gather_sparse_rows` will copy."""
+    if not len(fold.entry_raw):
+        return 0
+    sparse_columns = batch.own[batch.own >= len(fold.packed)] - len(fold.packed)
+    return np.diff(fold.column_start)[sparse_columns].sum()
+
+
+def blank_rows(n_lists: int, n_positions: int, n_entries: int) -> Rows:
+    shape = n_lists, n_positions
     return Rows(
         offset=np.empty(shape, np.float32),
         slack=np.empty(shape, np.float32),
-        most_slack=np.empty(shape[0], np.float32),
+        most_slack=np.empty(n_lists, np.float32),
         copies=np.empty(shape, np.int32),
         twin=np.empty(shape, np.int32),
-        entry_start=np.zeros((shape[0], shape[1] + 2), np.intp),
+        entry_start=np.zeros((n_lists, n_positions + 2), np.intp),
         entry_column=np.empty(n_entries, np.intp),
         entry_raw=np.empty(n_entries),
     )
@@ -134,6 +138,8 @@ def gather_sparse_rows(fold: Fold, batch: Batch, rows: Rows, subset: int) -> Non
     """Copy the subset's sparse entries out row by row, for exact distances."""
     n_dense, n_positions = fold.packed.shape
     start = rows.entry_start
+    for position in range(n_positions + 2):
+        start[subset, position] = 0
     for at in range(batch.own_start[subset], batch.own_start[subset + 1]):
         column = batch.own[at] - n_dense
         if column >= 0:

@@ -18,26 +18,28 @@ from deapfs._knn.batch import (
     gather_sparse_rows,
     merge_twins,
     plan_batch,
+    sparse_entries,
 )
-from deapfs._knn.layout import Columns, Fold, build_fold, lay_out
+from deapfs._knn.layout import Columns, Fold, Split, build_fold, lay_out
 from deapfs._knn.screen import Screen, blank_screen, rank_nearest, sum_keys
 from deapfs._knn.simd import LANES
 from deapfs._knn.voting import ALL_TIED, BY_DISTANCE, BY_RANK, Ballot, vote_block
 from deapfs._table import Table
 
-Split = tuple[NDArray[np.intp], NDArray[np.intp]]
-
 # Past this size, the folds' scaled copies are made for each batch, from the columns that it uses.
 _KEPT_FOLD_BYTES = 1 << 30
-_BATCH_BYTES = 64 << 20
+_BATCH_BYTES = 32 << 20
+_KEPT_WORKSPACES = 4
 
 
 def _compile_kernel(sources: int) -> Callable[..., None]:
     def vote_fold(
         fold: Fold, batch: Batch, rows: Rows, screen: Screen, ballot: Ballot, sums: Any, seen: Any
     ) -> int:
-        n_subsets, n_positions = rows.offset.shape
+        n_subsets, n_positions = len(batch.from_base), len(fold.row)
         base_norm, norm, magnitude = sums[0], sums[1], sums[2]
+        for position in range(n_positions):
+            base_norm[position] = 0
         base = np.intp(0)
         base_roundings = add_squares(fold, batch, base, base_norm, magnitude)
         for subset in range(1, n_subsets):
@@ -125,7 +127,7 @@ class Kernel:
         holds the prediction. `tolerances` are splits by subsets, for scikit-learn's rules.
         """
         n_entries = len(self.columns.sparse.data) and self.columns.sparse.nnz * masks.mean()
-        step = max(1, int(_BATCH_BYTES // (self.subset_bytes + 16 * n_entries)))
+        step = max(1, int(_BATCH_BYTES // (self.subset_bytes + 32 * n_entries)))
         for start in range(0, len(masks), step):
             some = slice(start, start + step)
             columns, column_masks = self.columns, masks[some].take(self.columns.feature, axis=1)
@@ -149,38 +151,56 @@ class Kernel:
         return fold
 
     def _vote(self, fold: Fold, batch: Batch, tolerance: NDArray[np.float64]) -> tuple[Any, Any]:
-        k, n_subsets = min(self.k + self.leaves_out, fold.n_train), len(tolerance) - 1
-        scratch: dict[Any, Any] = vars(self._scratch)
-        shape = fold.first_query, len(fold.row), k
-        if shape not in scratch:
-            if len(scratch) > 4:
-                scratch.clear()
-            scratch[shape] = self._blank_scratch(fold, k)
-        screen, rank_weight, query_scratch, seen = scratch[shape]
+        space = self._workspace(fold)
+        rows, n_subsets = space.rows_for(fold, batch), len(tolerance) - 1
         votes = np.zeros((n_subsets, fold.n_queries, self.n_outputs))
         doubt, own_share = np.zeros(n_subsets, np.int8), np.zeros(votes.shape[:2])
-        ballot = Ballot(self.rule, rank_weight, tolerance, votes, doubt, own_share, *query_scratch)
-        sums = np.zeros((3, len(fold.row)))
-        _vote_fold(fold, batch, blank_rows(fold, batch), screen, ballot, sums, seen)
+        ballot = Ballot(
+            self.rule, space.rank_weight, tolerance, votes, doubt, own_share, *space.query
+        )
+        _vote_fold(fold, batch, rows, space.screen, ballot, space.sums, space.seen)
         if self.leaves_out:
             subset, query = own_share.nonzero()
             votes[subset, query, fold.label[query]] -= own_share[subset, query] * fold.amount[query]
-        is_weighted_share = self.rule == BY_DISTANCE and self.n_outputs > 1
-        # Dividing by their own sum makes a unanimous vote exactly 1, as it is in scikit-learn.
-        votes /= (
-            votes.sum(2, keepdims=True).clip(1e-300) if is_weighted_share else rank_weight.sum()
-        )
+        if self.rule == BY_DISTANCE and self.n_outputs > 1:
+            # Dividing by their own sum makes a unanimous vote exactly 1, as it is in scikit-learn.
+            votes /= votes.sum(2, keepdims=True).clip(1e-300)
+        else:
+            votes /= space.total_weight
         return votes, doubt
 
-    def _blank_scratch(self, fold: Fold, k: int) -> tuple[Any, ...]:
-        n_positions = len(fold.row)
-        rank_weight = np.arange(k, 0.0, -1) if self.rule == BY_RANK else np.ones(k)
-        rank_weight[0] *= not self.leaves_out
-        query_scratch = (
+    def _workspace(self, fold: Fold) -> "_Workspace":
+        k = min(self.k + self.leaves_out, fold.n_train)
+        spaces: dict[Any, _Workspace] = vars(self._scratch)
+        shape = fold.first_query, len(fold.row), k
+        if shape not in spaces:
+            if len(spaces) >= _KEPT_WORKSPACES:
+                spaces.clear()
+            rank_weight = np.arange(k, 0.0, -1) if self.rule == BY_RANK else np.ones(k)
+            rank_weight[0] *= not self.leaves_out
+            spaces[shape] = _Workspace(fold, rank_weight, self.n_outputs)
+        return spaces[shape]
+
+
+class _Workspace:
+    """One thread's scratch memory for folds of one shape. Fresh memory costs page faults."""
+
+    def __init__(self, fold: Fold, rank_weight: NDArray[np.float64], n_outputs: int) -> None:
+        k, n_positions = len(rank_weight), len(fold.row)
+        self.rank_weight, self.total_weight = rank_weight, rank_weight.sum()
+        self.screen = blank_screen(fold.n_train, fold.n_queries, k)
+        self.query = (
             np.empty(max(n_positions, k * LANES), np.intp),
             np.empty(n_positions),
             np.empty(k),
-            np.empty((2, max(k, self.n_outputs))),
+            np.empty((2, max(k, n_outputs))),
         )
-        seen = np.empty(2 << n_positions.bit_length(), np.int32)
-        return blank_screen(fold.n_train, fold.n_queries, k), rank_weight, query_scratch, seen
+        self.sums = np.zeros((3, n_positions))
+        self.seen = np.empty(2 << n_positions.bit_length(), np.int32)
+        self._rows = blank_rows(0, n_positions, 0)
+
+    def rows_for(self, fold: Fold, batch: Batch) -> Rows:
+        n_lists, n_entries = len(batch.from_base), sparse_entries(fold, batch)
+        if n_lists > len(self._rows.offset) or n_entries > len(self._rows.entry_raw):
+            self._rows = blank_rows(n_lists, len(fold.row), 2 * n_entries)
+        return self._rows

@@ -1,5 +1,6 @@
 """The data as the kernel reads it: columns of two kinds, and one scaled copy per fold."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,6 +10,8 @@ from scipy import sparse
 
 from deapfs._knn.simd import LANES
 from deapfs._table import Table, column_means
+
+Split = tuple[NDArray[np.intp], NDArray[np.intp]]
 
 TILE = 8
 """Training rows whose products with one vector of queries are summed together."""
@@ -124,6 +127,20 @@ def _indicators(codes: NDArray[np.float64]) -> Any:
 def _is_thin(block: Any) -> NDArray[np.bool_]:
     is_complete = ~np.isnan(block.sum(axis=0))
     return is_complete & ((block != 0).sum(axis=0) <= _SPARSE_DENSITY * block.shape[0])
+
+
+def arrange(
+    splits: Sequence[Split], table: Table, target: NDArray[Any], n_classes: int
+) -> list[Split]:
+    """Order each split's rows as the kernel likes them. No result depends on it.
+
+    Like queries in one vector share their neighbours, so fewer rows need sorting; and unlike
+    training rows in one tile keep the tiles' minima a tight bound.
+    """
+    level = np.nan_to_num(np.ravel(table.values.sum(axis=1)))
+    rank = np.lexsort((level, target if n_classes else level)).argsort()
+    rng = np.random.default_rng(0)
+    return [(rng.permutation(train), test[rank[test].argsort()]) for train, test in splits]
 
 
 def build_fold(

@@ -2,9 +2,11 @@
 
 import copy
 import math
+import sys
 import time
 import warnings
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,12 +50,13 @@ class _Loop:
         self.callback_rng = np.random.default_rng([seed, 1])
         self.logged_evals = self.start_evals = self.n_stalled = self.n_idle = 0
         self.logged_record: Entry | None = None
+        # Even a hidden bar would leave a thread and a semaphore behind.
+        is_watched = settings.verbose and sys.stderr.isatty()
+        self.bar = tqdm(unit=" subsets", leave=False) if is_watched else None
 
     def run(self) -> Outcome:
         search, ledger = self.search, self.ledger
-        hidden = None if self.settings.verbose else True  # None: only on a terminal.
-        self.bar = tqdm(total=self.settings.max_evals, unit=" subsets", disable=hidden, leave=False)
-        with self.bar:
+        with nullcontext() if self.bar is None else self.bar:
             try:
                 reason = self._generations()
                 if ledger.record is None and ledger.n_evals < ledger.budget:
@@ -116,9 +119,6 @@ class _Loop:
         search = self.search
         if self.length is not None:
             search.generations, search.progress = self.length, search.generation / self.length
-            if self.length < math.inf and search.generation:
-                each = (search.n_evals - self.start_evals) / search.generation
-                self.bar.total = round(self.start_evals + each * self.length)
             return
         spent, budget = search.n_evals - self.start_evals, self.ledger.budget - self.start_evals
         each = spent / search.generation if spent else self.start_evals
@@ -153,11 +153,20 @@ class _Loop:
             search._streams.leave()
         return isinstance(answer, bool | np.bool_) and bool(answer)
 
+    def _show_progress(self, bar: tqdm) -> None:
+        search, record = self.search, self.ledger.record
+        bar.total = self.settings.max_evals
+        if self.length and self.length < math.inf and search.logbook:
+            each = (search.n_evals - self.start_evals) / len(search.logbook)
+            bar.total = round(self.start_evals + each * self.length)
+        if record:
+            bar.set_postfix_str(f"score {record.score:.4g}, {record.size} features", refresh=False)
+        bar.update(search.n_evals - bar.n)
+
     def _log(self) -> None:
         search, record = self.search, self.ledger.record
-        self.bar.update(search.n_evals - self.logged_evals)
-        if record and record is not self.logged_record:
-            self.bar.set_postfix_str(f"score {record.score:.4g}, {record.size} features", False)
+        if self.bar is not None:
+            self._show_progress(self.bar)
         self.logged_evals, self.logged_record = search.n_evals, record
         fitness = fitnesses(search.population)
         scored = fitness[fitness > -np.inf]

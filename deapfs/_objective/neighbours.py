@@ -14,6 +14,7 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from deapfs._knn.estimators import KNNClassifier, KNNRegressor
 from deapfs._knn.kernel import Kernel
+from deapfs._knn.layout import arrange
 from deapfs._knn.voting import ALL_TIED, BY_DISTANCE, EXACTLY_K, SHARES_IN_DOUBT, WINNER_IN_DOUBT
 from deapfs._loop.measure import Failure, Measure
 from deapfs._loop.settings import check_whole
@@ -87,7 +88,7 @@ class NeighbourScore(Measure):
             task.table,
             task.target,
             task.n_classes,
-            task.splits,
+            arrange(task.splits, task.table, task.target, task.n_classes),
             model.n_neighbors,
             rule,
             self.scales,
@@ -134,7 +135,7 @@ class NeighbourScore(Measure):
             if self.needs_shares and self.classes is not None and self.kernel.rule == BY_DISTANCE:
                 unsettled |= _has_near_ties(votes)
             if metric:
-                scores[some, split] = metric(self.target[self.general.splits[split][1]], votes)
+                scores[some, split] = metric(self.target[self.kernel.splits[split][1]], votes)
             for row in unsettled.nonzero()[0] if metric else range(len(votes)):
                 subset = some.start + row
                 try:
@@ -150,6 +151,7 @@ class NeighbourScore(Measure):
     def _replay(self, votes: NDArray[np.float64], split: int) -> float:
         """Let the real scorer judge a stand-in that answers with the kernel's votes."""
         train, test = self.general.splits[split]
+        votes = votes[self.kernel.splits[split][1].argsort()][test.argsort().argsort()]
         model: Any = _RecordedRegressor()
         if self.classes is not None:
             seen = np.unique(self.target[train])

@@ -23,7 +23,7 @@ from sklearn.utils import get_tags
 
 from deapfs._fingerprint import digest
 from deapfs._knn.estimators import KNNClassifier, KNNRegressor
-from deapfs._knn.kernel import Split
+from deapfs._knn.layout import Split
 from deapfs._loop.aliases import offered_keywords
 from deapfs._loop.confinement import as_worker
 from deapfs._table import (
