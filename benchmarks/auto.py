@@ -10,13 +10,13 @@ import few_rows
 import numpy as np
 import pandas as pd
 from common import ISBPSO_SETS, RUNS, print_table
+from linear_models import LogisticRegression, Ridge
 from scipy.stats import gmean
 from sklearn import datasets as bundled
 from sklearn.base import BaseEstimator
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_selection import SelectorMixin
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import StratifiedShuffleSplit, check_cv
 
 import deapfs
@@ -114,7 +114,7 @@ def linear():
     yield entrants, continuous_sets(), {"estimator": Ridge()}
     made = bundled.make_classification(250, 40, n_informative=6, n_redundant=6, random_state=SEED)
     sets = {"sonar": "sonar", "ionosphere": "ionosphere", "generated": made}
-    yield entrants, sets, {"estimator": LogisticRegression(solver="liblinear")}
+    yield entrants, sets, {"estimator": LogisticRegression()}
 
 
 def regression():
