@@ -6,6 +6,7 @@ import re
 import sys
 import sysconfig
 import types
+from array import array
 from collections.abc import Iterator, Mapping
 from functools import partial
 from numbers import Number
@@ -34,7 +35,7 @@ def digest(value: Any, code: bool = False) -> str:
 def _tokens(value: Any, code: bool, parents: tuple[int, ...]) -> Iterator[str | bytes]:
     if isinstance(value, np.generic):
         value = value.item()
-    if isinstance(value, bytes | bytearray):
+    if isinstance(value, bytes | bytearray | array):
         yield bytes(value)
     elif value is None or isinstance(value, str | Number):
         yield repr(value)
@@ -79,14 +80,14 @@ def _data_parts(value: Any) -> tuple[str, list[Any]] | None:
         return "frame", [(str(name), column) for name, column in as_pandas(value).items()]
     if not isinstance(value, np.ndarray | pd.Series | pd.Index):
         return None
-    array = np.asarray(value)
-    if array.dtype.kind in "biuf":
-        numbers = array.astype("<f8")
+    cells = np.asarray(value)
+    if cells.dtype.kind in "biuf":
+        numbers = cells.astype("<f8")
         numbers[np.isnan(numbers)] = np.nan  # NaN has many bit patterns.
-        return "numbers", [array.shape, numbers.tobytes()]
+        return "numbers", [cells.shape, numbers.tobytes()]
     return "values", [
-        array.shape,
-        *np.where(pd.isna(array), np.array(None), array).ravel().tolist(),
+        cells.shape,
+        *np.where(pd.isna(cells), np.array(None), cells).ravel().tolist(),
     ]
 
 

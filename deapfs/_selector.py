@@ -88,9 +88,9 @@ class FeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
     stop_reason_ : str
         "generations", "max_evals", "max_time", "patience", "callback", "interrupted", "converged"
         or "idle".
-    estimator_, task_, algorithm_, scoring_path_, seed_
+    estimator_, task_, algorithm_, toolbox_, scoring_path_, seed_
         What was used: an unfitted, seeded clone of the model; "classification" or "regression";
-        the algorithm's name; the way that subsets were scored; and the seed.
+        the algorithm's name and toolbox; the way that subsets were scored; and the seed.
 
     Examples
     --------
@@ -159,19 +159,19 @@ class FeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
             name, toolbox = self._toolbox(task)
             if journal:
                 journal.begin(seed, task.fingerprint())
-            subsets, outcome, path = select(
+            subsets, n_selected, outcome, path = select(
                 task, toolbox, encoding, self.size_weight, settings, journal
             )
 
         self.estimator_, self.splits_, self.seed_ = task.estimator, task.splits, seed
         self.task_ = "classification" if task.n_classes else "regression"
-        self.algorithm_, self.scoring_path_ = name, path
+        self.algorithm_, self.toolbox_, self.scoring_path_ = name, toolbox, path
         self.logbook_, self.n_evals_ = outcome.logbook, outcome.n_evals
         self.stop_reason_ = outcome.stop_reason
         self.front_: pd.DataFrame = front_of(subsets).drop(columns="fitness")
-        is_choice = subsets["n_selected"].isin([*self.front_["n_selected"], outcome.best.size])
+        is_choice = subsets["n_selected"].isin([*self.front_["n_selected"], n_selected])
         self._choices: pd.DataFrame = subsets[is_choice].set_index("n_selected")
-        return self.choose(outcome.best.size)
+        return self.choose(n_selected)
 
     def choose(self, n_selected: int) -> Self:
         """Switch to the subset of that size in `front_`, without searching again."""

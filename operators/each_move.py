@@ -24,7 +24,7 @@ NEEDS = {
     ops.mut_comprehensive_learning: {"population": population},
     ops.mut_competitive: {"winner": best, "centre": sum(positions) / len(positions)},
     ops.mut_grey_wolf: {"leaders": population[:3]},
-    ops.mut_brain_storm: {"clusters": [positions], "centres": [best.position]},
+    ops.mut_brainstorm: {"clusters": [positions], "centres": [best.position]},
     ops.mut_bee: {"population": population},
     ops.mut_superior_tracking: {"population": population},
     ops.mut_cauchy: {},

@@ -23,7 +23,7 @@ LAYERS = [
         "_objective",
     ),
     *("algorithms", "steps", "guides", "weights", "_knn", "_loop", "operators"),
-    *("_fingerprint", "_describe", "_table", "_compile"),
+    *("_fingerprint", "_describe", "_table", "_compile", "_seeding", "_checks"),
 ]
 
 

@@ -38,7 +38,8 @@ def algorithms(recipe: str | None, parameters: tuple[str, ...]) -> None:
 
     toolbox = load_recipe(recipe, parse_parameters(parameters))
     if isinstance(toolbox, str):
-        raise ValueError("'auto' is not a recipe; 'deapfs select' says which one it stood for")
+        click.echo("auto is this recipe, with its weights and guide adapted to the task:\n")
+        recipe, toolbox = "guided_annealing", recipes.guided_annealing()
     name = recipe.lower().replace("-", "_")
     if name in recipes.names():
         listed = inspect.signature(getattr(recipes, name)).parameters.values()

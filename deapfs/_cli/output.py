@@ -74,7 +74,20 @@ def write_reduced(data: Dataset, selected: list[str], path: Path) -> None:
         elif kind == "xlsx":
             _write_workbook(_dense(table), draft)
         else:
-            _without_formulas(table).to_csv(draft, index=False, sep="," if kind == "csv" else "\t")
+            text = _without_formulas(_whole_numbers_kept(table))
+            text.to_csv(draft, index=False, sep="," if kind == "csv" else "\t")
+
+
+def _whole_numbers_kept(table: pd.DataFrame) -> pd.DataFrame:
+    """A gap makes floats of a column of whole numbers, which would be written as 1.0."""
+    whole = [
+        name
+        for name, column in table.items()
+        if column.dtype == "float64"
+        and column.hasnans
+        and ((column % 1 == 0) & (column.abs() < 2**53) | column.isna()).all()
+    ]
+    return table.astype(dict.fromkeys(whole, "Int64"))
 
 
 def _dense(table: pd.DataFrame) -> pd.DataFrame:

@@ -37,7 +37,7 @@ _SELECTOR_KEYWORDS = (
     help="By default the target's values decide.",
 )
 @click.option(
-    "--algorithm", default="auto", metavar="NAME", help="A recipe, or FILE.py[:FUNCTION]."
+    "--algorithm", "-a", default="auto", metavar="NAME", help="A recipe, or FILE.py[:FUNCTION]."
 )
 @parameter_option
 @click.option(
@@ -116,6 +116,7 @@ def select(
     from deapfs._cli.output import check_fits, replacing, write_reduced
     from deapfs._cli.screening import screen
     from deapfs._cli.summary import as_text, summarise
+    from deapfs._objective.task import warn_if_for_regression
     from deapfs.datasets._columns import find_columns
 
     settings = {keyword: options.pop(keyword) for keyword in _SELECTOR_KEYWORDS}
@@ -124,9 +125,12 @@ def select(
     as_read = datasets.load(source, **options)
     if output:
         check_fits(output, len(as_read.y))
+    is_guessed = task is None
     data, task = _with_task(as_read, task)
     if settings["scoring"]:
         _check_scoring(settings["scoring"], data, task)
+        if is_guessed and task == "classification":
+            warn_if_for_regression(settings["scoring"], "--task regression")
     screen(data, task)
 
     names = list(data.X.columns)

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
+from deapfs._checks import check_whole
 from deapfs._knn.kernel import Kernel
 from deapfs._knn.voting import BY_RANK
 from deapfs._loop.measure import Measure
-from deapfs._loop.settings import check_whole
 from deapfs._table import Table
 
 _MOST_TESTED_ROWS = 5000

@@ -1,6 +1,7 @@
 """Calling a toolbox's operators with the shared state that they declare."""
 
 import inspect
+import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -9,12 +10,13 @@ import numpy as np
 
 from deapfs.operators._state import Individual
 
+_OPERANDS = ("individual", "individuals", "ind1", "population")
 _EXAMPLES = {
     "forage": "operators.mut_bee",
     "generation": "steps.fly",
     "generations": "int, 100",
     "evaluate": "lambda bits: (sum(bits),)",
-    "imagine": "operators.mut_brain_storm",
+    "imagine": "operators.mut_brainstorm",
     "learn": "operators.mut_competitive",
     "mask": "operators.mask_unused_bits",
     "mate": "operators.cx_one_point",
@@ -86,4 +88,21 @@ def checked_individual(bits: Any, n_bits: int, alias: str) -> Individual:
         return bits
     if not np.isin(bits, (0, 1)).all():
         raise ValueError(f"'{alias}' must return individuals of zeros and ones.")
-    return Individual(np.asarray(bits))
+    if getattr(getattr(bits, "fitness", None), "weights", (1,))[0] < 0:
+        warnings.warn(
+            f"'{alias}' made individuals whose fitness has a negative weight, but deapfs always "
+            "maximises. To minimise, negate what 'evaluate' returns.",
+            stacklevel=2,
+        )
+    return Individual(bits)
+
+
+def check_step(step: Any, taker: str) -> None:
+    """Refuse what is plainly no step. An operator is known by its first parameter's name."""
+    if not callable(step):
+        raise TypeError(f"{taker} takes steps, functions of the search, not {step!r}.")
+    if next(iter(open_parameters(step, 0)), None) in _OPERANDS:
+        raise TypeError(
+            f"{taker} takes steps, but {getattr(unwrapped(step), '__name__', step)} is an "
+            "operator. Register it under an alias, and use a step that calls that alias."
+        )

@@ -16,6 +16,7 @@ from deapfs.operators._state import snapshot
 Vector = NDArray[np.float64]
 
 _SECONDS_BETWEEN_CLOCK_CHECKS = 0.5
+_HOPELESS_FAILURES = 200
 
 
 class Stop(BaseException):
@@ -45,7 +46,7 @@ class Ledger:
     def __init__(self, problem: Problem, settings: Settings) -> None:
         self.problem, self.deadline = problem, settings.deadline
         self.budget = np.inf if settings.max_evals is None else settings.max_evals
-        self.n_evals = 0
+        self.n_evals, self._has_a_score = 0, False
         self.record: Entry | None = None
         self.best: Any = None
         self.best_by_size: dict[int, Entry] = {}
@@ -74,6 +75,9 @@ class Ledger:
         scores, sizes = self.problem.scores(encoding.columns(bits)), bits.sum(axis=1)
         fitnesses = np.fmax(self.problem.fitness(scores, sizes + encoding.n_kept), -np.inf)
         self.n_evals += len(bits)
+        self._has_a_score = self._has_a_score or not np.isnan(scores).all()
+        if not self._has_a_score and self.n_evals >= _HOPELESS_FAILURES:
+            raise self.problem.scores.error()
         for individual, fitness, score, size in zip(
             individuals, fitnesses.tolist(), scores.tolist(), sizes.tolist(), strict=True
         ):

@@ -13,7 +13,7 @@ import numpy as np
 from deap import base, tools
 from tqdm import tqdm
 
-from deapfs._loop.aliases import registered
+from deapfs._loop.aliases import check_step, registered
 from deapfs._loop.ledger import Entry, Ledger, Problem, Stop
 from deapfs._loop.search import Search
 from deapfs._loop.settings import Settings
@@ -42,7 +42,7 @@ def evolve(toolbox: base.Toolbox, problem: Problem, settings: Settings, seed: in
 class _Loop:
     def __init__(self, toolbox: Any, problem: Problem, settings: Settings, seed: int) -> None:
         registered(toolbox, "population")
-        registered(toolbox, "generation")
+        check_step(registered(toolbox, "generation"), "'generation'")
         self.length = None if settings.max_evals else registered(toolbox, "generations")()
         self.settings, self.ledger = settings, Ledger(problem, settings)
         self.search = Search(toolbox, self.ledger, seed)
@@ -93,12 +93,12 @@ class _Loop:
             search.stop("converged")
         search.population = search.new_population()
         if hasattr(search.toolbox, "start"):
-            search.call("start", search)
+            search.toolbox.start(search)
         else:
             search.evaluate(search.population)
 
     def _generation(self) -> None:
-        returned = self.search.call("generation", self.search)
+        returned = self.search.toolbox.generation(self.search)
         if callable(returned):
             raise TypeError(
                 "'generation' must be a step, but it returned one. Register the result."

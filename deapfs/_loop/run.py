@@ -9,6 +9,7 @@ import numpy as np
 from deap import base, tools
 from numpy.typing import NDArray
 
+from deapfs._checks import check_whole
 from deapfs._fingerprint import digest
 from deapfs._loop.aliases import open_parameters, registered
 from deapfs._loop.encoding import Encoding
@@ -18,7 +19,7 @@ from deapfs._loop.loop import evolve
 from deapfs._loop.measure import Measure
 from deapfs._loop.scores import Scores
 from deapfs._loop.search import Search
-from deapfs._loop.settings import Settings, check_whole
+from deapfs._loop.settings import Settings
 from deapfs._loop.streams import global_states_kept
 from deapfs._loop.workers import Workers
 from deapfs.operators._state import Individual
@@ -54,8 +55,8 @@ def run(
 ) -> Result:
     """Maximise ``toolbox.evaluate(individual)[0]`` over strings of `n_bits` bits.
 
-    The keywords are those of `FeatureSelector`. Results are cached, so ``evaluate`` is called once
-    for each string, and never for one of all zeros. ``weigh`` is called without arguments; one that
+    The keywords are those of `FeatureSelector`. ``evaluate`` gets a list of zeros and ones, once
+    for each string, and never one of all zeros. ``weigh`` is called without arguments; one that
     needs data, as in ``isbpso``, gives equal weights here, and a ``guide`` that does is left out.
 
     >>> from deapfs import algorithms
@@ -101,7 +102,7 @@ class _Registered(Measure):
         self.alias, self.function = alias, function
 
     def score_one(self, mask: NDArray[np.bool_]) -> float:
-        values = self.function(Individual(mask))
+        values = self.function(mask.astype(int).tolist())
         if not hasattr(values, "__len__"):
             raise TypeError(
                 f"'{self.alias}' must return a tuple, as in DEAP, but returned {values!r}. "

@@ -10,8 +10,6 @@ from deapfs._loop.journal import Journal
 from deapfs._loop.measure import Failure
 from deapfs._loop.workers import Workers
 
-_HOPELESS_FAILURES = 200
-
 
 class Scores:
     """Scores column masks; a failure is NaN. `name` tells measures apart in a journal."""
@@ -41,8 +39,6 @@ class Scores:
             if self._journal:
                 plain = {k: str(v) if isinstance(v, Failure) else v for k, v in outcomes.items()}
                 self._journal.append(self._name, plain)
-            if self._n_failures == len(self._known) >= _HOPELESS_FAILURES:
-                raise self.error()
         return np.array([self._known[key] for key in keys])
 
     def _store(self, key: bytes, outcome: float | Failure) -> None:

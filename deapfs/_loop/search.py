@@ -117,7 +117,11 @@ class Search:
         keywords = {
             name: offered[name] if name in offered else getattr(self, name) for name in names
         }
-        return operator(*arguments, **keywords)
+        try:
+            return operator(*arguments, **keywords)
+        except Exception as error:
+            error.add_note(f"It was raised by the operator registered as '{alias}'.")
+            raise
 
     def evaluate(self, individuals: Iterable[Any], repair: bool = True) -> None:
         """Score individuals as one batch, setting their ``fitness`` and ``score``.
@@ -186,8 +190,8 @@ class Search:
         given = np.frombuffer(b"".join(individuals), np.uint8).reshape(len(individuals), -1)
         if given.max(initial=0) > 1:
             raise ValueError(
-                f"An individual holds the value {given.max()}: 'mutate', 'mate' and every other "
-                "operator must leave only zeros and ones."
+                f"An individual holds the value {given.max().view(np.int8)}: 'mutate', 'mate' "
+                "and every other operator must leave only zeros and ones."
             )
         bits = given.view(bool) & self.allowed
         sizes = bits.sum(axis=1)

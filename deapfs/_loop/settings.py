@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from deapfs._checks import check_whole
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -58,8 +60,3 @@ class Settings:
                 f"2**32 - 1, not {state!r}."
             )
         return int(state)
-
-
-def check_whole(name: str, value: Any, least: int) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")

@@ -12,12 +12,12 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
+from deapfs._checks import check_whole
 from deapfs._knn.estimators import KNNClassifier, KNNRegressor
 from deapfs._knn.kernel import Kernel
 from deapfs._knn.layout import arrange
 from deapfs._knn.voting import ALL_TIED, BY_DISTANCE, EXACTLY_K, SHARES_IN_DOUBT, WINNER_IN_DOUBT
 from deapfs._loop.measure import Failure, Measure
-from deapfs._loop.settings import check_whole
 from deapfs._objective.general import CrossValidation, scoring_name
 from deapfs._objective.metrics import batch_metric
 from deapfs._objective.task import Task

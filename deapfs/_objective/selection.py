@@ -28,6 +28,8 @@ from deapfs._objective.task import Task
 class Selection(NamedTuple):
     subsets: pd.DataFrame
     """The best subset of each size: `n_selected`, `score`, `fitness` and `support`."""
+    n_selected: int
+    """The size of the one chosen."""
     outcome: Outcome
     path: str
 
@@ -49,7 +51,8 @@ def select(
         problem = Problem(encoding, plain, fitness, partial(_weigh, task))
         if guide:
             workers = Workers(guide_measure(guide, task), toolbox.map, settings.n_jobs)
-            guided = Scores(stack.enter_context(workers), journal, f"guide {digest(guide)}")
+            name = f"guide {digest([guide, task.shuffled, task.seed])}"
+            guided = Scores(stack.enter_context(workers), journal, name)
             guided_fitness = partial(_fitness, size_weight, encoding.n_units, None)
             problem = Problem(encoding, guided, guided_fitness, problem.weigh)
         if settings.verbose:
@@ -59,17 +62,22 @@ def select(
         outcome = evolve(toolbox, problem, settings, task.seed)
         entries = outcome.best_by_size | {outcome.best.size: outcome.best}
         sizes = np.array(sorted(entries))
-        if guide:
-            sizes = sizes[
-                _improving(np.array([entries[size].score for size in sizes]))
-                | (sizes == outcome.best.size)
-            ]
         supports = encoding.columns([np.frombuffer(entries[size].bits, bool) for size in sizes])
+        best_first = np.argsort([-entries[size].fitness for size in sizes], kind="stable")
+        # The model may fail on the guide's favourite; then the next in line is taken.
+        chosen = next((i for i in best_first if not np.isnan(plain(supports[[i]])[0])), None)
+        if chosen is None:
+            raise plain.error()
+        n_selected = int(sizes[chosen])
+        if guide:
+            worth_scoring = _improving(np.array([entries[size].score for size in sizes]))
+            worth_scoring[chosen] = True
+            sizes, supports = sizes[worth_scoring], supports[worth_scoring]
         scores = plain(supports)
-    if np.isnan(scores[sizes == outcome.best.size]).any():
-        raise plain.error()
+    if guide:
+        plain.warn_of_failures()
     table = {"n_selected": sizes, "score": scores, "fitness": fitness(scores, sizes)}
-    return Selection(pd.DataFrame(table | {"support": list(supports)}), outcome, path)
+    return Selection(pd.DataFrame(table | {"support": list(supports)}), n_selected, outcome, path)
 
 
 def front_of(subsets: pd.DataFrame) -> pd.DataFrame:

@@ -9,16 +9,19 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
+from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import (
+    GridSearchCV,
     GroupKFold,
     KFold,
+    RandomizedSearchCV,
     StratifiedGroupKFold,
     StratifiedKFold,
     check_cv,
 )
+from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from deapfs._fingerprint import digest
@@ -26,6 +29,7 @@ from deapfs._knn.estimators import KNNClassifier, KNNRegressor
 from deapfs._knn.layout import Split
 from deapfs._loop.aliases import offered_keywords
 from deapfs._loop.confinement import as_worker
+from deapfs._seeding import seeded
 from deapfs._table import (
     Table,
     column_name,
@@ -74,18 +78,29 @@ class Task:
 
     def constant_loss(self) -> float | None:
         """Return a constant predictor's score on its own rows if it is negative, as a loss is."""
-        if self.scoring is None:
+        model = self.estimator[-1] if isinstance(self.estimator, Pipeline) else self.estimator
+        is_tuner = isinstance(model, GridSearchCV | RandomizedSearchCV)
+        scoring = model.scoring if self.scoring is None and is_tuner else self.scoring
+        if scoring is None:
             return None
-        constant = DummyClassifier() if self.n_classes else DummyRegressor()
+        usual = self._score_of(DummyClassifier() if self.n_classes else DummyRegressor(), scoring)
+        # Scores such as R2 are 0 here but for rounding; a true loss that small has a tiny target.
+        rounding = 1e-12 * min(1.0, float(np.var(self.target)))
+        if not -math.inf < usual < -rounding:
+            return None
+        if self.n_classes:
+            return usual
+        # D2 of the absolute error is no loss, though only the median brings it to 0.
+        median = self._score_of(DummyRegressor(strategy="median"), scoring)
+        return None if median >= -rounding else usual
+
+    def _score_of(self, constant: Any, scoring: Any) -> float:
         try:
             with warnings.catch_warnings(action="ignore"), as_worker():
                 constant.fit(self.X, self.y)
-                score = float(check_scoring(constant, self.scoring)(constant, self.X, self.y))
+                return float(check_scoring(constant, scoring)(constant, self.X, self.y))
         except Exception:  # The scorer needs more of a model than predictions.
-            return None
-        # Scores such as R2 are 0 here but for rounding; a true loss that small has a tiny target.
-        rounding = 1e-12 * min(1.0, float(np.var(self.target)))
-        return score if -math.inf < score < -rounding else None
+            return math.nan
 
     def apply(self, alias: str, function: Any, columns: Any = slice(None)) -> Any:
         """Call ``function(X, y)`` on numbers, with the facts about the task that it declares."""
@@ -109,6 +124,8 @@ def make_task(
     if estimator is None:
         is_nominal = str(getattr(y, "dtype", "")) == "category"
         estimator = KNNRegressor() if is_continuous(labels) and not is_nominal else KNNClassifier()
+        if is_classifier(estimator):
+            warn_if_for_regression(scoring, "estimator=deapfs.KNNRegressor()")
     if not hasattr(estimator, "fit") or isinstance(estimator, type):
         raise TypeError(f"estimator must be a scikit-learn estimator instance, not {estimator!r}.")
     if isinstance(scoring, list | tuple | set | dict):
@@ -129,6 +146,8 @@ def make_task(
             "classes whole numbers or names."
         )
     groups = routed["split"].get("groups")
+    if isinstance(groups, str):
+        raise TypeError(f"groups takes one value for each row, such as frame[{groups!r}].")
     if groups is not None and len(groups) != len(labels):
         raise ValueError(f"groups has {len(groups)} entries, but X has {len(labels)} rows.")
     splitter = _splitter(cv, target, classes is not None, groups, seed)
@@ -143,9 +162,20 @@ def make_task(
         raise ValueError("cv gave no splits. A generator is used up after one fit: pass a list.")
     shuffled = type(splitter) in (KFold, StratifiedKFold) and splitter.shuffle
     return Task(
-        *(X, labels, table, classes, target, _seeded(estimator, seed), scoring),
+        *(X, labels, table, classes, target, seeded(estimator, seed), scoring),
         *(splits, shuffled, routed["fit"], routed["score"], seed),
     )
+
+
+def warn_if_for_regression(scoring: Any, remedy: str) -> None:
+    """Point out a regression scorer on a target that was taken for classes."""
+    endings = ("r2", "_variance", "_error", "_error_score", "_deviance")
+    if isinstance(scoring, str) and scoring.endswith(endings):
+        warnings.warn(
+            f"The target has few values and was taken for classes, but {scoring} scores a "
+            f"regression. For a regression, set {remedy}.",
+            stacklevel=4,
+        )
 
 
 def accepts_missing(estimator: Any) -> bool:
@@ -205,13 +235,3 @@ def _as_indices(split: Any, n_rows: int) -> Split:
     except IndexError as error:
         raise ValueError(f"cv gave a split that does not fit {n_rows} rows: {error}.") from None
     return train, test
-
-
-def _seeded(estimator: Any, seed: int) -> Any:
-    estimator = clone(estimator)
-    for name, value in estimator.get_params().items():
-        if name.rpartition("__")[2] == "random_state" and value is None:
-            estimator.set_params(**{name: seed})
-        elif hasattr(value, "split") and getattr(value, "random_state", 0) is None:
-            value.random_state = seed  # An inner splitter, which the clone has copied.
-    return estimator

@@ -19,6 +19,7 @@ from sklearn.pipeline import Pipeline
 from deapfs._knn.estimators import KNNClassifier, KNNRegressor
 from deapfs._loop.streams import global_states_kept
 from deapfs._loop.workers import as_worker
+from deapfs._seeding import seeded
 from deapfs._selector import FeatureSelector
 from deapfs._studies.entrants import Entrant
 from deapfs._studies.problems import Problem
@@ -187,13 +188,7 @@ def _on_terms(selector: FeatureSelector, trial: Trial, data: Problem) -> Any:
 def _seeded(estimator: Any, trial: Trial) -> Any:
     if not hasattr(estimator, "get_params"):
         return clone(estimator, safe=False)
-    unseeded = [
-        name
-        for name, value in estimator.get_params().items()
-        if name.rpartition("__")[2] == "random_state" and value is None
-    ]
-    seed = search_seed(trial.terms.seed, trial.run)
-    return clone(estimator).set_params(**dict.fromkeys(unseeded, seed))
+    return seeded(estimator, search_seed(trial.terms.seed, trial.run))
 
 
 def _fit(selector: Any, data: Problem) -> float:

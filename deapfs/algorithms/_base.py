@@ -1,11 +1,11 @@
 """What every recipe starts from."""
 
 from collections.abc import Callable
-from numbers import Integral
 from typing import Any
 
 from deap.base import Toolbox
 
+from deapfs._checks import check_whole
 from deapfs.operators import init_random, init_uniform
 
 Decoder = Callable[..., Any]
@@ -13,9 +13,8 @@ Bounds = tuple[float, float]
 
 
 def binary(size: int, generations: int, smallest: int = 1) -> Toolbox:
-    for name, value, least in ("size", size, smallest), ("generations", generations, 0):
-        if not isinstance(value, Integral) or value < least:
-            raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    check_whole("size", size, least=smallest)
+    check_whole("generations", generations, least=0)
     toolbox = Toolbox()
     toolbox.register("generations", int, generations)
     toolbox.register("population", init_random, n=size)

@@ -70,7 +70,7 @@ def qabc(
     toolbox = abc(
         size, generations, limit=limit, decode=decode, bounds=bounds, asynchronous=asynchronous
     )
-    toolbox.register("refer", ops.sel_best_neighbour, radius=radius)
+    toolbox.register("refer", ops.best_neighbour, radius=radius)
     return toolbox
 
 

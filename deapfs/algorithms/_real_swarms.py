@@ -95,6 +95,6 @@ def bso(
 ) -> Toolbox:
     """Brain storm optimisation (Shi 2011)."""
     toolbox = real_valued(size, generations, decode, bounds)
-    toolbox.register("imagine", ops.mut_brain_storm)
+    toolbox.register("imagine", ops.mut_brainstorm)
     toolbox.register("generation", brainstorm, n_clusters=n_clusters, asynchronous=asynchronous)
     return toolbox

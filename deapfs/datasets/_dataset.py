@@ -70,6 +70,9 @@ def assemble(
     if target_name == group_name:
         raise ValueError(f"column {quote(target_name)} cannot be both the target and the groups")
     features = [column for column in wanted if column != target_name]
+    if table.row_labels in features:
+        features.remove(table.row_labels)
+        warn("the nameless first column was left out as row labels; give it a name to use it")
     if not features:
         raise ValueError(f"no feature is left beside the target {quote(target_name)}")
     if not len(table.columns[target_name]):

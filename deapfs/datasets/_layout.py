@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from deapfs.datasets._cells import is_missing, is_numeral
@@ -66,8 +67,15 @@ def table_from_rows(rows: Iterable[Row], options: Options) -> Table:
     ):
         warn(f"line {lines[-1]} starts with {labels[-1].as_py()!r}; it was left out as a summary")
         columns, lines = [column[:-1] for column in columns], lines[:-1]
+    has_labels = any(names) and not names[used[0]] and _are_row_labels(columns[used[0]])
     names = unique_names([names[position] for position in used])
-    return Table(dict(zip(names, (columns[position] for position in used), strict=True)), lines)
+    named = dict(zip(names, (columns[position] for position in used), strict=True))
+    return Table(named, lines, row_labels=names[0] if has_labels else None)
+
+
+def _are_row_labels(cells: pa.Array) -> bool:
+    has_fractions = pc.any(pc.match_substring_regex(cells, r"^[+-]?\d*[.,]\d")).as_py()
+    return not has_fractions and len(pc.unique(cells)) == len(cells)
 
 
 def _of_width(rows: Iterable[Row], width: int, first_line: int) -> Iterator[Row]:

@@ -46,6 +46,8 @@ class Table:
     lines: Sequence[int] | None = None
     target: str | None = None
     dot_may_group: bool = False
+    row_labels: str | None = None
+    """A nameless first column that only tells the rows apart, as pandas and R write one."""
 
     def place(self, row: int) -> str:
         return f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"

@@ -25,7 +25,7 @@ from deapfs.operators._initialisation import (
 from deapfs.operators._masking import mask_unused_bits
 from deapfs.operators._mutation import mut_add_drop_swap, mut_cauchy, mut_flip_unmasked
 from deapfs.operators._real_swarm import (
-    mut_brain_storm,
+    mut_brainstorm,
     mut_competitive,
     mut_comprehensive_learning,
     mut_grey_wolf,
@@ -33,7 +33,7 @@ from deapfs.operators._real_swarm import (
 )
 from deapfs.operators._schedule import Linear
 from deapfs.operators._selection import (
-    sel_best_neighbour,
+    best_neighbour,
     sel_crowded_tournament,
     sel_nsga2,
     sel_onlookers,
@@ -45,6 +45,7 @@ __all__ = [
     "Individual",
     "Linear",
     "Space",
+    "best_neighbour",
     "cx_one_point",
     "decode_sigmoid",
     "decode_threshold",
@@ -59,7 +60,7 @@ __all__ = [
     "mut_add_drop_swap",
     "mut_bee",
     "mut_binary_velocity",
-    "mut_brain_storm",
+    "mut_brainstorm",
     "mut_cauchy",
     "mut_competitive",
     "mut_comprehensive_learning",
@@ -72,7 +73,6 @@ __all__ = [
     "mut_superior_tracking",
     "mut_velocity",
     "personal_best",
-    "sel_best_neighbour",
     "sel_crowded_tournament",
     "sel_nsga2",
     "sel_onlookers",

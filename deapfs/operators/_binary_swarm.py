@@ -13,6 +13,7 @@ from deapfs._compile import entry_point
 from deapfs.operators._schedule import Linear, Scheduled, value_at
 from deapfs.operators._state import (
     Bits,
+    Individual,
     Rng,
     Vector,
     flip,
@@ -65,7 +66,7 @@ def mut_sticky_flip(
         draws = np.where(allowed, draws, np.inf)
     constants = float(inertia), float(cognitive), float(social), 1 / life
     _flip_or_loosen(x, stickiness, pb, gb, draws, *constants)
-    if not isinstance(individual, bytearray):
+    if not isinstance(individual, Individual):
         set_bits(individual, x)
     return (individual,)
 

@@ -79,7 +79,8 @@ def mut_cauchy(
     ``delta = U / (t + 1)`` is reconstructed from the paper's prose.
     """
     rng, free = generator(rng), unmasked(individual, allowed)
-    scale = delta(progress * generations, generations, rng.random())
+    # A run that ends by its own rule has infinite length and no progress.
+    scale = delta(progress and progress * generations, generations, rng.random())
     step = scale * gamma * np.tan(np.pi * (rng.random() - 0.5))
     if not hasattr(individual, "position"):
         flips = np.zeros(len(individual), bool)

@@ -53,7 +53,7 @@ def mut_velocity(
 def mut_comprehensive_learning(
     individual: Any,
     inertia: Scheduled = _FALLING_INERTIA,
-    pull: float = 1.49445,
+    cognitive: float = 1.49445,
     gap: int = 5,
     learning: tuple[float, float, float] = (0.0, 0.5, 5.0),
     speed_share: float = 0.2,
@@ -66,11 +66,11 @@ def mut_comprehensive_learning(
 ) -> tuple[Any]:
     """Follow a different personal best in each dimension: CLPSO (Liang et al. 2006).
 
-    ``v_d = clamp(inertia * v_d + pull * U * (pb[e_d]_d - x_d))``, then ``x += v``. For particle i
-    of K and ``learning = (a, b, s)``, the exemplar e_d is a tournament's winner with probability
-    ``a + b * (exp(s * i / (K - 1)) - 1) / (exp(s) - 1)``, and otherwise i. The ``exemplars`` are
-    drawn again after `gap` ``failures`` to improve ``pbest``. Speed is limited to `speed_share` of
-    the box's width.
+    ``v_d = clamp(inertia * v_d + cognitive * U * (pb[e_d]_d - x_d))``, then ``x += v``. For
+    particle i of K and ``learning = (a, b, s)``, the exemplar e_d is a tournament's winner with
+    probability ``a + b * (exp(s * i / (K - 1)) - 1) / (exp(s) - 1)``, and otherwise i. The
+    ``exemplars`` are drawn again after `gap` ``failures`` to improve ``pbest``. Speed is limited to
+    `speed_share` of the box's width.
     """
     rng, x = generator(rng), space.position(individual)
     limit = speed_share * (space.high - space.low)
@@ -87,7 +87,7 @@ def mut_comprehensive_learning(
     positions = np.array([space.position(member) for member in bests])
     target = positions[individual.exemplars % len(bests), np.arange(len(x))]
     weight = value_at(inertia, progress)
-    velocity = accelerate(individual, weight, pull * (target - x), 0, limit, rng)
+    velocity = accelerate(individual, weight, cognitive * (target - x), 0, limit, rng)
     space.place(individual, x + velocity, rng)
     return (individual,)
 
@@ -145,7 +145,7 @@ def mut_grey_wolf(
     return (individual,)
 
 
-def mut_brain_storm(
+def mut_brainstorm(
     individual: Any,
     one_cluster: float = 0.8,
     one_centre: float = 0.4,

@@ -30,7 +30,7 @@ def onlooker_odds(population: Sequence[Any]) -> Vector:
     return quality / quality.sum()
 
 
-def sel_best_neighbour(
+def best_neighbour(
     source: Any, radius: float = 1.0, *, population: Sequence[Any], space: Space = UNIT_BOX
 ) -> Any:
     """Return the fittest source near this one: qABC (Karaboga and Gorkemli 2014).

@@ -2,9 +2,10 @@
 
 import copy
 import random
-from collections.abc import Iterable, Sequence
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from deap import base
@@ -19,22 +20,36 @@ class _Fitness(base.Fitness):
     weights = (1.0,)
 
 
-class Individual(bytearray):
+class Individual(array):
     """A bit string with a DEAP ``fitness``, on which DEAP's operators work as on a list.
 
-    Once scored it also has ``score``: the objective without the size penalty.
+    Its length is fixed, and it takes assignments as a NumPy array does. Once scored it also has
+    ``score``: the objective without the size penalty.
 
-    >>> individual = Individual([1, 0, 1])
-    >>> individual[1] = 1
+    >>> individual = Individual([1, 0, 0])
+    >>> individual[[1, 2]] = True
     >>> individual
     Individual([1, 1, 1])
     """
 
-    def __init__(self, values: Iterable[Any] = ()) -> None:
-        super().__init__(
-            values.astype(bool).tobytes() if isinstance(values, np.ndarray) else values
-        )
+    # Signed bytes, so that NumPy's difference of two individuals does not wrap around.
+    def __new__(cls, values: Any = ()) -> Self:
+        raw = values if isinstance(values, bytes | Individual) else _as_bits(values).tobytes()
+        return super().__new__(cls, "b", raw)  # type: ignore[return-value]
+
+    def __init__(self, values: Any = ()) -> None:
         self.fitness = _Fitness()
+
+    def __setitem__(self, where: Any, values: Any) -> None:
+        if type(where) is int and type(values) is int:
+            super().__setitem__(where, values)
+        else:
+            np.frombuffer(self, bool)[where] = _as_bits(values)
+
+    def __copy__(self) -> "Individual":
+        twin = Individual(self)
+        vars(twin).update(vars(self))
+        return twin
 
     def __deepcopy__(self, memo: Any) -> "Individual":
         clone = Individual(self)
@@ -53,20 +68,26 @@ class Individual(bytearray):
     def __repr__(self) -> str:
         return f"Individual({list(self)})"
 
-    __str__ = __repr__
+
+def _as_bits(values: Any) -> Bits:
+    given = np.asarray(list(values) if isinstance(values, Iterator) else values)
+    bits = given.astype(bool, copy=False)
+    if bits is not given and (wrong := given[bits != given]).size:
+        raise ValueError(f"An individual holds only zeros and ones, not {wrong[0]}.")
+    return bits
 
 
 def get_bits(individual: Any) -> Bits:
     """Return an individual's bits as a boolean array. Change them with `set_bits`."""
-    if isinstance(individual, bytearray):
+    if isinstance(individual, Individual):
         return np.frombuffer(individual, bool)
     return np.asarray(individual, bool)
 
 
 def set_bits(individual: Any, bits: Bits) -> None:
     """Write a boolean array into an `Individual`, a list or an array, in place."""
-    if isinstance(individual, bytearray):
-        individual[:] = np.asarray(bits, bool).tobytes()
+    if isinstance(individual, Individual):
+        np.frombuffer(individual, bool)[:] = bits
     else:
         for index in np.flatnonzero(get_bits(individual) != bits).tolist():
             individual[index] = int(bits[index])
@@ -83,15 +104,13 @@ def personal_best(individual: Any) -> Any:
 
 def remember(individual: Any) -> Any:
     """Bring an individual's ``pbest`` up to date before it moves, and return it."""
-    best = personal_best(individual)
-    if best is individual:
-        best = individual.pbest = snapshot(individual)
-    return best
+    individual.pbest = best_to_keep(individual)
+    return individual.pbest
 
 
 def snapshot(individual: Any) -> Any:
     """Copy the solution that an individual stands for, without its momentum or memory."""
-    kept = Individual(individual if isinstance(individual, bytearray) else get_bits(individual))
+    kept = Individual(individual if isinstance(individual, Individual) else get_bits(individual))
     adopt_solution(kept, individual)
     return kept
 
@@ -107,6 +126,12 @@ def adopt_solution(individual: Any, source: Any) -> None:
             own.pop(name, None)
 
 
+def best_to_keep(individual: Any) -> Any:
+    """Return an individual's personal best in a form that outlasts its next move."""
+    best = personal_best(individual)
+    return snapshot(individual) if best is individual else best
+
+
 def is_better(a: Any, b: Any) -> bool:
     if a.fitness.wvalues != b.fitness.wvalues:
         return a.fitness.wvalues > b.fitness.wvalues
@@ -114,7 +139,7 @@ def is_better(a: Any, b: Any) -> bool:
 
 
 def size_of(individual: Any) -> int:
-    return individual.count(1) if isinstance(individual, bytearray) else int(sum(individual))
+    return int(np.count_nonzero(get_bits(individual)))
 
 
 def fitnesses(population: Iterable[Any]) -> Vector:

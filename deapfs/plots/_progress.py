@@ -31,13 +31,16 @@ def convergence(
     dataset : str, optional
         Needed if the study has several.
     measure : {"best_fitness", "best_score", "best_size", "mean_size"}
-        Fitness is comparable only between algorithms with the same size weight.
+        Fitness is comparable only between algorithms with the same size weight and guide.
     ax : Axes, optional
         By default, those of a new figure.
     """
     if measure not in _MEASURES:
         raise ValueError(f"measure must be one of {', '.join(_MEASURES)}, not {measure!r}.")
+    label = _style.measure_label(measure)
     if _style.is_selector(source):
+        if hasattr(source.toolbox_, "guide") and not measure.endswith("size"):
+            label += " (guide)"
         log = pd.DataFrame(list(source.logbook_))
         ax = _style.axes_for(ax)
         _draw(ax, log.assign(run=0), measure, {"color": _style.ACCENT, "linestyle": "-"})
@@ -54,7 +57,7 @@ def convergence(
             for name, runs in curves.groupby("algorithm", sort=False)
         }
         _style.legend_beside(ax, lines)
-    ax.set(xlabel="evaluations", ylabel=_style.measure_label(measure))
+    ax.set(xlabel="evaluations", ylabel=label)
     ax.set_xlim(left=0)
     ax.grid(alpha=0.25)
     return ax

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from deapfs import algorithms
 from deapfs._describe import describe
 from deapfs.plots import _page, _style
 from deapfs.plots._history import FeatureHistory, feature_history, history_height
@@ -56,8 +55,6 @@ def selection_report(
         size = (6.4, history_height(len(names)))
         caption = "Features over the generations."
         pictures.append(_page.picture(caption, feature_history, history, names, size=size))
-    is_named = isinstance(selector.algorithm, str)
-    toolbox = algorithms.get(selector.algorithm_) if is_named else selector.algorithm
     digits = _page.score_decimals(selector.front_["score"]) + 1
     _page.write_page(
         "selection.html",
@@ -71,7 +68,7 @@ def selection_report(
         scoring=getattr(selector.scoring, "__name__", selector.scoring),
         pictures=pictures,
         front=_page.table(_front(selector.front_, names), {"score (optimistic)": f".{digits}f"}),
-        recipe=describe(toolbox),
+        recipe=describe(selector.toolbox_),
     )
 
 

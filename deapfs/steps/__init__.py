@@ -4,7 +4,7 @@ A step is ``step(search) -> None``. It reaches operators by toolbox alias each t
 registering an alias again changes the algorithm.
 """
 
-from deapfs.steps._brain_storm import brainstorm
+from deapfs.steps._brainstorm import brainstorm
 from deapfs.steps._colony import (
     employed_phase,
     keep_better_half,

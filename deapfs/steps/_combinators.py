@@ -8,6 +8,8 @@ from typing import Any
 
 from deap import base
 
+from deapfs._loop.aliases import check_step
+from deapfs._loop.ledger import Stop
 from deapfs._loop.search import Search
 
 Step = Callable[[Search], None]
@@ -17,10 +19,7 @@ _ROUNDING = 1e-9
 
 def _check_steps(combinator: Any, *steps: Any) -> None:
     for step in steps:
-        if not callable(step):
-            raise TypeError(
-                f"{type(combinator).__name__}() takes steps, functions of the search, not {step!r}."
-            )
+        check_step(step, f"{type(combinator).__name__}()")
 
 
 def _check_share(combinator: Any, share: float) -> None:
@@ -112,8 +111,9 @@ class with_probability:
 class phases:
     """Run the ``generation`` of each toolbox in turn, on one population.
 
-    `shares` divide the run, by default equally. Within a phase, progress goes from 0 to 1, and
-    the phase's own aliases stand in front of the outer toolbox's.
+    `shares` divide the run, by default equally. Within a phase, progress goes from 0 to 1, steps
+    start with a fresh ``state``, and the phase's own aliases stand in front of the outer toolbox's.
+    A phase that converges leaves the rest of its share to the next.
     """
 
     toolboxes: tuple[base.Toolbox, ...]
@@ -127,17 +127,24 @@ class phases:
             raise ValueError(f"phases() takes one positive share for each toolbox, not {shares}.")
 
     def __call__(self, search: Search) -> None:
-        shares = [share / sum(self.shares) for share in self.shares]
-        starts = [0.0, *accumulate(shares[:-1])]
-        current = sum(start <= search.progress + _ROUNDING for start in starts) - 1
+        edges = [0.0, *(total / sum(self.shares) for total in accumulate(self.shares))]
+        edges = search.state.setdefault(self, edges)
+        current = sum(start <= search.progress + _ROUNDING for start in edges[:-1]) - 1
+        start, share = edges[current], edges[current + 1] - edges[current]
+        can_hand_over = current + 1 < len(self.toolboxes) and search.generations < math.inf
         if (self, current) not in search.state:
-            merged = search.state[self, current] = base.Toolbox()
+            merged = base.Toolbox()
             vars(merged).update(vars(search.toolbox) | vars(self.toolboxes[current]))
-        outer = search.toolbox, search.progress, search.generations
-        search.toolbox = search.state[self, current]
-        search.progress = max(0.0, search.progress - starts[current]) / shares[current]
-        search.generations *= shares[current]
+            search.state[self, current] = merged, {}
+        outer = search.toolbox, search.state, search.progress, search.generations
+        search.toolbox, search.state = search.state[self, current]
+        search.progress = max(0.0, search.progress - start) / share
+        search.generations *= share
         try:
-            search.call("generation", search)
+            search.toolbox.generation(search)
+        except Stop as stop:
+            if not (can_hand_over and str(stop) == "converged"):
+                raise
+            edges[current + 1] = outer[2]
         finally:
-            search.toolbox, search.progress, search.generations = outer
+            search.toolbox, search.state, search.progress, search.generations = outer

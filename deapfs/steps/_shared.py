@@ -35,13 +35,6 @@ def _wrong_result(alias: str, result: Any, count: int) -> TypeError:
     )
 
 
-def move_in_place(search: Search, alias: str, batch: Sequence[int], **offered: Any) -> None:
-    population = search.population
-    for index in batch:
-        (population[index],) = vary(search, alias, population[index], index=index, **offered)
-    search.evaluate([population[index] for index in batch])
-
-
 def try_moves(
     search: Search,
     alias: str,

@@ -3,17 +3,23 @@
 import numpy as np
 
 from deapfs._loop.search import Search
-from deapfs.operators._state import snapshot
-from deapfs.steps._shared import in_batches, move_in_place, vary
+from deapfs.operators._state import best_to_keep, snapshot
+from deapfs.steps._shared import in_batches, vary
 
 
 def fly(search: Search, asynchronous: bool = False) -> None:
     """Apply ``move`` to every particle, and score them.
 
-    If `asynchronous`, each is scored at once, so that the next follows the newest best.
+    Each particle's ``pbest`` is kept up to date, whatever the operator. If `asynchronous`, each is
+    scored at once, so that the next follows the newest best.
     """
-    for batch in in_batches(range(len(search.population)), asynchronous):
-        move_in_place(search, "move", batch)
+    swarm = search.population
+    for batch in in_batches(range(len(swarm)), asynchronous):
+        for index in batch:
+            best = best_to_keep(swarm[index])
+            (swarm[index],) = vary(search, "move", swarm[index], index=index)
+            swarm[index].pbest = best
+        search.evaluate([swarm[index] for index in batch])
 
 
 def compete(search: Search) -> None:
@@ -45,4 +51,7 @@ def hunt(search: Search, n_leaders: int = 3) -> None:
         if len(leaders) == n_leaders:
             break
     search.state[hunt] = leaders
-    move_in_place(search, "move", range(len(search.population)), leaders=leaders)
+    pack = search.population
+    for index, wolf in enumerate(pack):
+        (pack[index],) = vary(search, "move", wolf, index=index, leaders=leaders)
+    search.evaluate(pack)

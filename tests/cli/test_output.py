@@ -48,3 +48,9 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
         write_reduced(table(["a", "\x01", "b"]), ["town"], path)
     assert path.read_text() == "old"
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_whole_numbers_with_gaps_stay_whole(tmp_path):
+    X = pd.DataFrame({"age": [41, None], "height": [1.5, None]})
+    write_reduced(Dataset("t", X, pd.Series([0, 1], name="y")), list(X), tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_text().split() == ["age,height,y", "41,1.5,0", ",,1"]

@@ -233,3 +233,12 @@ def test_help_imports_nothing_heavy():
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "Usage: deapfs select" in result.stdout
     assert "numpy" not in result.stderr
+
+
+def test_auto_can_be_printed():
+    assert "smooth_score" in run("algorithms", "auto").stdout
+
+
+def test_a_regression_scorer_on_a_target_of_few_numbers_names_the_option():
+    result = run("select", "table.csv", "--target", "patient", "--scoring", "r2", *QUICK)
+    assert "set --task regression" in result.stderr

@@ -181,8 +181,8 @@ def test_na_is_a_label_among_labels(read):
 
 def test_repeated_and_absent_names_become_unique(read):
     with pytest.warns(UserWarning, match="'a.3'"):
-        data = read(",a,a,class\n0,1,2,x\n1,3,4,y\n")
-    assert data.X.to_dict("list") == {"f1": [0, 1], "a": [1, 3], "a.3": [2, 4]}
+        data = read("a,,a,class\n1,0,2,x\n3,1,4,y\n")
+    assert data.X.to_dict("list") == {"f2": [0, 1], "a": [1, 3], "a.3": [2, 4]}
 
 
 @pytest.mark.parametrize(
@@ -227,3 +227,16 @@ def test_what_the_csv_module_writes_comes_back_exactly(read, rows, separator):
     writer.writerows([("real", "whole", "label"), *rows])
     data = read(text.getvalue(), decimal=".", nominal="label")
     assert list(zip(data.X.real, data.X.whole, data.y, strict=True)) == rows
+
+
+@pytest.mark.parametrize("index", [range(4), [7, 3, 9, 1], list("abcd")])
+def test_the_index_that_pandas_writes_is_no_feature(read, index):
+    text = pd.read_csv(io.StringIO(CLEAN)).set_axis(index).to_csv()
+    with pytest.warns(UserWarning, match="left out as row labels"):
+        assert_clean(read(text))
+    assert_clean(read(text, drop=0))
+
+
+@pytest.mark.parametrize("values", [[1, 2, 1, 3], [0.5, 1.5, 2.5, 3.5]])
+def test_a_nameless_first_column_of_measurements_is_kept(read, values):
+    assert list(read(pd.read_csv(io.StringIO(CLEAN)).set_axis(values).to_csv()).X["f1"]) == values

@@ -183,3 +183,9 @@ def test_a_checkpoint_of_format_version_1_is_still_read(path, measured):
     resumed = fit(path, *iris, algorithm="sfs", cv=folds, random_state=None)
     assert (resumed.seed_, measured) == (7, [])
     assert essentials(resumed) == essentials(fit(None, *iris, algorithm="sfs", cv=folds))
+
+
+def test_a_guides_scores_are_not_reused_where_it_would_see_other_rows(path):
+    folds = fit(path, algorithm="auto").splits_
+    resumed, fresh = (fit(each, algorithm="auto", cv=folds) for each in (path, None))
+    assert essentials(resumed) == essentials(fresh)

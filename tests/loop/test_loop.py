@@ -176,6 +176,7 @@ def test_a_guide_steers_and_evaluate_has_the_last_word():
         ("population", lambda: [0, 1], "'population' must return a list of individuals"),
         ("weigh", lambda: [1, 2], "'weigh' must return one number for each"),
         ("evaluate", sum, "'evaluate' must return a tuple"),
+        ("generation", ops.mut_cauchy, "'generation' takes steps, but mut_cauchy is an operator"),
         ("generation", lambda search: steps.fly, "'generation' must be a step"),
     ],
 )
@@ -195,3 +196,26 @@ def test_a_toolbox_written_the_deap_way():
     toolbox.register("move", ops.mut_sticky_flip)
     toolbox.register("generation", steps.fly)
     assert solve(toolbox, 20, lambda bits: (sum(bits),), max_evals=1500).fitness == 20
+
+
+def test_an_operators_own_error_says_under_which_alias_it_ran():
+    toolbox = algorithms.ga()
+    toolbox.register("mate", lambda a, b: 1 / 0)
+    with pytest.raises(ZeroDivisionError, match="registered as 'mate'"):
+        solve(toolbox)
+
+
+def test_evaluate_gets_a_plain_list():
+    toolbox = algorithms.sbpso()
+    result = solve(toolbox, 4, lambda bits: (300 * bits[0] + (bits == [1, 0, 1, 0]),))
+    assert (list(result.best), result.fitness) == ([1, 0, 1, 0], 301)
+
+
+def test_individuals_made_for_minimising_get_a_warning():
+    class Minimised(list):
+        fitness = type("Cost", (base.Fitness,), {"weights": (-1.0,)})()
+
+    toolbox = algorithms.sbpso(generations=1)
+    toolbox.register("population", lambda: [Minimised([1, 0, 1])])
+    with pytest.warns(UserWarning, match="always maximises"):
+        solve(toolbox, 3)

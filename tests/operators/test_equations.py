@@ -133,7 +133,7 @@ def test_comprehensive_learning_follows_its_exemplars():
     state = {"velocity": np.array([1.0, 1.0]), "exemplars": np.array([1, 0]), "failures": 0}
     swarm = [at([0, 0], 0, pbest=at([2, 4], 1), **state), at([10, 20], 5)]
     ops.mut_comprehensive_learning(
-        swarm[0], pull=2, population=swarm, progress=1, space=WIDE, rng=Fixed(0.5)
+        swarm[0], cognitive=2, population=swarm, progress=1, space=WIDE, rng=Fixed(0.5)
     )
     assert swarm[0].position == pytest.approx([10.2, 4.2])
     assert swarm[0].failures == 1
@@ -169,7 +169,7 @@ def test_grey_wolf_move():
 
 def test_brain_storm_bases_and_noise(rng):
     clusters = [np.array([[0.0], [1], [2]]), np.array([[50.0]])]
-    storm = partial(ops.mut_brain_storm, clusters=clusters, space=WIDE, rng=rng)
+    storm = partial(ops.mut_brainstorm, clusters=clusters, space=WIDE, rng=rng)
     quiet = partial(
         storm, centres=[np.array([-9.0]), np.array([70.0])], generations=1e5, progress=1
     )
@@ -294,7 +294,7 @@ def test_onlookers_draw_by_inverse_cost(rng):
 @pytest.mark.parametrize(("radius", "chosen"), [(0, 0), (1, 2), (3, 3)])
 def test_best_neighbour(radius, chosen):
     sources = [at([x], fitness) for fitness, x in enumerate([0, 1, 3, 8])]
-    assert ops.sel_best_neighbour(sources[0], radius, population=sources) is sources[chosen]
+    assert ops.best_neighbour(sources[0], radius, population=sources) is sources[chosen]
 
 
 def test_nsga2_keeps_the_front_and_drops_repeats():

@@ -82,3 +82,14 @@ def test_a_copy_shares_no_state(duplicate):
     twin.stickiness[:], twin.pbest[1], twin.fitness.values = 7, 1, (3.0,)
     assert (original.stickiness < 7).all()
     assert (list(original.pbest), original.fitness.values) == ([1, 0, 1], (2.0,))
+
+
+def test_an_individual_takes_what_numpy_computes():
+    a, b = ops.Individual([1, 0, 0, 1]), ops.Individual(iter([0, 1, 0, 1]))
+    assert list(np.array(a) - np.array(b)) == [1, -1, 0, 0]
+    a[:] = np.array([0, 0, 1, 1])
+    a[0], a[np.int64(3)] = np.True_, 0.0
+    assert list(a) == [1, 0, 1, 0]
+    assert list(copy.copy(a)) == list(a)
+    with pytest.raises(ValueError, match=r"only zeros and ones, not 0\.5"):
+        a[1] = 0.5

@@ -319,3 +319,39 @@ def with_evaluate():
 def test_bad_input_is_named(settings, data, message):
     with pytest.raises((TypeError, ValueError), match=message):
         make(**settings).fit(**{"X": X, "y": y} | data)
+
+
+def test_d2_is_no_loss_although_the_mean_scores_below_zero():
+    data, target = regression()
+    selector = make(scoring="d2_absolute_error_score").fit(data, np.exp(target / 2))
+    expected = 0.9 * selector.best_score_ + 0.1 * (1 - selector.support_.mean())
+    assert selector.best_fitness_ == pytest.approx(expected)
+
+
+def test_the_loss_of_a_grid_search_is_free_of_units_too():
+    data, target = regression(n_columns=4)
+    tuner = GridSearchCV(Ridge(), {"alpha": [1]}, scoring="neg_mean_squared_error", cv=2)
+    small, large = (make(tuner, cv=2, max_evals=3).fit(data, target * unit) for unit in (1, 1e4))
+    assert small.best_fitness_ == pytest.approx(large.best_fitness_)
+
+
+def test_a_regression_scorer_on_what_was_taken_for_classes_gets_a_warning():
+    with pytest.warns(UserWarning, match="taken for classes.*KNNRegressor"):
+        make(scoring="neg_mean_squared_error").fit(X, np.arange(70) % 4)
+
+
+def test_groups_are_not_a_column_name():
+    with pytest.raises(TypeError, match="one value for each row"):
+        make().fit(pd.DataFrame(X, columns=NAMES), y, groups="c0")
+
+
+def test_if_the_model_fails_on_the_guides_favourite_the_next_is_taken():
+    def narrow_only(model, X, y):
+        return model.score(X, y) if X.shape[1] < 4 else np.nan
+
+    toolbox = algorithms.random_search()
+    toolbox.register("guide", lambda X, y: X.shape[1])
+    with pytest.warns(RuntimeWarning, match="could not be scored"):
+        selector = make(algorithm=toolbox, scoring=narrow_only).fit(X[:, :5], y)
+    assert selector.support_.sum() == 3
+    assert selector.best_score_ == pytest.approx(rescored(selector, X[:, :5], y))

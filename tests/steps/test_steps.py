@@ -221,3 +221,41 @@ def test_nsga2_holds_no_duplicates():
 
     solve(algorithms.nsga2(generations=20), 40, callback=look)
     assert set(distinct[1:]) == {30}
+
+
+def test_an_operator_is_not_taken_for_a_step():
+    with pytest.raises(TypeError, match="mut_cauchy is an operator"):
+        steps.sequence(steps.fly, ops.mut_cauchy)
+
+
+def test_a_toolbox_that_serves_two_phases_starts_afresh_in_each():
+    fired, toolbox = [], with_generation(generations=20)
+    phase = with_generation(steps.every(0.5, noting(fired)))
+    toolbox.register("generation", steps.phases(phase, phase))
+    solve(toolbox)
+    assert fired == [5, 15]
+
+
+def test_a_phase_that_converges_hands_over():
+    progress, toolbox = [], with_generation(generations=10)
+    first = with_generation(lambda search: search.generation == 2 and search.stop())
+    second = with_generation(lambda search: progress.append(search.progress))
+    toolbox.register("generation", steps.phases(first, second))
+    assert solve(toolbox).stop_reason == "generations"
+    assert progress == pytest.approx(np.arange(1, 8) / 8)
+
+
+def test_fly_keeps_personal_bests_for_a_move_that_knows_nothing_of_them():
+    path = iter([[1, 1, 1], [0, 0, 1], [0, 1, 0]])
+    toolbox = from_members([1, 0, 0], move=lambda _: (next(path),), generation=steps.fly)
+    toolbox.register("generations", int, 3)
+    (particle,) = last_search(toolbox, 3, as_number).population
+    assert (list(particle), list(ops.personal_best(particle))) == ([0, 1, 0], [1, 1, 1])
+
+
+def test_cauchy_mutation_works_in_a_run_of_no_set_length():
+    toolbox = algorithms.sfs()
+    plain = solve(toolbox, 10).logbook.select("evals")
+    toolbox.register("perturb", ops.mut_cauchy)
+    toolbox.register("generation", steps.sequence(toolbox.generation, steps.perturb_best))
+    assert solve(toolbox, 10).logbook[1]["evals"] == plain[1] + 1
