@@ -1,6 +1,6 @@
 """Whole fits beside sklearn-genetic-opt, NiaPy's PSO and scikit-learn's sequential selector.
 
-The peers take most of an hour, so each result is kept in benchmarks/.runs/peers and reused.
+The peers take about an hour, so each result is kept in benchmarks/.runs/peers and reused.
 """
 
 import argparse

@@ -4,12 +4,13 @@ python benchmarks/scaling.py [operators] [columns] [rows] [sbs] [workers] [start
 """
 
 import os
-import resource
+import re
 import subprocess
 import sys
 import tempfile
 import time
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 from common import print_table, seconds, training_part
@@ -73,7 +74,8 @@ def tall_fit(name):
     taken = seconds(
         lambda: FeatureSelector(algorithm=name, max_evals=60, random_state=0).fit(X, y), 1
     )
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    # getrusage would report the parent's peak, which a child process inherits.
+    peak = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
     print(f"{name} on 50,000 x 50, 60 evaluations: {taken:.0f} s, {peak:.0f} MB at peak")
 
 
@@ -116,7 +118,7 @@ def workers():
     forest = ["random forest, SCOOP", f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}x"]
     print_table(
         ["Fit", "One worker (s)", "Two (s)", "Gain"],
-        [gain("isolet5", 5), gain("sonar", 21), forest],
+        [gain("isolet5", 5), gain("sonar", 61), forest],
     )
 
 
