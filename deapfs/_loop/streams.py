@@ -6,7 +6,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
-from numpy.random import get_bit_generator, set_bit_generator  # type: ignore[attr-defined]
+
+# Only the stubs of recent NumPy releases declare these two.
+from numpy.random import (  # type: ignore[attr-defined, unused-ignore]
+    get_bit_generator,
+    set_bit_generator,
+)
 
 # Global generators belong to one run at a time, so concurrent runs stay reproducible.
 _LOCK = threading.RLock()
