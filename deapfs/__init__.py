@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from deapfs import algorithms, datasets, guides, operators, plots, stats, steps, weights
-    from deapfs._describe import describe
+    from deapfs._core.describe import describe
     from deapfs._knn.estimators import KNNClassifier, KNNRegressor
     from deapfs._loop.run import Result, run
     from deapfs._loop.search import Search
@@ -40,7 +40,7 @@ _HOMES = {
     "Search": "_loop.search",
     "Study": "_studies",
     "compare": "_studies",
-    "describe": "_describe",
+    "describe": "_core.describe",
     "run": "_loop.run",
 }
 

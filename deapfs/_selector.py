@@ -20,6 +20,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from deapfs import algorithms
 from deapfs._auto import recommend
+from deapfs._core.table import as_pandas, as_rows_and_columns, is_frame
+from deapfs._core.text import canonical
 from deapfs._knn.estimators import KNNClassifier
 from deapfs._loop.encoding import Encoding
 from deapfs._loop.journal import open_journal
@@ -28,7 +30,6 @@ from deapfs._loop.settings import Settings
 from deapfs._loop.streams import global_states_kept
 from deapfs._objective.selection import front_of, select
 from deapfs._objective.task import Task, accepts_missing, make_task
-from deapfs._table import as_pandas, as_rows_and_columns, is_frame
 
 
 class FeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
@@ -201,7 +202,7 @@ class FeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
 
     def _toolbox(self, task: Task) -> tuple[str, Toolbox]:
         if isinstance(self.algorithm, str):
-            name = self.algorithm.lower().replace("-", "_")
+            name = canonical(self.algorithm)
             return name, recommend(task) if name == "auto" else algorithms.get(name)
         if not isinstance(self.algorithm, Toolbox):
             raise TypeError(

@@ -22,8 +22,7 @@ LAYERS = [
         "_auto",
         "_objective",
     ),
-    *("algorithms", "steps", "guides", "weights", "_knn", "_loop", "operators"),
-    *("_fingerprint", "_describe", "_table", "_compile", "_seeding", "_checks"),
+    *("algorithms", "steps", "guides", "weights", "_knn", "_loop", "operators", "_core"),
 ]
 
 

@@ -5,6 +5,7 @@ import inspect
 import click
 
 from deapfs._cli.recipes import load_recipe, parse_parameters
+from deapfs._core.text import canonical
 
 parameter_option = click.option(
     "--param",
@@ -40,7 +41,7 @@ def algorithms(recipe: str | None, parameters: tuple[str, ...]) -> None:
     if isinstance(toolbox, str):
         click.echo("auto is this recipe, with its weights and guide adapted to the task:\n")
         recipe, toolbox = "guided_annealing", recipes.guided_annealing()
-    name = recipe.lower().replace("-", "_")
+    name = canonical(recipe)
     if name in recipes.names():
         listed = inspect.signature(getattr(recipes, name)).parameters.values()
         defaults = ", ".join(str(each.replace(annotation=each.empty)) for each in listed)

@@ -185,7 +185,7 @@ def _check_paths(
 
 
 def _estimator(name: str, datasets: list["Dataset"]) -> Any:
-    from deapfs._table import is_continuous
+    from deapfs._core.table import is_continuous
 
     if name == "knn":
         return None

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from deapfs._core.text import runs_as_formula
 from deapfs.datasets import Dataset
 
 _TABLE_NAME = re.compile(r"\.(?:(csv|tsv)(?:\.gz|\.bz2|\.xz|\.zip)?|(xlsx|parquet))$", re.I)
-_FORMULA = re.compile(r"(?![+-][\d.]*$)[=+\-@\t\r].", re.S)
 _SHEET_ROWS, _SHEET_COLUMNS = 1_048_576, 16_384
 
 
@@ -119,7 +119,7 @@ def _without_formulas(table: pd.DataFrame) -> pd.DataFrame:
     changed = []
 
     def guard(text: object) -> object:
-        if not (isinstance(text, str) and _FORMULA.match(text)):
+        if not (isinstance(text, str) and runs_as_formula(text)):
             return text
         changed.append(text)
         return "'" + text

@@ -200,7 +200,7 @@ def _check_paths(
 
 def _with_task(data: "Dataset", task: str | None) -> tuple["Dataset", str]:
     """Settle the task on all rows, so that the hold-out search cannot take another."""
-    from deapfs._table import is_continuous
+    from deapfs._core.table import is_continuous
 
     if task is None:
         task = "regression" if is_continuous(data.y) else "classification"

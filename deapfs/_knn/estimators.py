@@ -10,9 +10,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from deapfs._checks import check_whole
+from deapfs._core.checks import check_whole
+from deapfs._core.table import Table, as_pandas, as_rows_and_columns, read_table, read_target
 from deapfs._knn.kernel import Kernel
-from deapfs._table import Table, as_pandas, as_rows_and_columns, read_table, read_target
 
 
 class _KNN(BaseEstimator):

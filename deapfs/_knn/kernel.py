@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from deapfs._compile import entry_point, source_digest
+from deapfs._core.compile import entry_point, source_digest
+from deapfs._core.table import Table
+from deapfs._core.types import Split
 from deapfs._knn.batch import (
     Batch,
     Rows,
@@ -20,11 +22,10 @@ from deapfs._knn.batch import (
     plan_batch,
     sparse_entries,
 )
-from deapfs._knn.layout import Columns, Fold, Split, build_fold, lay_out
+from deapfs._knn.layout import Columns, Fold, build_fold, lay_out
 from deapfs._knn.screen import Screen, blank_screen, rank_nearest, sum_keys
 from deapfs._knn.simd import LANES
 from deapfs._knn.voting import ALL_TIED, BY_DISTANCE, BY_RANK, Ballot, vote_block
-from deapfs._table import Table
 
 # Past this size, the folds' scaled copies are made for each batch, from the columns that it uses.
 _KEPT_FOLD_BYTES = 1 << 30

@@ -8,10 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from deapfs._core.table import Table, column_means
+from deapfs._core.types import Split
 from deapfs._knn.simd import LANES
-from deapfs._table import Table, column_means
-
-Split = tuple[NDArray[np.intp], NDArray[np.intp]]
 
 TILE = 8
 """Training rows whose products with one vector of queries are summed together."""

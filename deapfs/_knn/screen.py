@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from deapfs._compile import part
+from deapfs._core.compile import part
 from deapfs._knn.batch import CHUNK, Batch
 from deapfs._knn.layout import TILE, Fold, round_up
 from deapfs._knn.simd import (

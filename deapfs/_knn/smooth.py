@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from deapfs._checks import check_whole
+from deapfs._core.checks import check_whole
+from deapfs._core.table import Table
 from deapfs._knn.kernel import Kernel
 from deapfs._knn.voting import BY_RANK
 from deapfs._loop.measure import Measure
-from deapfs._table import Table
 
 _MOST_TESTED_ROWS = 5000
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from deapfs._compile import part
+from deapfs._core.compile import part
 from deapfs._knn.batch import Batch, Rows, exact_distance
 from deapfs._knn.layout import TILE, Fold
 from deapfs._knn.screen import Screen

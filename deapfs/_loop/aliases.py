@@ -1,14 +1,13 @@
 """Calling a toolbox's operators with the shared state that they declare."""
 
-import inspect
 import warnings
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from deapfs.operators._state import Individual
+from deapfs._core.individual import Individual
+from deapfs._core.introspection import open_parameters, unwrapped
 
 _OPERANDS = ("individual", "individuals", "ind1", "population")
 _EXAMPLES = {
@@ -39,45 +38,6 @@ def registered(toolbox: Any, alias: str) -> Callable[..., Any]:
             f"The toolbox has no alias '{alias}'. Register one, for example "
             f"toolbox.register({alias!r}, {_EXAMPLES.get(alias, 'function')})."
         ) from None
-
-
-def unwrapped(operator: Any) -> Any:
-    while isinstance(operator, partial):
-        operator = operator.func
-    return operator
-
-
-def open_parameters(operator: Any, n_positional: int) -> dict[str, bool]:
-    """Return the keywords left open by registration and call, and whether each is required."""
-    try:
-        parameters = list(inspect.signature(operator).parameters.values())
-    except ValueError:  # Some built-in functions have no signature.
-        return {}
-    bound: set[str] = set()
-    while isinstance(operator, partial):
-        bound |= operator.keywords.keys()
-        operator = operator.func
-    return {
-        parameter.name: parameter.default is parameter.empty
-        for place, parameter in enumerate(parameters)
-        if parameter.name not in bound
-        and (
-            parameter.kind is parameter.KEYWORD_ONLY
-            or (parameter.kind is parameter.POSITIONAL_OR_KEYWORD and place >= n_positional)
-        )
-    }
-
-
-def offered_keywords(alias: str, operator: Any, n_positional: int, offered: Any) -> list[str]:
-    """Return the offered keywords that an operator declares; refuse one that needs others."""
-    parameters = open_parameters(operator, n_positional)
-    for name, is_required in parameters.items():
-        if is_required and name not in offered:
-            raise TypeError(
-                f"'{alias}' needs the argument '{name}', which the search does not supply here. "
-                f"Give it when registering: toolbox.register({alias!r}, ..., {name}=...)."
-            )
-    return [name for name in parameters if name in offered]
 
 
 def checked_individual(bits: Any, n_bits: int, alias: str) -> Individual:

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from deapfs._core.individual import snapshot
 from deapfs._loop.encoding import Encoding
 from deapfs._loop.scores import Scores
 from deapfs._loop.settings import Settings
-from deapfs.operators._state import snapshot
 
 Vector = NDArray[np.float64]
 

@@ -13,11 +13,11 @@ import numpy as np
 from deap import base, tools
 from tqdm import tqdm
 
+from deapfs._core.individual import Individual, fitnesses
 from deapfs._loop.aliases import check_step, registered
 from deapfs._loop.ledger import Entry, Ledger, Problem, Stop
 from deapfs._loop.search import Search
 from deapfs._loop.settings import Settings
-from deapfs.operators._state import Individual, fitnesses
 
 _IDLE_GENERATIONS = 1000
 _LOG_COLUMNS = [

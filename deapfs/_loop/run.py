@@ -9,9 +9,11 @@ import numpy as np
 from deap import base, tools
 from numpy.typing import NDArray
 
-from deapfs._checks import check_whole
-from deapfs._fingerprint import digest
-from deapfs._loop.aliases import open_parameters, registered
+from deapfs._core.checks import check_whole
+from deapfs._core.fingerprint import digest
+from deapfs._core.individual import Individual
+from deapfs._core.introspection import open_parameters
+from deapfs._loop.aliases import registered
 from deapfs._loop.encoding import Encoding
 from deapfs._loop.journal import open_journal
 from deapfs._loop.ledger import Problem
@@ -22,7 +24,6 @@ from deapfs._loop.search import Search
 from deapfs._loop.settings import Settings
 from deapfs._loop.streams import global_states_kept
 from deapfs._loop.workers import Workers
-from deapfs.operators._state import Individual
 
 
 @dataclass(frozen=True)

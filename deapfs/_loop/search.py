@@ -10,11 +10,12 @@ from deap import base, tools
 from numpy.typing import NDArray
 from scipy.stats import rankdata
 
-from deapfs._loop.aliases import checked_individual, offered_keywords, registered, unwrapped
+from deapfs._core.individual import Individual, fitnesses, set_bits
+from deapfs._core.introspection import offered_keywords, unwrapped
+from deapfs._loop.aliases import checked_individual, registered
 from deapfs._loop.ledger import Ledger, Stop
 from deapfs._loop.streams import Streams
 from deapfs.operators._space import Space, decode_threshold
-from deapfs.operators._state import Individual, fitnesses, set_bits
 
 _SHARED = {
     *("allowed", "best", "generations", "max_size", "min_size", "n_bits"),

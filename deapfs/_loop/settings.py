@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from deapfs._checks import check_whole
+from deapfs._core.checks import check_whole
 
 
 @dataclass(frozen=True)

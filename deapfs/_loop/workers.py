@@ -13,7 +13,7 @@ import numpy as np
 from joblib.parallel import get_active_backend
 from numpy.typing import NDArray
 
-from deapfs._loop.aliases import unwrapped
+from deapfs._core.introspection import unwrapped
 from deapfs._loop.confinement import as_worker, in_worker
 from deapfs._loop.measure import Failure, Measure
 from deapfs._loop.remote import Courier, Report, ScoopCourier, timed

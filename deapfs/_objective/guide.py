@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from deapfs._core.introspection import unwrapped
 from deapfs._knn.smooth import SmoothScore
-from deapfs._loop.aliases import unwrapped
 from deapfs._loop.measure import Measure
 from deapfs._objective.task import Task
 from deapfs.guides import smooth_score

@@ -12,7 +12,7 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
-from deapfs._checks import check_whole
+from deapfs._core.checks import check_whole
 from deapfs._knn.estimators import KNNClassifier, KNNRegressor
 from deapfs._knn.kernel import Kernel
 from deapfs._knn.layout import arrange

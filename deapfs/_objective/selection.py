@@ -11,7 +11,7 @@ import pandas as pd
 from deap import base
 from numpy.typing import NDArray
 
-from deapfs._fingerprint import digest
+from deapfs._core.fingerprint import digest
 from deapfs._loop.confinement import as_worker
 from deapfs._loop.encoding import Encoding
 from deapfs._loop.journal import Journal

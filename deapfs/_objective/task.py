@@ -24,13 +24,10 @@ from sklearn.model_selection import (
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from deapfs._fingerprint import digest
-from deapfs._knn.estimators import KNNClassifier, KNNRegressor
-from deapfs._knn.layout import Split
-from deapfs._loop.aliases import offered_keywords
-from deapfs._loop.confinement import as_worker
-from deapfs._seeding import seeded
-from deapfs._table import (
+from deapfs._core.fingerprint import digest
+from deapfs._core.introspection import offered_keywords
+from deapfs._core.seeding import seeded
+from deapfs._core.table import (
     Table,
     column_name,
     is_continuous,
@@ -38,6 +35,9 @@ from deapfs._table import (
     read_target,
     without_missing,
 )
+from deapfs._core.types import Split
+from deapfs._knn.estimators import KNNClassifier, KNNRegressor
+from deapfs._loop.confinement import as_worker
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from deapfs import algorithms
-from deapfs._describe import describe
-from deapfs._fingerprint import digest
+from deapfs._core.describe import describe
+from deapfs._core.fingerprint import digest
 from deapfs._selector import FeatureSelector
 from deapfs._studies.protocols import Protocol
 

@@ -7,7 +7,7 @@ from typing import Any
 from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring
 
-from deapfs._fingerprint import digest
+from deapfs._core.fingerprint import digest
 from deapfs._knn.estimators import KNNClassifier, KNNRegressor
 from deapfs._studies.entrants import Entrant
 from deapfs._studies.problems import Problem

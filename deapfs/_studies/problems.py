@@ -12,8 +12,8 @@ import pandas as pd
 from scipy import sparse
 
 from deapfs import datasets
-from deapfs._fingerprint import digest
-from deapfs._table import as_pandas, as_rows_and_columns, is_continuous, is_frame, read_target
+from deapfs._core.fingerprint import digest
+from deapfs._core.table import as_pandas, as_rows_and_columns, is_continuous, is_frame, read_target
 
 
 @dataclass(frozen=True, eq=False)

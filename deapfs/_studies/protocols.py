@@ -12,9 +12,9 @@ import pandas as pd
 from deap.base import Toolbox
 
 from deapfs import algorithms, operators
+from deapfs._core.text import canonical
+from deapfs._core.types import Split
 from deapfs._studies.problems import Problem
-
-Split = tuple[np.ndarray, np.ndarray]
 
 _OUTER_FOLDS = 5
 _SEARCH_STREAM, _SPLIT_STREAM, _FOLD_STREAM = range(3)
@@ -109,7 +109,7 @@ class Protocol:
 
     def recipe(self, name: str) -> Toolbox | str:
         """Build a named algorithm with those of this protocol's parameters that it takes."""
-        key = _canonical(name)
+        key = canonical(name)
         if key == "auto":
             return key
         known = key in algorithms.names()
@@ -117,11 +117,7 @@ class Protocol:
         return algorithms.get(name, **{p: value for p, value in self.parameters if p in takes})
 
     def size_weight_of(self, name: str) -> float:
-        return 0.0 if _canonical(name) in self.unpenalised else self.size_weight
-
-
-def _canonical(name: str) -> str:
-    return name.lower().replace("-", "_")
+        return 0.0 if canonical(name) in self.unpenalised else self.size_weight
 
 
 _PROTOCOLS = {
@@ -156,8 +152,8 @@ _PROTOCOLS = {
 
 def get_protocol(given: Any) -> Protocol:
     """Return the protocol of this name, or the one that a scikit-learn splitter defines."""
-    if isinstance(given, str) and _canonical(given) in _PROTOCOLS:
-        return _PROTOCOLS[_canonical(given)]
+    if isinstance(given, str) and canonical(given) in _PROTOCOLS:
+        return _PROTOCOLS[canonical(given)]
     if hasattr(given, "get_n_splits"):
         return Protocol(repr(given), _FromSplitter(given))
     raise ValueError(

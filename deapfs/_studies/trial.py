@@ -16,10 +16,10 @@ from sklearn.metrics import check_scoring
 from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold
 from sklearn.pipeline import Pipeline
 
+from deapfs._core.seeding import seeded
 from deapfs._knn.estimators import KNNClassifier, KNNRegressor
 from deapfs._loop.streams import global_states_kept
 from deapfs._loop.workers import as_worker
-from deapfs._seeding import seeded
 from deapfs._selector import FeatureSelector
 from deapfs._studies.entrants import Entrant
 from deapfs._studies.problems import Problem

@@ -10,6 +10,7 @@ from typing import Any
 
 from deap.base import Toolbox
 
+from deapfs._core.text import canonical
 from deapfs.algorithms._annealing import guided_annealing
 from deapfs.algorithms._baselines import random_search, sbs, sfs
 from deapfs.algorithms._binary_swarms import bpso, dynamic_sbpso, isbpso, pbpso, qbpso, sbpso, ubpso
@@ -53,7 +54,7 @@ def names() -> list[str]:
 
 def get(name: str, /, **parameters: Any) -> Toolbox:
     """Return a recipe's toolbox. Case does not matter in `name`, and ``-`` is ``_``."""
-    key = name.lower().replace("-", "_")
+    key = canonical(name)
     if key not in names():
         raise ValueError(f"Unknown algorithm {name!r}. Choose from: {', '.join(names())}.")
     recipe = globals()[key]

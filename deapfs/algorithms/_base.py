@@ -5,7 +5,7 @@ from typing import Any
 
 from deap.base import Toolbox
 
-from deapfs._checks import check_whole
+from deapfs._core.checks import check_whole
 from deapfs.operators import init_random, init_uniform
 
 Decoder = Callable[..., Any]

@@ -16,8 +16,8 @@ import pandas as pd
 from scipy import sparse
 
 from deapfs.datasets._table import (
+    RawTable,
     Row,
-    Table,
     check_size,
     quote,
     some,
@@ -50,7 +50,7 @@ def is_arff(text: str) -> bool:
     return bool(_START.match(text))
 
 
-def read_arff(text: str) -> Table:
+def read_arff(text: str) -> RawTable:
     lines = _content(text)
     attributes, roles = _read_header(lines)
     first = next(lines, None)
@@ -69,7 +69,7 @@ def read_arff(text: str) -> Table:
     if inputs and outputs:
         listed = {*inputs, *outputs}
         columns = {name: column for name, column in columns.items() if name in listed}
-    return Table(columns, numbers, target=outputs[-1] if outputs else None)
+    return RawTable(columns, numbers, target=outputs[-1] if outputs else None)
 
 
 def _content(text: str) -> _Lines:

@@ -17,8 +17,8 @@ from scipy import sparse
 from deapfs.datasets._layout import table_from_rows
 from deapfs.datasets._table import (
     Options,
+    RawTable,
     Row,
-    Table,
     check_bytes,
     check_size,
     decoding,
@@ -30,7 +30,7 @@ from deapfs.datasets._table import (
 )
 
 
-def read_excel(data: bytes, options: Options) -> Table:
+def read_excel(data: bytes, options: Options) -> RawTable:
     import openpyxl
 
     with decoding("an Excel workbook"), zipfile.ZipFile(io.BytesIO(data)) as archive:
@@ -92,7 +92,7 @@ def _cell_text(value: object, decimal: str) -> str:
     return "" if value is None else str(value)
 
 
-def read_parquet(data: bytes, options: Options) -> Table:
+def read_parquet(data: bytes, options: Options) -> RawTable:
     import pyarrow.parquet as pq
 
     with decoding("a Parquet file"):
@@ -115,7 +115,7 @@ def read_parquet(data: bytes, options: Options) -> Table:
             key=lambda item: item[0] not in index,
         )
     names = unique_names([name for name, _ in columns])
-    return Table(dict(zip(names, (column for _, column in columns), strict=True)))
+    return RawTable(dict(zip(names, (column for _, column in columns), strict=True)))
 
 
 def _from_arrow(column: pa.ChunkedArray) -> Any:
@@ -124,7 +124,7 @@ def _from_arrow(column: pa.ChunkedArray) -> Any:
     return column.to_pandas().array
 
 
-def read_matlab(data: bytes, options: Options) -> Table:
+def read_matlab(data: bytes, options: Options) -> RawTable:
     from scipy.io import loadmat, whosmat
 
     if data.startswith(b"MATLAB 7.3"):
@@ -160,7 +160,7 @@ def read_matlab(data: bytes, options: Options) -> Table:
         )
     features = sparse_columns(X) if sparse.issparse(X) else list(X.astype(np.float64).T)
     columns = {f"f{position}": column for position, column in enumerate(features, 1)}
-    return Table({**columns, "Y": _matlab_target(Y)})
+    return RawTable({**columns, "Y": _matlab_target(Y)})
 
 
 def _matlab_target(Y: Any) -> np.ndarray | pd.Categorical:

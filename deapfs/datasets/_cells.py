@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from deapfs.datasets._table import Options, Table, option, quote, warn
+from deapfs.datasets._table import Options, RawTable, option, quote, warn
 
 MISSING_ANYWHERE = frozenset({"", "?"})
 # Among labels these may be meant: NA is also a country.
@@ -40,7 +40,7 @@ def is_numeral(cell: str) -> bool:
     return len(cell) < 400 and bool(_NUMERAL.fullmatch(cell)) and not _DATE.fullmatch(cell)
 
 
-def with_decimal_mark(table: Table, names: Collection[str], options: Options) -> Options:
+def with_decimal_mark(table: RawTable, names: Collection[str], options: Options) -> Options:
     """Settle the decimal mark once for all the named columns, from cells that leave no doubt."""
     if options.decimal or not names:
         return options
@@ -79,7 +79,7 @@ def as_labels(cells: pa.Array, options: Options) -> pd.Categorical:
     return pd.Categorical.from_codes(codes.to_numpy(), categories)
 
 
-def typed(table: Table, name: str, options: Options) -> np.ndarray | pd.Categorical:
+def typed(table: RawTable, name: str, options: Options) -> np.ndarray | pd.Categorical:
     cells = table.columns[name]
     if options.decimal != "," and not options.thousands and not options.missing:
         try:

@@ -16,7 +16,7 @@ from deapfs.datasets._cells import (
     with_decimal_mark,
 )
 from deapfs.datasets._columns import find_column, find_columns
-from deapfs.datasets._table import Options, Table, option, quote, some, warn
+from deapfs.datasets._table import Options, RawTable, option, quote, some, warn
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +44,7 @@ class Dataset:
 
 def assemble(
     name: str,
-    table: Table,
+    table: RawTable,
     options: Options,
     *,
     target: str | int | None,
@@ -103,7 +103,7 @@ def assemble(
     )
 
 
-def _values(table: Table, name: str, options: Options, nominal: bool) -> Any:
+def _values(table: RawTable, name: str, options: Options, nominal: bool) -> Any:
     values = table.columns[name]
     if isinstance(values, pa.Array):
         values = as_labels(values, options) if nominal else typed(table, name, options)
@@ -150,7 +150,7 @@ def _is_empty(values: Any) -> bool:
     return not isinstance(values.dtype, pd.SparseDtype) and bool(pd.isna(values).all())
 
 
-def _complete(table: Table, name: str, values: Any, role: str) -> pd.Series:
+def _complete(table: RawTable, name: str, values: Any, role: str) -> pd.Series:
     if isinstance(values.dtype, pd.SparseDtype):
         values = np.asarray(values)
     elif isinstance(values.dtype, pd.CategoricalDtype):

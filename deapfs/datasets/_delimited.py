@@ -7,14 +7,14 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from deapfs.datasets._layout import SAMPLE_ROWS, table_from_rows
-from deapfs.datasets._table import Options, Row, Table, check_size, option
+from deapfs.datasets._table import Options, RawTable, Row, check_size, option
 
 # Commas also occur inside numbers, so they lose a tie.
 _SEPARATORS = "\t;|,"
 _SPELLED_OUT = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
-def read_delimited(text: str, options: Options) -> Table:
+def read_delimited(text: str, options: Options) -> RawTable:
     check_size(text.count("\n"), 1)
     lines = io.StringIO(text, newline=None).readlines()
     skipped = options.skip_rows or 0

@@ -15,7 +15,7 @@ from deapfs.datasets._binary import read_excel, read_matlab, read_parquet
 from deapfs.datasets._delimited import read_delimited
 from deapfs.datasets._table import (
     Options,
-    Table,
+    RawTable,
     check_bytes,
     decoding,
     option,
@@ -44,7 +44,7 @@ def stem(path: Path) -> str:
     return path.with_suffix("").stem if path.suffix.lower() in {*_UNPACKERS, ".zip"} else path.stem
 
 
-def read_file(path: Path, options: Options) -> Table:
+def read_file(path: Path, options: Options) -> RawTable:
     suffix, data = _unpack(path)
     if suffix in _PICKLES:
         raise ValueError("pickles can run code and are never read; save it as CSV or Parquet")

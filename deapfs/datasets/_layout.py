@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 from deapfs.datasets._cells import is_missing, is_numeral
 from deapfs.datasets._table import (
     Options,
+    RawTable,
     Row,
-    Table,
     check_size,
     option,
     quote,
@@ -24,7 +24,7 @@ SAMPLE_ROWS = 100
 _SUMMARY_LABELS = {"total", "totals", "grand total", "sum", "mean", "average"}
 
 
-def table_from_rows(rows: Iterable[Row], options: Options) -> Table:
+def table_from_rows(rows: Iterable[Row], options: Options) -> RawTable:
     skipped = options.skip_rows or 0
     rest = (row for row in rows if row[0] > skipped and any(map(str.strip, row[1])))
     sample = list(islice(rest, SAMPLE_ROWS))
@@ -70,7 +70,7 @@ def table_from_rows(rows: Iterable[Row], options: Options) -> Table:
     has_labels = any(names) and not names[used[0]] and _are_row_labels(columns[used[0]])
     names = unique_names([names[position] for position in used])
     named = dict(zip(names, (columns[position] for position in used), strict=True))
-    return Table(named, lines, row_labels=names[0] if has_labels else None)
+    return RawTable(named, lines, row_labels=names[0] if has_labels else None)
 
 
 def _are_row_labels(cells: pa.Array) -> bool:

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from deapfs.datasets._table import Table
+from deapfs._core.text import canonical
+from deapfs.datasets._table import RawTable
 
 FOLDER_VARIABLE = "DEAPFS_DATA"
 _BUNDLED = ("iris", "wine", "breast_cancer", "digits", "diabetes")
@@ -63,10 +64,6 @@ def names() -> list[str]:
     return [*at_hand, *sorted({*_folder_files(), *online} - set(at_hand))]
 
 
-def canonical(name: str) -> str:
-    return name.lower().replace("-", "_")
-
-
 def is_known(name: str) -> bool:
     return name in _PUBLISHED or name in names()
 
@@ -75,7 +72,7 @@ def local_file(name: str) -> Path | None:
     return None if name in (*_BUNDLED, "wide") else _folder_files().get(name)
 
 
-def read_named(name: str) -> Table:
+def read_named(name: str) -> RawTable:
     """Read a known set that has no local file."""
     from sklearn import datasets
 
@@ -98,12 +95,12 @@ def _folder_files() -> dict[str, Path]:
     }
 
 
-def _table(X: pd.DataFrame, y: object, target: str) -> Table:
+def _table(X: pd.DataFrame, y: object, target: str) -> RawTable:
     columns = {str(name): column.array for name, column in X.items()}
-    return Table({**columns, target: y}, target=target)
+    return RawTable({**columns, target: y}, target=target)
 
 
-def _wide() -> Table:
+def _wide() -> RawTable:
     """Two classes that differ in the means of 10 of 1,000 normal features."""
     # Unlike the newer generators, RandomState keeps its stream in every NumPy release.
     random = np.random.RandomState(0)
@@ -115,7 +112,7 @@ def _wide() -> Table:
     return _table(pd.DataFrame(X, columns=labels), y, "target")
 
 
-def _fetch(name: str) -> Table:
+def _fetch(name: str) -> RawTable:
     from sklearn import datasets
 
     entry = _PUBLISHED[name]

@@ -35,7 +35,7 @@ class Options:
 
 
 @dataclass
-class Table:
+class RawTable:
     """All columns of a source, before any has a role.
 
     A column is a pandas or NumPy array, or an Arrow array of text. Text gets its type only once

@@ -5,6 +5,7 @@ Shared state arrives as keywords, which the loop fills in for operators that dec
 uniform draw for each dimension d, and pb and gb are the personal and the global best.
 """
 
+from deapfs._core.individual import Individual, get_bits, set_bits
 from deapfs.operators._bees import mut_bee, mut_superior_tracking
 from deapfs.operators._binary_swarm import (
     mut_binary_velocity,
@@ -39,7 +40,7 @@ from deapfs.operators._selection import (
     sel_onlookers,
 )
 from deapfs.operators._space import Space, decode_sigmoid, decode_threshold
-from deapfs.operators._state import Individual, get_bits, personal_best, set_bits
+from deapfs.operators._state import personal_best
 
 __all__ = [
     "Individual",

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from deapfs._core.individual import fitnesses
+from deapfs._core.types import Bits, Rng
 from deapfs.operators._selection import onlooker_odds
 from deapfs.operators._space import UNIT_BOX, Space
-from deapfs.operators._state import Bits, Rng, fitnesses, generator, index_in, unmasked
+from deapfs.operators._state import generator, index_in, unmasked
 
 
 def mut_bee(

@@ -9,21 +9,11 @@ from typing import Any
 import numpy as np
 from scipy.special import erf
 
-from deapfs._compile import entry_point
+from deapfs._core.compile import entry_point
+from deapfs._core.individual import Individual, get_bits, set_bits
+from deapfs._core.types import Bits, Rng, Vector
 from deapfs.operators._schedule import Linear, Scheduled, value_at
-from deapfs.operators._state import (
-    Bits,
-    Individual,
-    Rng,
-    Vector,
-    flip,
-    generator,
-    get_bits,
-    kept_vector,
-    logistic,
-    remember,
-    set_bits,
-)
+from deapfs.operators._state import flip, generator, kept_vector, logistic, remember
 
 TRANSFER_FUNCTIONS: dict[str, Callable[[Vector], Vector]] = {
     "S1": lambda v: logistic(2 * v),

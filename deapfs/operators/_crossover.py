@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from deapfs.operators._state import Bits, Rng, generator, get_bits, set_bits, unmasked
+from deapfs._core.individual import get_bits, set_bits
+from deapfs._core.types import Bits, Rng
+from deapfs.operators._state import generator, unmasked
 
 
 def cx_one_point(

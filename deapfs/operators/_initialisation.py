@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from deapfs._core.individual import Individual
+from deapfs._core.types import Rng, Vector
 from deapfs.operators._space import UNIT_BOX, Space
-from deapfs.operators._state import Individual, Rng, Vector, generator, logistic
+from deapfs.operators._state import generator, logistic
 
 
 def init_random(

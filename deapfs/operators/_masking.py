@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from deapfs.operators._state import Bits, get_bits, personal_best
+from deapfs._core.individual import get_bits
+from deapfs._core.types import Bits
+from deapfs.operators._state import personal_best
 
 
 def mask_unused_bits(population: Sequence[Any]) -> Bits:

@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from deapfs._core.individual import get_bits, set_bits
+from deapfs._core.types import Bits, Rng
 from deapfs.operators._space import UNIT_BOX, Space
-from deapfs.operators._state import Bits, Rng, flip, generator, get_bits, set_bits, unmasked
+from deapfs.operators._state import flip, generator, unmasked
 
 
 def mut_flip_unmasked(

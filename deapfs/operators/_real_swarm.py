@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from deapfs._core.individual import fitnesses
+from deapfs._core.types import Rng, Vector
 from deapfs.operators._binary_swarm import accelerate
 from deapfs.operators._schedule import Linear, Scheduled, value_at
 from deapfs.operators._space import UNIT_BOX, Space
 from deapfs.operators._state import (
-    Rng,
-    Vector,
-    fitnesses,
     generator,
     index_in,
     kept_vector,

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 from deap import base, tools
 
+from deapfs._core.individual import fitnesses, get_bits, size_of
+from deapfs._core.types import Rng, Vector
 from deapfs.operators._space import UNIT_BOX, Space
-from deapfs.operators._state import Rng, Vector, fitnesses, generator, get_bits, size_of
+from deapfs.operators._state import generator
 
 
 class _ScoreAndSize(base.Fitness):

@@ -1,6 +1,5 @@
 """Real positions, and the decoders that turn them into bits."""
 
-import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,7 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from deapfs.operators._state import Bits, Rng, Vector, generator, get_bits, logistic, set_bits
+from deapfs._core.individual import get_bits, set_bits
+from deapfs._core.introspection import offered_keywords
+from deapfs._core.types import Bits, Rng, Vector
+from deapfs.operators._state import generator, logistic
 
 
 def decode_threshold(position: Vector, cut: float = 0.5) -> Bits:
@@ -26,7 +28,7 @@ class Space:
     """The box in which real positions lie, and the decoder that gives their bits.
 
     The loop builds it from the aliases ``bounds`` and ``decode``, and passes it to operators that
-    declare ``space``.
+    declare ``space``. A decoder may declare ``rng``, and ``bits`` for those before the move.
     """
 
     low: float = 0.0
@@ -55,15 +57,16 @@ class Space:
     def place(self, individual: Any, position: Vector, rng: Rng | None = None) -> None:
         """Move an individual to a position, clamped to the box, and decode its bits."""
         position = np.minimum(np.maximum(position, self.low), self.high)
-        bits = self.decode(position, rng=rng) if self._is_random else self.decode(position)
+        offered = {"rng": rng, "bits": get_bits(individual)}
+        bits = self.decode(position, **{name: offered[name] for name in self._keywords})
         if np.shape(bits) != position.shape:
             raise TypeError(f"'decode' must return {len(position)} bits, one for each coordinate.")
         set_bits(individual, bits)
         individual.position, individual.decoded = position, get_bits(individual).tobytes()
 
     @cached_property
-    def _is_random(self) -> bool:
-        return "rng" in inspect.signature(self.decode).parameters
+    def _keywords(self) -> list[str]:
+        return offered_keywords("decode", self.decode, 1, ("rng", "bits"))
 
 
 UNIT_BOX = Space()

@@ -33,7 +33,7 @@ class Picture:
 
 
 @dataclass(frozen=True)
-class Table:
+class PageTable:
     headings: list[str]
     rows: list[list[str]]
     numeric: list[bool]
@@ -52,7 +52,7 @@ def picture(
     return Picture(f"data:image/svg+xml;base64,{encoded}", caption)
 
 
-def table(frame: pd.DataFrame, formats: dict[str, str] | None = None) -> Table:
+def table(frame: pd.DataFrame, formats: dict[str, str] | None = None) -> PageTable:
     frame = flatten(frame)
     specs = [(formats or {}).get(heading) for heading in frame.columns]
     rows = [
@@ -62,7 +62,7 @@ def table(frame: pd.DataFrame, formats: dict[str, str] | None = None) -> Table:
         ]
         for row in frame.itertuples(index=False, name=None)
     ]
-    return Table(list(frame.columns), rows, [is_numeric_dtype(dtype) for dtype in frame.dtypes])
+    return PageTable(list(frame.columns), rows, [is_numeric_dtype(dtype) for dtype in frame.dtypes])
 
 
 def score_decimals(scores: pd.Series) -> int:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from deapfs._describe import describe
+from deapfs._core.describe import describe
 from deapfs.plots import _page, _style
 from deapfs.plots._history import FeatureHistory, feature_history, history_height
 from deapfs.plots._progress import convergence, subset_size

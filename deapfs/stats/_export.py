@@ -12,7 +12,10 @@ from typing import Any, Literal
 import pandas as pd
 from pandas.api.types import is_bool_dtype, is_numeric_dtype, is_scalar
 
+from deapfs._core.text import runs_as_formula
+
 SUFFIXES = {".md": "markdown", ".tex": "latex", ".csv": "csv"}
+
 
 # An underscore inside a word is plain text in Markdown.
 _MARKDOWN_SPECIALS = re.compile(r"[\\`*\[\]<>|$&~]|(?<![^\W_])_|_(?![^\W_])")
@@ -31,8 +34,6 @@ _LATEX_SPECIALS = str.maketrans(
         "±": r"$\pm$",
     }
 )
-_FORMULA = re.compile(r"\s*[=+\-@].", re.DOTALL)
-_NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?")
 
 
 def export(
@@ -136,8 +137,7 @@ def _csv(frame: pd.DataFrame, digits: int) -> str:
 def _csv_cell(value: Any) -> Any:
     if not isinstance(value, str):
         return "" if is_scalar(value) and pd.isna(value) else value
-    runs_as_formula = _FORMULA.match(value) and not _NEGATIVE_NUMBER.fullmatch(value)
-    return f"'{value}" if runs_as_formula else value
+    return f"'{value}" if runs_as_formula(value) else value
 
 
 _WRITERS = {"markdown": _markdown, "latex": _latex, "csv": _csv}

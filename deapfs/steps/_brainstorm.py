@@ -4,8 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
+from deapfs._core.individual import fitnesses
+from deapfs._core.types import Vector
 from deapfs._loop.search import Search
-from deapfs.operators._state import Vector, fitnesses
 from deapfs.steps._shared import in_batches, try_moves
 
 _MOST_ROUNDS = 20

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from deapfs._core.individual import adopt_solution, snapshot
 from deapfs._loop.search import Search
-from deapfs.operators._state import adopt_solution, index_in, personal_best, snapshot
+from deapfs.operators._state import index_in, personal_best
 from deapfs.steps._shared import in_batches, try_moves, vary
 
 _IDLE_GENERATIONS = 10

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
+from deapfs._core.individual import snapshot
 from deapfs._loop.search import Search
-from deapfs.operators._state import personal_best, snapshot
+from deapfs.operators._state import personal_best
 from deapfs.steps._shared import vary
 
 _TRIES_AT_A_NEW_CHILD = 5

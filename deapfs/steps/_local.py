@@ -2,8 +2,8 @@
 
 import math
 
+from deapfs._core.individual import snapshot
 from deapfs._loop.search import Search
-from deapfs.operators._state import snapshot
 from deapfs.steps._shared import vary
 
 

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from deapfs._core.individual import Individual, get_bits, size_of
 from deapfs._loop.search import Search
-from deapfs.operators._state import Individual, get_bits, size_of
 
 _CANDIDATES_AT_ONCE = 512
 

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from deapfs._core.individual import snapshot
 from deapfs._loop.search import Search
-from deapfs.operators._state import best_to_keep, snapshot
+from deapfs.operators._state import best_to_keep
 from deapfs.steps._shared import in_batches, vary
 
 

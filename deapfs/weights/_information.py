@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import xlogy
 
-from deapfs._compile import entry_point, part
+from deapfs._core.compile import entry_point, part
 from deapfs.weights._inputs import dense_blocks, read_inputs
 
 _MOST_TARGET_BINS = 5

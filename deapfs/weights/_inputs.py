@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from deapfs._table import Table, as_rows_and_columns, is_continuous, read_table, read_target
+from deapfs._core.table import Table, as_rows_and_columns, is_continuous, read_table, read_target
 
 _BLOCK_CELLS = 1 << 21
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from deapfs._table import Table, without_missing
+from deapfs._core.table import Table, without_missing
 from deapfs.weights._information import mutual_information
 from deapfs.weights._inputs import read_inputs
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
-from deapfs._table import Table, without_missing
+from deapfs._core.table import Table, without_missing
 from deapfs.weights._inputs import dense_blocks, read_inputs
 
 

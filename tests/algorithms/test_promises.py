@@ -14,7 +14,7 @@ from sklearn.base import clone
 
 import deapfs
 from deapfs import FeatureSelector, algorithms
-from deapfs._fingerprint import digest
+from deapfs._core.fingerprint import digest
 from deapfs._loop import workers
 
 X, y = classification()

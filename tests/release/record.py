@@ -5,6 +5,7 @@ To pin a release, put its source first on PYTHONPATH and run ``python record.py 
 
 import inspect
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -47,7 +48,7 @@ def signatures():
     def show(parameter):
         default = parameter.default
         shown = None if default is parameter.empty else getattr(default, "__name__", repr(default))
-        return [parameter.name, parameter.kind.name, shown]
+        return [parameter.name, parameter.kind.name, shown and re.sub(r" at 0x\w+", "", shown)]
 
     return {
         name: list(map(show, inspect.signature(member).parameters.values()))

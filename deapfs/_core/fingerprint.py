@@ -17,8 +17,8 @@ import pandas as pd
 from deap import base
 from scipy import sparse
 
-from deapfs._describe import registrations
-from deapfs._table import as_pandas, is_frame
+from deapfs._core.describe import registrations
+from deapfs._core.table import as_pandas, is_frame
 
 _LIBRARIES = tuple(sysconfig.get_path(kind) for kind in ("stdlib", "purelib", "platlib"))
 

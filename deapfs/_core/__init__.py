@@ -1,0 +1,1 @@
+"""The bottom layer: types and helpers that the others share."""

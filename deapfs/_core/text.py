@@ -1,0 +1,15 @@
+"""Rules for text that users give us, or that we give to their spreadsheets."""
+
+import re
+
+_FORMULA = re.compile(r"(?![+-][\d.]*$)(?:\s*[=+\-@]|[\t\r]).", re.DOTALL)
+
+
+def canonical(name: str) -> str:
+    """Spell a name in lower case, with underscores for hyphens."""
+    return name.lower().replace("-", "_")
+
+
+def runs_as_formula(text: str) -> bool:
+    """Tell whether a spreadsheet would run this cell of a CSV file. A signed number is safe."""
+    return bool(_FORMULA.match(text))
