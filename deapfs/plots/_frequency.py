@@ -18,6 +18,7 @@ def frequency(
     *,
     algorithm: str | None = None,
     top: int = 20,
+    math: bool = False,
     ax: Axes | None = None,
 ) -> Axes:
     """Show how often the most frequent features are selected.
@@ -25,14 +26,21 @@ def frequency(
     Parameters
     ----------
     study : Study
+        Whose runs to count.
     dataset : str, optional
         Needed if the study has several.
     algorithm : str, optional
         Draw bars for this algorithm. By default, a grid with a column per algorithm.
-    top : int
+    top : int, default=20
         The number of features to show.
+    math : bool, default=False
+        Whether ``$...$`` in a name is a formula.
     ax : Axes, optional
         By default, those of a new figure.
+
+    Returns
+    -------
+    Axes
     """
     _style.check_study(study)
     if top < 1:
@@ -49,9 +57,9 @@ def frequency(
         columns = [support.mean().to_numpy() for support in supports]
         shares = pd.DataFrame(dict(zip(names, columns, strict=True)), index=supports[0].columns)
         shares = shares.iloc[(-shares.mean(axis="columns").to_numpy()).argsort(kind="stable")]
-        ax = _grid(shares.head(top), ax)
+        ax = _grid(shares.head(top), math, ax)
     shown = shares.index[:top]
-    ax.set_yticks(range(len(shown)), [_style.text(name) for name in shown], fontsize="small")
+    ax.set_yticks(range(len(shown)), [_style.text(name, math) for name in shown], fontsize="small")
     ax.set_ylim(len(shown) - 0.5, -0.5)
     if len(shown) < len(shares):
         ax.set_ylabel(f"the {len(shown)} most frequent of {len(shares):,} features")
@@ -67,10 +75,10 @@ def _bars(shares: pd.Series, ax: Axes | None) -> Axes:
     return ax
 
 
-def _grid(shares: pd.DataFrame, ax: Axes | None) -> Axes:
+def _grid(shares: pd.DataFrame, math: bool, ax: Axes | None) -> Axes:
     ax = _style.axes_for(ax, _style.height_for(len(shares) + 2))
     cells = ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="nearest")
-    labels = [_style.text(name) for name in shares.columns]
+    labels = [_style.text(name, math) for name in shares.columns]
     ax.set_xticks(range(len(labels)), labels, rotation=35, ha="right", rotation_mode="anchor")
     ax.figure.colorbar(cells, ax=ax, label=_SHARE, format=PercentFormatter(1), aspect=30)
     return ax

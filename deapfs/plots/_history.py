@@ -70,7 +70,11 @@ class FeatureHistory:
 
 
 def feature_history(
-    history: FeatureHistory, names: Sequence[Any] | None = None, *, ax: Axes | None = None
+    history: FeatureHistory,
+    names: Sequence[Any] | None = None,
+    *,
+    math: bool = False,
+    ax: Axes | None = None,
 ) -> Axes:
     """Show each feature's use over the generations, and when it was masked.
 
@@ -84,8 +88,14 @@ def feature_history(
         The callback of a finished fit.
     names : sequence, optional
         The columns' names, shown if there are at most 40.
+    math : bool, default=False
+        Whether ``$...$`` in a name is a formula.
     ax : Axes, optional
         By default, those of a new figure.
+
+    Returns
+    -------
+    Axes
     """
     if not isinstance(history, FeatureHistory) or not history.generations:
         raise ValueError("Nothing was recorded. Fit with callback=FeatureHistory() and pass that.")
@@ -105,7 +115,8 @@ def feature_history(
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     if n_features <= _MOST_NAMED_ROWS:
         labels = np.array([f"x{i}" for i in range(n_features)] if names is None else names, object)
-        ax.set_yticks(range(n_features), map(_style.text, labels[order]), fontsize="small")
+        ticks = [_style.text(label, math) for label in labels[order]]
+        ax.set_yticks(range(n_features), ticks, fontsize="small")
     else:
         ax.set_ylabel(f"{n_features:,} features, longest unmasked first")
     if n_features > _MOST_ROWS:

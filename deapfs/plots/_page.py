@@ -1,6 +1,7 @@
 """Turning tables and plots into one self-contained HTML page."""
 
 import base64
+import html
 import io
 import os
 import warnings
@@ -15,7 +16,8 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from pandas.api.types import is_numeric_dtype
 
-from deapfs.stats._export import cell_text, flatten
+from deapfs.stats._cells import Markup, cell_text, has_cells, lined_up
+from deapfs.stats._export import flatten
 
 # Text stays text, so the browser draws the scripts that matplotlib's font lacks.
 _SVG: Any = {
@@ -24,6 +26,11 @@ _SVG: Any = {
     "text.usetex": False,
     "font.size": 10,
 }
+_HTML = Markup(
+    signs=lambda text: text.replace("-", "&minus;"),
+    bold="<strong>{}</strong>".format,
+    gap=lambda text: f'<span class="gap">{text.replace("-", "&minus;")}</span>',
+)
 
 
 @dataclass(frozen=True)
@@ -34,6 +41,8 @@ class Picture:
 
 @dataclass(frozen=True)
 class PageTable:
+    """The headings are text, and the rows are HTML."""
+
     headings: list[str]
     rows: list[list[str]]
     numeric: list[bool]
@@ -54,15 +63,16 @@ def picture(
 
 def table(frame: pd.DataFrame, formats: dict[str, str] | None = None) -> PageTable:
     frame = flatten(frame)
-    specs = [(formats or {}).get(heading) for heading in frame.columns]
-    rows = [
-        [
+    columns, numeric = [], []
+    for heading, column in frame.items():
+        spec = (formats or {}).get(heading)
+        texts = [
             format(value, spec) if spec and pd.notna(value) else cell_text(value)
-            for value, spec in zip(row, specs, strict=True)
+            for value in column
         ]
-        for row in frame.itertuples(index=False, name=None)
-    ]
-    return PageTable(list(frame.columns), rows, [is_numeric_dtype(dtype) for dtype in frame.dtypes])
+        columns.append(lined_up(texts, _HTML, html.escape))
+        numeric.append(is_numeric_dtype(column) or has_cells(column))
+    return PageTable(list(frame.columns), list(map(list, zip(*columns, strict=True))), numeric)
 
 
 def score_decimals(scores: pd.Series) -> int:

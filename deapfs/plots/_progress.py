@@ -18,6 +18,7 @@ def convergence(
     dataset: str | None = None,
     *,
     measure: str = "best_fitness",
+    math: bool = False,
     ax: Axes | None = None,
 ) -> Axes:
     """Plot the best fitness so far against evaluations.
@@ -28,12 +29,19 @@ def convergence(
     Parameters
     ----------
     source : Study or fitted FeatureSelector
+        Whose searches to plot.
     dataset : str, optional
         Needed if the study has several.
-    measure : {"best_fitness", "best_score", "best_size", "mean_size"}
+    measure : {"best_fitness", "best_score", "best_size", "mean_size"}, default="best_fitness"
         Fitness is comparable only between algorithms with the same size weight and guide.
+    math : bool, default=False
+        Whether ``$...$`` in a name is a formula.
     ax : Axes, optional
         By default, those of a new figure.
+
+    Returns
+    -------
+    Axes
     """
     if measure not in _MEASURES:
         raise ValueError(f"measure must be one of {', '.join(_MEASURES)}, not {measure!r}.")
@@ -56,25 +64,34 @@ def convergence(
             name: _draw(ax, runs, measure, styles[name])
             for name, runs in curves.groupby("algorithm", sort=False)
         }
-        _style.legend_beside(ax, lines)
+        _style.legend_beside(ax, lines, math)
     ax.set(xlabel="evaluations", ylabel=label)
     ax.set_xlim(left=0)
     ax.grid(alpha=0.25)
     return ax
 
 
-def subset_size(source: Any, dataset: str | None = None, *, ax: Axes | None = None) -> Axes:
+def subset_size(
+    source: Any, dataset: str | None = None, *, math: bool = False, ax: Axes | None = None
+) -> Axes:
     """Plot the population's mean subset size against evaluations, as `convergence` does.
 
     Parameters
     ----------
     source : Study or fitted FeatureSelector
+        Whose searches to plot.
     dataset : str, optional
         Needed if the study has several.
+    math : bool, default=False
+        Whether ``$...$`` in a name is a formula.
     ax : Axes, optional
         By default, those of a new figure.
+
+    Returns
+    -------
+    Axes
     """
-    ax = convergence(source, dataset, measure="mean_size", ax=ax)
+    ax = convergence(source, dataset, measure="mean_size", math=math, ax=ax)
     ax.set_ylim(bottom=0)
     return ax
 

@@ -16,6 +16,7 @@ def critical_difference(
     measure: str = "test_score",
     alpha: float = 0.05,
     greater_is_better: bool | None = None,
+    math: bool = False,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw mean ranks, with bars across the algorithms that do not differ significantly.
@@ -26,10 +27,20 @@ def critical_difference(
     ----------
     results : Study or DataFrame
         See `deapfs.stats`.
-    measure, alpha, greater_is_better
-        As in `deapfs.stats.friedman`.
+    measure : str, default="test_score"
+        The column to rank.
+    alpha : float, default=0.05
+        The level for the whole family of comparisons.
+    greater_is_better : bool, optional
+        By default True, except for sizes, costs, times and IGD: see `deapfs.stats`.
+    math : bool, default=False
+        Whether ``$...$`` in a name is a formula.
     ax : Axes, optional
         By default, those of a new figure.
+
+    Returns
+    -------
+    Axes
     """
     test = stats.friedman(results, measure, alpha=alpha, greater_is_better=greater_is_better)
     ranks, k = test.ranks.to_numpy(), len(test.ranks)
@@ -47,7 +58,7 @@ def critical_difference(
         depth = first_row + row
         ax.plot([rank, rank, edge], [0, depth, depth], color=_style.ACCENT, linewidth=1)
         ax.annotate(
-            f"{_style.text(name)} ({rank:.2f})",
+            f"{_style.text(name, math)} ({rank:.2f})",
             (edge, depth),
             xytext=(-4 if is_left else 4, 0),
             textcoords="offset points",

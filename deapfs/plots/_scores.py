@@ -9,13 +9,18 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
 from deapfs.plots import _style
-from deapfs.stats._results import tidy
+from deapfs.stats._results import sign_of, tidy
 
 _WIDEST_LINEAR_RATIO = 12
 
 
 def boxplot(
-    results: Any, dataset: str | None = None, *, measure: str = "test_score", ax: Axes | None = None
+    results: Any,
+    dataset: str | None = None,
+    *,
+    measure: str = "test_score",
+    math: bool = False,
+    ax: Axes | None = None,
 ) -> Axes:
     """Draw a box per algorithm, with a dot for each run.
 
@@ -25,10 +30,16 @@ def boxplot(
         See `deapfs.stats`.
     dataset : str, optional
         Needed if the results have several.
-    measure : str
+    measure : str, default="test_score"
         The column to plot.
+    math : bool, default=False
+        Whether ``$...$`` in a name is a formula.
     ax : Axes, optional
         By default, those of a new figure.
+
+    Returns
+    -------
+    Axes
     """
     frame = tidy(results, measure)
     styles = _style.styles(frame["algorithm"])
@@ -53,7 +64,7 @@ def boxplot(
         drawn["boxes"][row].set(facecolor=(colour, 0.25), edgecolor=colour)
         spread = np.linspace(-0.2, 0.2, len(values) + 2)[1:-1]
         ax.scatter(values, row + spread, s=9, color=colour, linewidths=0, zorder=3)
-    ax.set_yticks(range(len(samples)), [_style.text(name) for name in samples])
+    ax.set_yticks(range(len(samples)), [_style.text(name, math) for name in samples])
     ax.set(xlabel=_style.measure_label(measure), ylim=(len(samples) - 0.5, -0.5))
     ax.locator_params(axis="x", nbins=6)
     ax.grid(axis="x", alpha=0.25)
@@ -61,7 +72,12 @@ def boxplot(
 
 
 def front(
-    source: Any, dataset: str | None = None, *, measure: str = "test_score", ax: Axes | None = None
+    source: Any,
+    dataset: str | None = None,
+    *,
+    measure: str = "test_score",
+    math: bool = False,
+    ax: Axes | None = None,
 ) -> Axes:
     """Plot score against subset size.
 
@@ -72,12 +88,19 @@ def front(
     Parameters
     ----------
     source : fitted FeatureSelector, Study or DataFrame
+        A selector, or results as in `deapfs.stats`.
     dataset : str, optional
         Needed if the results have several.
-    measure : str
-        The score to plot for results. Greater must be better.
+    measure : str, default="test_score"
+        The column to plot for results.
+    math : bool, default=False
+        Whether ``$...$`` in a name is a formula.
     ax : Axes, optional
         By default, those of a new figure.
+
+    Returns
+    -------
+    Axes
     """
     if _style.is_selector(source):
         ax, sizes, measure = (
@@ -89,7 +112,7 @@ def front(
         frame = tidy(tidy(source, "n_selected"), measure)
         styles = _style.styles(frame["algorithm"])
         frame = frame[frame["dataset"] == _style.choose_dataset(frame, dataset)]
-        ax, sizes = _front_of_runs(frame, measure, styles, ax), frame["n_selected"]
+        ax, sizes = _front_of_runs(frame, measure, styles, math, ax), frame["n_selected"]
     if sizes.max() > _WIDEST_LINEAR_RATIO * sizes.min() > 0:
         ax.set_xscale("log")
         few_decades = sizes.max() < 200 * sizes.min()
@@ -118,7 +141,11 @@ def _front_of_selector(selector: Any, ax: Axes | None) -> Axes:
 
 
 def _front_of_runs(
-    frame: pd.DataFrame, measure: str, styles: dict[Any, dict[str, Any]], ax: Axes | None
+    frame: pd.DataFrame,
+    measure: str,
+    styles: dict[Any, dict[str, Any]],
+    math: bool,
+    ax: Axes | None,
 ) -> Axes:
     ax = _style.axes_for(ax)
     handles = {}
@@ -130,8 +157,9 @@ def _front_of_runs(
             sizes.mean(), scores.mean(), s=70, edgecolors="black", linewidths=0.7, zorder=3, **look
         )
     means = frame.groupby("algorithm")[["n_selected", measure]].mean()
-    means = means.sort_values(["n_selected", measure], ascending=[True, False])
-    unbeaten = means[means[measure] > means[measure].cummax().shift(fill_value=-np.inf)]
+    means["gain"] = sign_of(measure, None) * means[measure]
+    means = means.sort_values(["n_selected", "gain"], ascending=[True, False])
+    unbeaten = means[means["gain"] > means["gain"].cummax().shift(fill_value=-np.inf)]
     ax.step(unbeaten["n_selected"], unbeaten[measure], where="post", color="black", linewidth=0.8)
-    _style.legend_beside(ax, handles)
+    _style.legend_beside(ax, handles, math)
     return ax

@@ -29,6 +29,7 @@ def selection_report(
     Parameters
     ----------
     selector : fitted FeatureSelector
+        The selection to report.
     path : path
         The file to write.
     title : str, optional

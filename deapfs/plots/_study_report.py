@@ -1,6 +1,7 @@
 """The HTML report of a study."""
 
 import os
+import warnings
 from typing import Any
 
 import pandas as pd
@@ -11,11 +12,20 @@ from deapfs.plots._frequency import frequency
 from deapfs.plots._progress import convergence, subset_size
 from deapfs.plots._ranks import critical_difference
 from deapfs.plots._scores import boxplot, front
+from deapfs.stats._results import TOO_FEW
 
 _BANDS = "Lines are medians over the runs; bands span the quartiles."
 
 
 def study_report(
+    study: Any, path: str | os.PathLike[str], title: str | None, reference: str | None
+) -> None:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", message=TOO_FEW)  # The page says so itself.
+        _write(study, path, title, reference)
+
+
+def _write(
     study: Any, path: str | os.PathLike[str], title: str | None, reference: str | None
 ) -> None:
     results = study.results
@@ -27,8 +37,8 @@ def study_report(
     digits = _page.score_decimals(
         results.groupby("dataset")["test_score"].mean().abs().nsmallest(1)
     )
-    scores = stats.table(results, reference=reference, digits=digits)
-    sizes = stats.table(results, "n_selected", reference=reference, digits=1)
+    scores = stats.table(results, reference=reference, digits=digits, bold=True)
+    sizes = stats.table(results, "n_selected", reference=reference, digits=1, bold=True)
     recipes = {label: text for name in datasets for label, text in study.describe(name).items()}
     _page.write_page(
         "study.html",

@@ -8,6 +8,9 @@ from matplotlib import colormaps
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
+from deapfs.plots._figure import PaperFigure
+from deapfs.stats._export import FORMULA
+
 ALL_FEATURES = "all features"
 ACCENT, MUTED = "#1f77b4", "#777777"
 LABELS = {
@@ -33,7 +36,8 @@ def axes_for(ax: Axes | None, height: float = 3.8) -> Axes:
         # Only here, so that a report never starts a window system.
         from matplotlib import pyplot
 
-        ax = pyplot.figure(figsize=(7, height), layout="constrained").add_subplot()
+        figure = pyplot.figure(figsize=(7, height), layout="constrained", FigureClass=PaperFigure)
+        ax = figure.add_subplot()
     ax.spines[["top", "right"]].set_visible(False)
     ax.set_axisbelow(True)
     return ax
@@ -44,9 +48,12 @@ def height_for(rows: int) -> float:
     return max(2.4, 1.0 + 0.24 * rows)
 
 
-def text(name: Any) -> str:
-    """Return a user's name as a label that fits, and that matplotlib does not read as math."""
+def text(name: Any, math: bool = False) -> str:
+    """Return a user's name as a label that fits, with formulas only if they are asked for."""
     label = "".join(character if character.isprintable() else " " for character in str(name))
+    if math and len(pieces := FORMULA.split(label)) > 1:
+        pieces[::2] = [piece.replace("$", r"\$") for piece in pieces[::2]]
+        return "".join(pieces)
     if len(label) > _LONGEST_LABEL:
         half = _LONGEST_LABEL // 2
         label = f"{label[:half]}…{label[1 - half :]}"
@@ -70,7 +77,7 @@ def styles(algorithms: Iterable[Any]) -> dict[Any, dict[str, Any]]:
     }
 
 
-def legend_beside(ax: Axes, handles: Mapping[Any, Artist]) -> None:
+def legend_beside(ax: Axes, handles: Mapping[Any, Artist], math: bool) -> None:
     legend = ax.legend(
         list(handles.values()),
         ["name"] * len(handles),
@@ -82,7 +89,7 @@ def legend_beside(ax: Axes, handles: Mapping[Any, Artist]) -> None:
     )
     # Set afterwards, since matplotlib drops a label that starts with an underscore.
     for label, name in zip(legend.get_texts(), handles, strict=True):
-        label.set_text(text(name))
+        label.set_text(text(name, math))
 
 
 def is_selector(source: Any) -> bool:

@@ -6,13 +6,17 @@
 - a tidy data frame with a row per run, the column ``algorithm``, the measure and, optionally,
   ``dataset`` and ``run``;
 - a wide data frame with a column of numbers per algorithm, whose rows are paired.
+
+``measure`` names a column. Greater is better, except for ``n_selected``, ``cost``, ``n_evals``,
+``seconds``, ``search_igd`` and ``test_igd``; ``greater_is_better`` overrides that.
 """
 
 from deapfs.stats._export import export
 from deapfs.stats._friedman import friedman
 from deapfs.stats._pairwise import pairwise, win_draw_loss
 from deapfs.stats._stability import selection_frequency, stability
-from deapfs.stats._summary import summary, table
+from deapfs.stats._summary import summary
+from deapfs.stats._table import table
 
 __all__ = [
     "export",

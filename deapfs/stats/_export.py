@@ -5,35 +5,25 @@ import io
 import os
 import re
 from collections.abc import Callable
-from numbers import Real
 from pathlib import Path
 from typing import Any, Literal
 
 import pandas as pd
 from pandas.api.types import is_bool_dtype, is_numeric_dtype, is_scalar
 
+from deapfs._core.checks import check_whole
 from deapfs._core.text import runs_as_formula
+from deapfs.stats import _latex
+from deapfs.stats._cells import Markup, cell_text, column_texts, has_cells, lined_up
+from deapfs.stats._table import TOTALS
 
 SUFFIXES = {".md": "markdown", ".tex": "latex", ".csv": "csv"}
-
+# As in Pandoc, no space follows the first dollar or precedes the last: "$5 or $6" is text.
+FORMULA = re.compile(r"((?<!\\)\$(?!\s)(?:[^$\\]|\\.)+(?<!\s)\$(?!\d))")
 
 # An underscore inside a word is plain text in Markdown.
 _MARKDOWN_SPECIALS = re.compile(r"[\\`*\[\]<>|$&~]|(?<![^\W_])_|_(?![^\W_])")
-_LATEX_SPECIALS = str.maketrans(
-    {
-        **{character: f"\\{character}" for character in "&%$#_{}"},
-        # After the \\ that ends a row, these two would be read as its arguments.
-        "[": "{[}",
-        "*": "{*}",
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "±": r"$\pm$",
-    }
-)
+_MARKDOWN = Markup(signs=str, bold="**{}**".format, gap=lambda text: "")
 
 
 def export(
@@ -41,20 +31,25 @@ def export(
     to: Literal["markdown", "latex", "csv"] | str | os.PathLike[str] = "markdown",
     *,
     digits: int = 4,
+    math: bool = False,
 ) -> str:
     """Write a table as Markdown, LaTeX or CSV.
 
     Characters that the format would interpret are escaped. In CSV, text that a spreadsheet
-    would run as a formula gains a leading apostrophe. LaTeX needs the ``booktabs`` package.
+    would run as a formula gains a leading apostrophe. LaTeX needs the ``booktabs`` package;
+    Greek letters and common signs such as ``≤`` are written so that pdfLaTeX prints them.
 
     Parameters
     ----------
     table : DataFrame or Series
         Its index is written too, if it has a name or is not made of integers.
-    to : {"markdown", "latex", "csv"} or path
+    to : {"markdown", "latex", "csv"} or path, default="markdown"
         A format, or a file to write that ends in ``.md``, ``.tex`` or ``.csv``.
-    digits : int
-        Significant digits in Markdown and LaTeX. CSV keeps them all.
+    digits : int, default=4
+        Significant digits in Markdown and LaTeX. The numbers of a column share their decimal
+        places, so its larger ones may show more. CSV keeps all digits.
+    math : bool, default=False
+        Whether ``$...$`` in a name is a formula, to be typeset in Markdown and LaTeX.
 
     Returns
     -------
@@ -70,6 +65,7 @@ def export(
     """
     if not isinstance(table, pd.DataFrame | pd.Series):
         raise TypeError(f"table must be a data frame, not {type(table).__name__}.")
+    check_whole("digits", digits, 1)
     path = None if to in _WRITERS else Path(to)
     if path is not None and path.suffix.lower() not in SUFFIXES:
         raise ValueError(
@@ -77,7 +73,7 @@ def export(
             f"or a file that ends in {', '.join(SUFFIXES)}."
         )
     writer = _WRITERS[str(to) if path is None else SUFFIXES[path.suffix.lower()]]
-    text = writer(flatten(table), digits)
+    text = writer(flatten(table), digits, math)
     if path is not None:
         path.write_text(text, encoding="utf-8", newline="")
     return text
@@ -95,39 +91,51 @@ def flatten(table: pd.DataFrame | pd.Series) -> pd.DataFrame:
     return frame.set_axis(headings, axis="columns")
 
 
-def cell_text(value: Any, digits: int = 4) -> str:
-    if is_scalar(value) and pd.isna(value):
-        return ""
-    if isinstance(value, Real) and not isinstance(value, int):
-        number = float(value)
-        return f"{number:.0f}" if abs(number) >= 10 ** (digits - 1) else f"{number:.{digits}g}"
-    return " ".join(str(value).splitlines())
+def _is_numbers(column: pd.Series) -> bool:
+    return is_numeric_dtype(column) and not is_bool_dtype(column)
 
 
-def _lines(frame: pd.DataFrame, digits: int, escape: Callable[[str], str]) -> list[list[str]]:
-    rows = [frame.columns, *frame.itertuples(index=False, name=None)]
-    return [[escape(cell_text(value, digits)) for value in row] for row in rows]
+def _escaper(
+    plain: Callable[[str], str], formula: Callable[[str], str], math: bool
+) -> Callable[[str], str]:
+    def escape(text: str) -> str:
+        pieces = FORMULA.split(text) if math else [text]
+        return "".join((formula if i % 2 else plain)(piece) for i, piece in enumerate(pieces))
+
+    return escape
 
 
-def _right_aligned(frame: pd.DataFrame) -> list[bool]:
-    return [is_numeric_dtype(dtype) and not is_bool_dtype(dtype) for dtype in frame.dtypes]
+def _markdown(frame: pd.DataFrame, digits: int, math: bool) -> str:
+    escape = _escaper(
+        lambda text: _MARKDOWN_SPECIALS.sub(r"\\\g<0>", text),
+        # A bar would end the cell, and a renderer without math would take "<" for a tag.
+        lambda text: text.replace("|", r"\|").replace("<", r"\lt "),
+        math,
+    )
+    columns = [
+        [
+            escape(cell_text(heading)),
+            "---:" if _is_numbers(column) else "---",
+            *lined_up(column_texts(column, digits), _MARKDOWN, escape),
+        ]
+        for heading, column in frame.items()
+    ]
+    return "".join(f"| {' | '.join(cells)} |\n" for cells in zip(*columns, strict=True))
 
 
-def _markdown(frame: pd.DataFrame, digits: int) -> str:
-    heading, *body = _lines(frame, digits, lambda text: _MARKDOWN_SPECIALS.sub(r"\\\g<0>", text))
-    rule = ["---:" if right else "---" for right in _right_aligned(frame)]
-    return "".join(f"| {' | '.join(cells)} |\n" for cells in (heading, rule, *body))
+def _tabular(frame: pd.DataFrame, digits: int, math: bool) -> str:
+    escape = _escaper(_latex.escape, _latex.formula, math)
+    alignment, columns = "", []
+    for _, column in frame.items():
+        alignment += "r" if _is_numbers(column) else "c" if has_cells(column) else "l"
+        write = _latex.number if _is_numbers(column) else escape
+        columns.append(lined_up(column_texts(column, digits), _latex.MARKUP, write))
+    body = [list(row) for row in zip(*columns, strict=True)]
+    totals = sum(row[0] in TOTALS for row in body[-len(TOTALS) :])
+    return _latex.tabular(alignment, [escape(cell_text(name)) for name in frame], body, totals)
 
 
-def _latex(frame: pd.DataFrame, digits: int) -> str:
-    lines = _lines(frame, digits, lambda text: text.translate(_LATEX_SPECIALS))
-    heading, *body = (" & ".join(cells) + r" \\" for cells in lines)
-    alignment = "".join("r" if right else "l" for right in _right_aligned(frame))
-    opening = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", heading, r"\midrule"]
-    return "\n".join([*opening, *body, r"\bottomrule", r"\end{tabular}", ""])
-
-
-def _csv(frame: pd.DataFrame, digits: int) -> str:
+def _csv(frame: pd.DataFrame, digits: int, math: bool) -> str:
     text = io.StringIO()
     rows = [frame.columns, *frame.itertuples(index=False, name=None)]
     csv.writer(text).writerows([_csv_cell(value) for value in row] for row in rows)
@@ -140,4 +148,4 @@ def _csv_cell(value: Any) -> Any:
     return f"'{value}" if runs_as_formula(value) else value
 
 
-_WRITERS = {"markdown": _markdown, "latex": _latex, "csv": _csv}
+_WRITERS = {"markdown": _markdown, "latex": _tabular, "csv": _csv}

@@ -1,5 +1,6 @@
 """The Friedman test, with Holm's correction of the comparisons that follow it."""
 
+import warnings
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from deapfs.stats._results import check_alpha, check_reference, settle_ties, sign_of, tidy
+from deapfs.stats._results import TOO_FEW, check_alpha, check_reference, settle_ties, sign_of, tidy
 
 
 @dataclass(frozen=True)
@@ -41,14 +42,14 @@ def friedman(
     ----------
     results : Study or DataFrame
         See `deapfs.stats`.
-    measure : str
+    measure : str, default="test_score"
         The column to rank.
     reference : str, optional
         Compare this algorithm with each other one, instead of all pairs.
-    alpha : float
+    alpha : float, default=0.05
         The level for the whole family of comparisons.
     greater_is_better : bool, optional
-        By default True, except for ``n_selected``, ``n_evals`` and ``seconds``.
+        By default True, except for sizes, costs, times and IGD: see `deapfs.stats`.
 
     Returns
     -------
@@ -59,13 +60,18 @@ def friedman(
         No pair is significant unless the Friedman test itself is.
     """
     check_alpha(alpha)
-    blocks = _blocks(tidy(results, measure), measure, reference)
-    n, k = blocks.shape
-    gains = sign_of(measure, greater_is_better) * blocks.to_numpy()
-    gains = np.array([settle_ties(block, np.abs(block).max()) for block in gains])
-    statistic, p_value = stats.friedmanchisquare(*gains.T) if np.ptp(gains, 1).any() else (0, 1)
-    ranks = pd.Series(stats.rankdata(-gains, axis=1).mean(axis=0), blocks.columns, name="rank")
-    ranks = ranks.sort_values(kind="stable")
+    frame = tidy(results, measure)
+    if reference is not None:
+        check_reference(frame, reference)
+    gains = block_gains(frame, measure, greater_is_better)
+    n, k = gains.shape
+    if k < 3:
+        raise ValueError("The Friedman test needs three algorithms. For two, use pairwise.")
+    if n < 2:
+        raise ValueError("The Friedman test needs two data sets, or runs, with every algorithm.")
+    samples = gains.to_numpy().T
+    statistic, p_value = stats.friedmanchisquare(*samples) if np.ptp(samples, 0).any() else (0, 1)
+    ranks = mean_ranks(gains).sort_values(kind="stable")
 
     pairs = pd.DataFrame(
         [
@@ -81,16 +87,24 @@ def friedman(
     pairs["significant"] = (pairs["p_holm"] < alpha) & (p_value < alpha)
     standing = max(1, int((pairs["p_holm"] >= alpha).sum()))
     critical = error * stats.norm.isf(alpha / (2 * standing))
+    if critical >= k - 1:
+        warnings.warn(
+            f"{TOO_FEW} or data sets: over {n} of them, no two of {k} algorithms can differ in "
+            f"mean rank at alpha = {alpha:g}.",
+            stacklevel=2,
+        )
     return Friedman(float(statistic), float(p_value), n, ranks, pairs, float(critical))
 
 
-def _blocks(frame: pd.DataFrame, measure: str, reference: Any) -> pd.DataFrame:
-    if reference is not None:
-        check_reference(frame, reference)
+def block_gains(frame: pd.DataFrame, measure: str, greater_is_better: bool | None) -> pd.DataFrame:
+    """Return a row per complete block and a column per algorithm, in which greater is better."""
     block = "dataset" if frame["dataset"].nunique() > 1 else "run"
     means = frame.pivot_table(measure, index=block, columns="algorithm", sort=False).dropna()
-    if means.shape[1] < 3:
-        raise ValueError("The Friedman test needs three algorithms. For two, use pairwise.")
-    if len(means) < 2:
-        raise ValueError("The Friedman test needs two data sets, or runs, with every algorithm.")
-    return means
+    gains = sign_of(measure, greater_is_better) * means.to_numpy()
+    return pd.DataFrame(
+        [settle_ties(row, np.abs(row).max()) for row in gains], columns=means.columns
+    )
+
+
+def mean_ranks(gains: pd.DataFrame) -> pd.Series:
+    return gains.rank(axis="columns", ascending=False).mean().rename("rank")

@@ -1,20 +1,17 @@
 """Rank tests of one algorithm against each of the others."""
 
+import warnings
 from typing import Any, Literal
 
-import numpy as np
 import pandas as pd
-import scipy
-from numpy.lib import NumpyVersion
-from scipy import stats
 
-from deapfs.stats._results import check_alpha, check_reference, settle_ties, sign_of, tidy
+from deapfs.stats._rank_tests import mann_whitney, wilcoxon
+from deapfs.stats._results import TOO_FEW, check_alpha, check_reference, sign_of, tidy
 
 Test = Literal["wilcoxon", "mannwhitney"]
 
 _OUTCOMES = {"+": "win", "=": "draw", "-": "loss"}
-_MOST_ENUMERATED_PAIRS = 13
-_NORMAL_APPROXIMATION = "approx" if NumpyVersion(scipy.__version__) < "1.15.0" else "asymptotic"
+_TESTS = {"wilcoxon": wilcoxon, "mannwhitney": mann_whitney}
 
 
 def pairwise(
@@ -28,21 +25,24 @@ def pairwise(
 ) -> pd.DataFrame:
     """Test one algorithm against every other, on each data set.
 
+    Up to 30 runs the p-values are exact, with ties too. There is a warning if the runs are so
+    few that no outcome could reach `alpha`.
+
     Parameters
     ----------
     results : Study or DataFrame
         See `deapfs.stats`.
     reference : str
         The algorithm that the others are compared with.
-    measure : str
+    measure : str, default="test_score"
         The column to compare.
-    test : {"wilcoxon", "mannwhitney"}
+    test : {"wilcoxon", "mannwhitney"}, default="wilcoxon"
         Wilcoxon's signed-rank test pairs the runs by number, and needs six unequal pairs to
         reach 5%. The Mann-Whitney U test treats them as independent. Both are two-sided.
-    alpha : float
+    alpha : float, default=0.05
         The level of each single test.
     greater_is_better : bool, optional
-        By default True, except for ``n_selected``, ``n_evals`` and ``seconds``.
+        By default True, except for sizes, costs, times and IGD: see `deapfs.stats`.
 
     Returns
     -------
@@ -63,7 +63,7 @@ def pairwise(
     frame = tidy(results, measure)
     check_reference(frame, reference)
     sign = sign_of(measure, greater_is_better)
-    rows = []
+    rows, hopeless = [], []
     for dataset, on_dataset in frame.groupby("dataset", sort=False):
         samples = {
             algorithm: runs.set_index("run")[measure]
@@ -82,36 +82,20 @@ def pairwise(
                         f"{reference!r} and {algorithm!r} share no run number on {dataset!r}. "
                         "For unpaired runs, pass test='mannwhitney'."
                     )
-            p_value, lead = _TESTS[test](ours.to_numpy(), theirs.to_numpy())
+            p_value, lead, least_p = _TESTS[test](ours.to_numpy(), theirs.to_numpy())
             mark = "=" if p_value >= alpha else "+" if sign * lead > 0 else "-"
             rows.append((dataset, algorithm, ours.mean() - theirs.mean(), p_value, mark))
+            if min(p_value, least_p) >= alpha:
+                hopeless.append((algorithm, dataset, len(ours), len(theirs), least_p))
+    if hopeless:
+        algorithm, dataset, n_ours, n_theirs, least_p = hopeless[0]
+        warnings.warn(
+            f"{TOO_FEW} for {len(hopeless)} of {len(rows)} comparison(s), whose '=' says nothing: "
+            f"with {n_ours} of {reference!r} and {n_theirs} of {algorithm!r} on {dataset!r}, the "
+            f"{test} test cannot give p below {least_p:.3g}, and alpha is {alpha:g}.",
+            stacklevel=2,
+        )
     return pd.DataFrame(rows, columns=["dataset", "algorithm", "difference", "p_value", "mark"])
-
-
-def _wilcoxon(ours: np.ndarray, theirs: np.ndarray) -> tuple[float, float]:
-    gaps = settle_ties(ours - theirs, np.abs([ours, theirs]).max())
-    gaps = gaps[gaps != 0]
-    if len(gaps) < 2:
-        return 1.0, 0.0
-    lead = np.sign(gaps) @ stats.rankdata(np.abs(gaps))
-    # Left to itself, SciPy treats ties differently from release to release.
-    method: Any = "auto"
-    if len(np.unique(np.abs(gaps))) < len(gaps):
-        every_sign = stats.PermutationMethod(n_resamples=2**_MOST_ENUMERATED_PAIRS)
-        method = every_sign if len(gaps) <= _MOST_ENUMERATED_PAIRS else _NORMAL_APPROXIMATION
-    return float(stats.wilcoxon(gaps, method=method).pvalue), lead
-
-
-def _mann_whitney(ours: np.ndarray, theirs: np.ndarray) -> tuple[float, float]:
-    pooled = np.concatenate([ours, theirs])
-    pooled = settle_ties(pooled, np.abs(pooled).max())
-    if np.ptp(pooled) == 0:
-        return 1.0, 0.0
-    result = stats.mannwhitneyu(pooled[: len(ours)], pooled[len(ours) :])
-    return float(result.pvalue), result.statistic - len(ours) * len(theirs) / 2
-
-
-_TESTS = {"wilcoxon": _wilcoxon, "mannwhitney": _mann_whitney}
 
 
 def win_draw_loss(marks: pd.DataFrame) -> pd.DataFrame:

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
-_COSTS = ("n_selected", "n_evals", "seconds")
+_COSTS = ("n_selected", "cost", "n_evals", "seconds", "search_igd", "test_igd")
+TOO_FEW = "Too few runs"
 
 
 def tidy(results: Any, measure: str) -> pd.DataFrame:

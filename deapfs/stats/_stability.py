@@ -13,6 +13,11 @@ def selection_frequency(supports: Any) -> pd.Series:
     ----------
     supports : DataFrame or array of shape (n_runs, n_features)
         Boolean masks, such as ``study.supports(dataset, algorithm)``.
+
+    Returns
+    -------
+    Series
+        A share from 0 to 1 for each feature.
     """
     frequency = _masks(supports).mean().rename("frequency").rename_axis("feature")
     return frequency.sort_values(ascending=False, kind="stable")

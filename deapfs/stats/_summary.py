@@ -1,10 +1,9 @@
-"""Tables of means."""
+"""Means and spreads of the runs."""
 
 from typing import Any
 
 import pandas as pd
 
-from deapfs.stats._pairwise import Test, pairwise, win_draw_loss
 from deapfs.stats._results import sign_of, tidy
 
 
@@ -17,10 +16,10 @@ def summary(
     ----------
     results : Study or DataFrame
         See `deapfs.stats`.
-    measure : str
+    measure : str, default="test_score"
         The column to describe.
     greater_is_better : bool, optional
-        By default True, except for ``n_selected``, ``n_evals`` and ``seconds``.
+        By default True, except for sizes, costs, times and IGD: see `deapfs.stats`.
 
     Returns
     -------
@@ -37,50 +36,3 @@ def summary(
         if other != measure and other in frame:
             columns[other] = (other, "mean")
     return frame.groupby(["dataset", "algorithm"], sort=False).agg(**columns).reset_index()
-
-
-def table(
-    results: Any,
-    measure: str = "test_score",
-    *,
-    reference: Any = None,
-    test: Test = "wilcoxon",
-    alpha: float = 0.05,
-    greater_is_better: bool | None = None,
-    digits: int = 3,
-    percent: bool = False,
-) -> pd.DataFrame:
-    """Lay results out as papers do: a row per data set and a column per algorithm.
-
-    Parameters
-    ----------
-    results, measure, test, alpha, greater_is_better
-        As in `pairwise`.
-    reference : str, optional
-        Add the marks of `pairwise` against this algorithm, and its win/draw/loss as a last row.
-    digits : int
-        Decimal places.
-    percent : bool
-        Multiply by 100.
-
-    Returns
-    -------
-    DataFrame
-        Cells of text, such as ``0.803 ± 0.026 +``, ready for `export`.
-    """
-    scale = 100 if percent else 1
-    rows: dict[Any, dict[Any, str]] = {}
-    for row in summary(results, measure).itertuples():
-        spread = f" ± {scale * row.std:.{digits}f}" if row.runs > 1 else ""
-        rows.setdefault(row.dataset, {})[row.algorithm] = f"{scale * row.mean:.{digits}f}{spread}"
-    totals = []
-    if reference is not None:
-        marks = pairwise(
-            results, reference, measure, test=test, alpha=alpha, greater_is_better=greater_is_better
-        )
-        for row in marks.itertuples():
-            rows[row.dataset][row.algorithm] += f" {row.mark}"
-        counts = win_draw_loss(marks).itertuples()
-        totals = [{row.algorithm: f"{row.win}/{row.draw}/{row.loss}" for row in counts}]
-    index = pd.Index([*rows, *["win/draw/loss"] * len(totals)], name="dataset")
-    return pd.DataFrame([*rows.values(), *totals], index=index).fillna("")

@@ -6,7 +6,10 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib import pyplot, rcParams
+from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 from sklearn.datasets import load_wine
 from sklearn.feature_selection import SelectKBest
 
@@ -151,6 +154,43 @@ def test_the_selection_report_keeps_names_as_text(selector, tmp_path):
 def test_a_study_of_one_filter_and_one_run_has_a_report(tmp_path):
     compare([SelectKBest(k=1)], ["diabetes"], runs=1).report(tmp_path / "r.html")
     assert len(Page(tmp_path / "r.html").pictures) == 3
+
+
+@pytest.fixture
+def figure():
+    yield plots.boxplot(pd.DataFrame({"first": [1, 2], "β": [3, 4]})).figure
+    pyplot.close("all")
+
+
+@pytest.mark.parametrize(("suffix", "type_3"), [("pdf", b"/Type3"), ("eps", b"/FontType 3")])
+def test_saved_figures_have_no_type_3_fonts(figure, tmp_path, suffix, type_3):
+    path = tmp_path / f"figure.{suffix}"
+    figure.savefig(path)
+    assert type_3 not in path.read_bytes()
+    assert rcParams["pdf.fonttype"] == rcParams["ps.fonttype"] == 3
+    Figure.savefig(figure, path)
+    assert type_3 in path.read_bytes()
+
+
+def test_the_pages_of_one_pdf_keep_to_its_fonts(figure, tmp_path):
+    def write(path, save):
+        with PdfPages(path, metadata={"CreationDate": None}) as pages:
+            save(pages)
+        return path.read_bytes()
+
+    figure.set_layout_engine("none")
+    ours = write(tmp_path / "a.pdf", lambda pages: pages.savefig(figure))
+    assert ours == write(tmp_path / "b.pdf", lambda to: Figure.savefig(figure, to, format="pdf"))
+
+
+@pytest.mark.parametrize("plot", [plots.boxplot, plots.front, plots.critical_difference])
+def test_a_label_is_a_formula_only_when_asked(plot):
+    names = [r"$\mu$=0.5 for $5", "b", "c"] * 4
+    runs = pd.DataFrame({"algorithm": names, "test_score": range(12), "n_selected": 3})
+    for math, label in (False, r"\$\mu\$=0.5 for \$5"), (True, r"$\mu$=0.5 for \$5"):
+        figure = plot(runs, math=math, ax=Figure().add_subplot()).figure
+        figure.draw_without_rendering()
+        assert any(text.get_text().startswith(label) for text in figure.findobj(Text))
 
 
 def test_bad_input_is_named(study, ax):

@@ -1,6 +1,7 @@
 """Each test against a calculation from its definition, in exact or elementary arithmetic."""
 
 import math
+import warnings
 from itertools import combinations, product
 from statistics import NormalDist
 
@@ -49,7 +50,7 @@ def test_wilcoxon_matches_enumeration_despite_rounding_noise(seed, levels):
 
 
 def test_wilcoxon_on_many_tied_pairs_matches_the_normal_approximation():
-    gaps = [int(gap) for gap in np.random.default_rng(0).integers(-3, 6, 40) if gap]
+    gaps = [int(gap) for gap in np.random.default_rng(0).integers(-3, 6, 50) if gap]
     n, sizes = len(gaps), [abs(gap) for gap in gaps]
     positive = sum(rank for rank, gap in zip(ranks_of(sizes), gaps, strict=True) if gap > 0)
     variance = n * (n + 1) * (2 * n + 1) / 24 - tie_term(sizes) / 48
@@ -82,7 +83,43 @@ def test_mann_whitney_matches_enumeration():
     assert pair(ours, theirs, test="mannwhitney").p_value == pytest.approx(expected)
 
 
-def test_mann_whitney_with_ties_matches_the_normal_approximation():
+@pytest.mark.filterwarnings("ignore:Too few runs")
+@pytest.mark.parametrize("sizes", [(3, 3), (2, 9), (7, 4), (6, 6), (1, 5)])
+def test_mann_whitney_with_ties_matches_enumeration(sizes):
+    pooled = np.random.default_rng(sizes).integers(3, size=sum(sizes))
+    pooled[: sizes[0]] += 1
+    deviations = [
+        abs(u_statistic(pooled[list(some)], np.delete(pooled, some)) - math.prod(sizes) / 2)
+        for some in combinations(range(len(pooled)), sizes[0])
+    ]
+    row = pair(*np.split(pooled, sizes[:1]), test="mannwhitney")
+    assert row.p_value == pytest.approx(np.mean(np.array(deviations) >= deviations[0]))
+
+
+def test_equal_gaps_make_wilcoxon_a_sign_test():
+    expected = 2 * sum(math.comb(20, k) for k in range(6)) / 2**20
+    assert pair([1] * 15 + [-1] * 5, [0] * 20).p_value == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("test", "alpha", "runs", "p_value"),
+    [("wilcoxon", 0.05, 5, 1 / 16), ("wilcoxon", 0.01, 7, 1 / 64), ("mannwhitney", 0.05, 3, 0.1)],
+)
+def test_runs_too_few_for_any_mark_give_a_warning(test, alpha, runs, p_value):
+    with pytest.warns(UserWarning, match=f"Too few runs.*below {p_value:.3g}"):
+        assert pair([0.9] * runs, [0.8] * runs, test=test, alpha=alpha).p_value == p_value
+    with warnings.catch_warnings(action="error"):
+        assert pair([0.9] * (runs + 1), [0.8] * (runs + 1), test=test, alpha=alpha).mark == "+"
+
+
+def test_blocks_too_few_for_any_pair_give_a_warning():
+    with pytest.warns(UserWarning, match="Too few runs or data sets"):
+        stats.friedman(pd.DataFrame([[1, 2, 3]] * 2))
+    with warnings.catch_warnings(action="error"):
+        assert stats.friedman(pd.DataFrame([[1, 2, 3]] * 3)).pairs["significant"].any()
+
+
+def test_mann_whitney_on_many_tied_runs_matches_the_normal_approximation():
     rng = np.random.default_rng(2)
     ours, theirs = rng.integers(2, 9, 40).tolist(), rng.integers(0, 8, 40).tolist()
     variance = 1600 / 12 * (81 - tie_term(ours + theirs) / (80 * 79))
