@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 from scipy import sparse
 
 from deapfs.datasets._table import (
@@ -24,7 +25,6 @@ from deapfs.datasets._table import (
     sparse_columns,
     text_columns,
     unique_names,
-    warn,
 )
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
@@ -32,11 +32,14 @@ _START = re.compile(r"(?:\s*+%[^\r\n]*+)*+\s*+@(?:relation|attribute)\s", re.I)
 _ATTRIBUTE = re.compile(rf"({_QUOTED}|[^\s{{]++)\s*+(.+)")
 _BEFORE_COMMENT = re.compile(rf"(?:{_QUOTED}|[^%\s]|\s++(?!%)|(?<=\S)%)*+")
 _VALUE = re.compile(rf"\s*+((?:\d++\s++)?(?:{_QUOTED})\s*+(?=,|$)|[^,]*+)(,?)")
+_WORD = re.compile(rf"(?:{_QUOTED})(?![^\s,])|[^\s,]++")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 _MISSING = ("?", "<null>", "")
 _MISSING_CELL = "\0"  # No text file holds it, so it cannot be confused with a quoted '?'.
 
 _Lines = Iterator[tuple[int, str]]
+_Body = tuple[list[Any], list[int], dict[int, Any]]
+"""The columns, each row's line, and the numeric columns as they are spelled, by position."""
 
 
 @dataclass
@@ -57,19 +60,20 @@ def read_arff(text: str) -> RawTable:
     if first is None:
         raise ValueError("there are no rows after @data")
     read = _read_sparse if first[1].startswith("{") else _read_dense
-    arrays, numbers = read(chain([first], lines), attributes)
+    arrays, numbers, texts = read(chain([first], lines), attributes)
     names = unique_names([attribute.name for attribute in attributes])
     columns = dict(zip(names, arrays, strict=True))
 
     inputs, outputs = roles.get("@input", []), roles.get("@output", [])
     if unknown := [name for name in inputs + outputs if name not in columns]:
         raise ValueError(f"@inputs or @outputs names {some(unknown)}, but no @attribute does")
-    if len(outputs) > 1:
-        warn(f"there are several @outputs ({some(outputs)}); drop those that are not the target")
     if inputs and outputs:
         listed = {*inputs, *outputs}
         columns = {name: column for name, column in columns.items() if name in listed}
-    return RawTable(columns, numbers, target=outputs[-1] if outputs else None)
+    elif inputs:
+        outputs = [name for name in columns if name not in inputs]
+    originals = {names[position]: cells for position, cells in texts.items()}
+    return RawTable(columns, numbers, outputs, last_target_only=True, originals=originals)
 
 
 def _content(text: str) -> _Lines:
@@ -92,7 +96,9 @@ def _read_header(lines: _Lines) -> tuple[list[_Attribute], dict[str, list[str]]]
             attributes.append(_attribute(number, body))
             check_size(1, len(attributes))
         elif keyword.removesuffix("s") in ("@input", "@output"):
-            roles[keyword.removesuffix("s")] = [_unquote(name, number) for name in _split(body)]
+            is_one_name = any(attribute.name == body for attribute in attributes)
+            listed = [body] if is_one_name else _listed(body)
+            roles[keyword.removesuffix("s")] = [_unquote(name, number) for name in listed]
         elif keyword != "@relation":
             raise ValueError(f"line {number}: expected @attribute, then @data, not {quote(line)}")
     raise ValueError("the @data line is missing")
@@ -104,7 +110,7 @@ def _attribute(number: int, declaration: str) -> _Attribute:
         raise ValueError(f"line {number}: an @attribute needs a name and a type")
     name, kind = _unquote(match[1], number), match[2]
     if kind.startswith("{") and kind.endswith("}"):
-        labels = (_unquote(label, number) for label in _split(kind[1:-1]))
+        labels = (_unquote(label, number) for label in _listed(kind[1:-1]))
         return _Attribute(name, labels=list(dict.fromkeys(labels)))
     if re.match(r"(numeric|real|integer)\b", kind, re.I):
         return _Attribute(name, numeric=True)
@@ -127,6 +133,12 @@ def _split(text: str) -> list[str]:
     return values
 
 
+def _listed(text: str) -> list[str]:
+    """Split at commas or, if there are none, at blanks, as Weka allows."""
+    values = _split(text)
+    return values if len(values) > 1 else _WORD.findall(text)
+
+
 def _unquote(value: str, number: int) -> str:
     if not value.startswith(("'", '"')):
         return value
@@ -145,15 +157,16 @@ def _dense_row(number: int, line: str, width: int) -> Row:
         raise ValueError(f"line {number} is a sparse row, but the first row is dense")
     if len(values) == width + 1 and not values[-1]:
         values.pop()
+    if len(values) < width and all(values[:-1]) and len(words := _WORD.findall(line)) > len(values):
+        values = words
     if len(values) != width:
         raise ValueError(
-            f"line {number} has {len(values)} comma-separated values, "
-            f"but {width} attributes are declared"
+            f"line {number} has {len(values)} values, but {width} attributes are declared"
         )
     return number, [_cell(value, number) for value in values]
 
 
-def _read_dense(lines: _Lines, attributes: list[_Attribute]) -> tuple[list[Any], list[int]]:
+def _read_dense(lines: _Lines, attributes: list[_Attribute]) -> _Body:
     width = len(attributes)
     texts, numbers = text_columns((_dense_row(*line, width) for line in lines), width)
     columns: list[Any] = []
@@ -165,10 +178,15 @@ def _read_dense(lines: _Lines, attributes: list[_Attribute]) -> tuple[list[Any],
         distinct = zip(encoded.dictionary.to_pylist(), first_rows.tolist(), strict=True)
         values = np.array([decode(cell, numbers[row]) for cell, row in distinct])
         columns.append(decode.column(values[codes]))
-    return columns, numbers
+    spellings = {
+        position: pc.replace_substring(cells, _MISSING_CELL, "?")
+        for position, cells in enumerate(texts)
+        if attributes[position].numeric
+    }
+    return columns, numbers, spellings
 
 
-def _read_sparse(lines: _Lines, attributes: list[_Attribute]) -> tuple[list[Any], list[int]]:
+def _read_sparse(lines: _Lines, attributes: list[_Attribute]) -> _Body:
     decoders = [_Decoder(attribute) for attribute in attributes]
     for decoder in decoders:
         if not decoder.attribute.numeric and decoder.attribute.labels is None:
@@ -188,17 +206,24 @@ def _read_sparse(lines: _Lines, attributes: list[_Attribute]) -> tuple[list[Any]
     shape = (len(numbers), len(attributes))
     matrix = sparse.csr_array((np.array(values), np.array(indices), ends), shape=shape)
     columns = zip(sparse_columns(matrix), decoders, stays_sparse, strict=True)
-    return [
-        column if stays else decoder.column(np.asarray(column))
-        for column, decoder, stays in columns
-    ], numbers
+    return (
+        [
+            column if stays else decoder.column(np.asarray(column))
+            for column, decoder, stays in columns
+        ],
+        numbers,
+        {},
+    )
 
 
 def _sparse_row(number: int, line: str, width: int) -> dict[int, str]:
     if not (line.startswith("{") and line.endswith("}")):
         raise ValueError(f"line {number}: a sparse row must be enclosed in braces")
     row: dict[int, str] = {}
-    for entry in _split(line[1:-1]) if line[1:-1].strip() else ():
+    entries = _split(line[1:-1]) if line[1:-1].strip() else []
+    if len(entries) == 1 and len(words := _WORD.findall(entries[0])) % 2 == 0:
+        entries = [" ".join(pair) for pair in zip(words[::2], words[1::2], strict=True)]
+    for entry in entries:
         match = re.fullmatch(r"([0-9]{1,18})\s+(.+)", entry)
         if not match or int(match[1]) >= width or int(match[1]) in row:
             raise ValueError(

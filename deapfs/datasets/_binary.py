@@ -1,7 +1,6 @@
-"""Read Excel, Parquet and MATLAB files, checking the declared size before the contents."""
+"""Read Excel and Parquet files, checking the declared size before the contents."""
 
 import io
-import math
 import warnings
 import zipfile
 from collections.abc import Iterator
@@ -9,12 +8,10 @@ from contextlib import closing
 from itertools import islice
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
-from scipy import sparse
 
-from deapfs.datasets._layout import table_from_rows
+from deapfs.datasets._layout import table_from_columns, table_from_rows
 from deapfs.datasets._table import (
     Options,
     RawTable,
@@ -24,7 +21,6 @@ from deapfs.datasets._table import (
     decoding,
     option,
     some,
-    sparse_columns,
     unique_names,
     warn,
 )
@@ -63,7 +59,10 @@ def read_excel(data: bytes, options: Options) -> RawTable:
 
 
 def _has_table(sheet: Any, options: Options) -> bool:
-    wide_rows = (line for line, cells in _sheet_rows(sheet, options) if sum(map(bool, cells)) > 1)
+    width = 1 if options.is_labels else 2
+    wide_rows = (
+        line for line, cells in _sheet_rows(sheet, options) if sum(map(bool, cells)) >= width
+    )
     return len(list(islice(wide_rows, 2))) == 2
 
 
@@ -107,68 +106,29 @@ def read_parquet(data: bytes, options: Options) -> RawTable:
         index = (stored.schema.pandas_metadata or {}).get("index_columns", [])
         # pandas stores its index last, where it would be taken for the target.
         columns = sorted(
-            (
-                (name, _from_arrow(column))
-                for name, column in zip(stored.column_names, stored.columns, strict=True)
-                if not name.startswith("__index_level_")
-            ),
+            zip(stored.column_names, stored.columns, strict=True),
             key=lambda item: item[0] not in index,
         )
+        if options.transpose:
+            texts = [(name, column.cast(pa.string()).fill_null("")) for name, column in columns]
+    if options.transpose:
+        return table_from_columns(([name, *cells.to_pylist()] for name, cells in texts), options)
+    nameless = [column for name, column in columns if name.startswith("__index_level_")]
+    columns = [(name, column) for name, column in columns if not name.startswith("__index_level_")]
     names = unique_names([name for name, _ in columns])
-    return RawTable(dict(zip(names, (column for _, column in columns), strict=True)))
+    table = RawTable({}, not_features={"__null_dask_index__"})
+    with decoding("a Parquet file"):
+        table.index = _from_arrow(nameless[0]) if nameless else None
+        for name, (_, column) in zip(names, columns, strict=True):
+            table.columns[name] = _from_arrow(column)
+            if pa.types.is_decimal(column.type):
+                table.originals[name] = column.to_pandas().array
+            elif pa.types.is_integer(column.type) and column.null_count:
+                table.originals[name] = pd.array(column.to_pylist())
+    return table
 
 
 def _from_arrow(column: pa.ChunkedArray) -> Any:
     if pa.types.is_decimal(column.type) or pa.types.is_null(column.type):
         column = column.cast(pa.float64())
     return column.to_pandas().array
-
-
-def read_matlab(data: bytes, options: Options) -> RawTable:
-    from scipy.io import loadmat, whosmat
-
-    if data.startswith(b"MATLAB 7.3"):
-        raise ValueError("MATLAB 7.3 files are not read; save it again with the -v7 flag")
-    with decoding("a MATLAB file"):
-        declared = whosmat(io.BytesIO(data))
-    found = {name.upper(): name for name, _, _ in declared}
-    if "X" not in found or "Y" not in found:
-        raise ValueError(
-            f"it needs the variables X and Y, but has {some(found.values()) or 'none'}"
-        )
-    wanted = [found["X"], found["Y"]]
-    for name, shape, kind in declared:
-        if name in wanted:
-            rows, columns = (*shape, 1, 1)[:2]
-            check_size(
-                rows,
-                columns if name == wanted[0] else 1,
-                0 if kind == "sparse" else math.prod(shape),
-            )
-    with decoding("a MATLAB file"):
-        variables = loadmat(io.BytesIO(data), variable_names=wanted)
-        X, Y = (variables[name] for name in wanted)
-        for matrix in filter(sparse.issparse, (X, Y)):
-            matrix.tocsc().check_format(full_check=True)
-
-    if not hasattr(X, "ndim") or X.ndim != 2 or X.dtype.kind not in "biuf":
-        raise ValueError("X must be a matrix of real numbers")
-    n_rows = X.shape[0]
-    if np.shape(Y) not in ((n_rows,), (n_rows, 1), (1, n_rows)):
-        raise ValueError(
-            f"X has the shape {X.shape} and Y {np.shape(Y)}; Y needs one value for each row of X"
-        )
-    features = sparse_columns(X) if sparse.issparse(X) else list(X.astype(np.float64).T)
-    columns = {f"f{position}": column for position, column in enumerate(features, 1)}
-    return RawTable({**columns, "Y": _matlab_target(Y)})
-
-
-def _matlab_target(Y: Any) -> np.ndarray | pd.Categorical:
-    values = (Y.toarray() if sparse.issparse(Y) else Y).ravel()
-    if values.dtype == object and all(getattr(cell, "size", 0) == 1 for cell in values):
-        values = np.array([cell.item() for cell in values])
-    if values.dtype.kind == "U":
-        return pd.Categorical(np.char.strip(values))
-    if values.dtype.kind not in "biuf":
-        raise ValueError("Y must hold real numbers or text")
-    return values.astype(np.float64 if values.dtype.kind == "f" else np.int64)

@@ -91,7 +91,7 @@ def typed(table: RawTable, name: str, options: Options) -> np.ndarray | pd.Categ
     distinct, codes = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
     counts = np.bincount(codes)
     present = np.array([not is_missing(cell, options) for cell in distinct])
-    plain = [_plain_number(cell, options) for cell in distinct]
+    plain = [plain_number(cell, options) for cell in distinct]
     unread = present & np.array([number is None for number in plain])
     if not unread.any():
         texts = pa.array(np.where(present, np.array(plain, dtype=object), "nan").tolist())
@@ -125,7 +125,7 @@ def typed(table: RawTable, name: str, options: Options) -> np.ndarray | pd.Categ
     return labels
 
 
-def _plain_number(cell: str, options: Options) -> str | None:
+def plain_number(cell: str, options: Options) -> str | None:
     """Respell a number as programs write it, or return None if it is not one."""
     cell = cell.replace(_MINUS, "-")
     mark = options.decimal or "."

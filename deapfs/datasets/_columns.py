@@ -22,14 +22,25 @@ def find_column(names: Sequence[str], key: str | int, role: str) -> str:
 
 
 def find_columns(names: Sequence[str], keys: Iterable[str | int], role: str) -> list[str]:
-    """Resolve keys, each a column, else a comma-separated list, else a shell-style pattern."""
-    found: set[str] = set()
-    for key in keys:
-        if not isinstance(key, str) or key in names:
-            matches = []
-        elif "," in key:
-            matches = find_columns(names, map(str.strip, key.split(",")), role)
-        else:
-            matches = [name for name in names if fnmatchcase(name, key)]
-        found.update(matches or [find_column(names, key, role)])
+    """Return the columns that `keys` match, in the table's order."""
+    found = match_columns(names, keys, role)
     return [name for name in names if name in found]
+
+
+def match_columns(names: Sequence[str], keys: Iterable[str | int], role: str) -> dict[str, bool]:
+    """Resolve keys, each a column, else a comma-separated list, else a shell-style pattern.
+
+    The result has the columns in the order asked for, and says of each whether it was named
+    outright.
+    """
+    found: dict[str, bool] = {}
+    for key in keys:
+        if not isinstance(key, str) or key in names or " ".join(key.split()) in names:
+            matches = {}
+        elif "," in key:
+            matches = match_columns(names, map(str.strip, key.split(",")), role)
+        else:
+            matches = {name: False for name in names if fnmatchcase(name, key)}
+        for name, outright in (matches or {find_column(names, key, role): True}).items():
+            found[name] = outright or found.get(name, False)
+    return found

@@ -15,7 +15,7 @@ from deapfs.datasets._cells import (
     typed,
     with_decimal_mark,
 )
-from deapfs.datasets._columns import find_column, find_columns
+from deapfs.datasets._columns import find_column, find_columns, match_columns
 from deapfs.datasets._table import Options, RawTable, option, quote, some, warn
 
 
@@ -23,22 +23,22 @@ from deapfs.datasets._table import Options, RawTable, option, quote, some, warn
 class Dataset:
     """A table divided into features, target and groups.
 
-    Attributes
+    Parameters
     ----------
     name : str
         The data set's name, or the file's name without its suffixes.
     X : pandas.DataFrame
         The features, under unique string names. Nominal columns have the ``category`` dtype.
         The numbers of a sparse file are in sparse columns with fill value 0.
-    y : pandas.Series
-        The target.
-    groups : pandas.Series or None
+    y : pandas.Series or pandas.DataFrame
+        The target, or a column for each of several targets.
+    groups : pandas.Series, default=None
         The group of each row, if a column was named for that.
     """
 
     name: str
     X: pd.DataFrame
-    y: pd.Series
+    y: pd.Series | pd.DataFrame
     groups: pd.Series | None = None
 
 
@@ -47,60 +47,104 @@ def assemble(
     table: RawTable,
     options: Options,
     *,
-    target: str | int | None,
+    target: Iterable[str | int],
     groups: str | int | None,
     drop: Iterable[str | int],
     nominal: Iterable[str | int],
 ) -> Dataset:
     names = list(table.columns)
-    dropped = set(find_columns(names, drop, "drop"))
-    labelled = set(find_columns(names, nominal, "nominal"))
+    if len(names) == 1 and table.hint and not table.targets:
+        raise ValueError(table.hint)
+    dropped = match_columns(names, drop, "drop")
+    labelled = {*find_columns(names, nominal, "nominal")}
     group_name = None if groups is None else find_column(names, groups, "groups")
-    wanted = [column for column in table.columns if column not in dropped and column != group_name]
-    if target is not None:
-        target_name = find_column(names, target, "target")
-    elif table.target is not None and table.target not in wanted:
-        raise ValueError(
-            f"{quote(table.target)} is the target; to leave it out, set {option('target')}"
-        )
-    elif wanted:
-        target_name = table.target or wanted[-1]
-    else:
-        raise ValueError("no column is left for the target")
-    if target_name == group_name:
-        raise ValueError(f"column {quote(target_name)} cannot be both the target and the groups")
-    features = [column for column in wanted if column != target_name]
-    if table.row_labels in features:
-        features.remove(table.row_labels)
-        warn("the nameless first column was left out as row labels; give it a name to use it")
-    if not features:
-        raise ValueError(f"no feature is left beside the target {quote(target_name)}")
-    if not len(table.columns[target_name]):
+    wanted = [column for column in names if column not in dropped and column != group_name]
+    targets = [
+        column
+        for column, outright in match_columns(names, target, "target").items()
+        if outright or not (dropped.get(column) or column == group_name)
+    ]
+    if target and not targets:
+        raise ValueError("every column that the target matches is dropped, or is the groups")
+    targets = targets or _default_targets(table, wanted)
+    if group_name in targets:
+        raise ValueError(f"column {quote(group_name)} cannot be both the target and the groups")
+    features = _features(table, wanted, targets)
+    if not table.n_rows:
         raise ValueError("there are no rows")
 
+    as_text = labelled | table.nominal
     untyped = [
         column
-        for column in (*features, target_name)
-        if isinstance(table.columns[column], pa.Array) and column not in labelled
+        for column in (*features, *targets)
+        if isinstance(table.columns[column], pa.Array) and column not in as_text
     ]
     options = with_decimal_mark(table, untyped, options)
 
     def values(column: str) -> Any:
-        return _values(table, column, options, column in labelled or column == group_name)
+        return _values(table, column, options, column in as_text or column == group_name)
 
     columns = {column: values(column) for column in features}
     if empty := [column for column in features if _is_empty(columns[column])]:
         warn(f"these columns have no values: {some(empty)}")
-    y = _complete(table, target_name, values(target_name), "target")
-    if target_name in untyped and isinstance(y.dtype, pd.CategoricalDtype):
-        for label in y.cat.categories:
-            if label.lower() in MISSING_NUMBER - {"none"}:
-                warn(f"{label!r} in the target was taken for a class, not for a missing value")
-    if group_name is None:
-        return Dataset(name, pd.DataFrame(columns), y)
+    ys = {column: _complete(table, column, values(column), "target") for column in targets}
+    for column, y in ys.items():
+        if column in untyped and isinstance(y.dtype, pd.CategoricalDtype):
+            for label in y.cat.categories:
+                if label.lower() in MISSING_NUMBER - {"none"}:
+                    warn(f"{label!r} in the target was taken for a class, not for a missing value")
     return Dataset(
-        name, pd.DataFrame(columns), y, _complete(table, group_name, values(group_name), "groups")
+        name,
+        pd.DataFrame(columns),
+        ys[targets[0]] if len(ys) == 1 else _label_matrix(pd.DataFrame(ys), labelled),
+        None if group_name is None else _complete(table, group_name, values(group_name), "groups"),
     )
+
+
+def _default_targets(table: RawTable, wanted: list[str]) -> list[str]:
+    if not table.targets:
+        candidates = [column for column in wanted if column not in table.not_features]
+        if not candidates:
+            raise ValueError("no column is left for the target")
+        return candidates[-1:]
+    if table.targets[0] not in table.columns:
+        raise ValueError(
+            f"the target {some(table.targets)} is absent; set {option('labels')} or "
+            f"{option('target')}. {table.hint}".strip()
+        )
+    targets = [column for column in table.targets if column in wanted]
+    if not targets:
+        raise ValueError(
+            f"{some(table.targets)} is the target; to leave it out, set {option('target')}"
+        )
+    if table.last_target_only and len(targets) > 1:
+        warn(
+            f"of the possible targets {some(targets)}, the last was taken and the others left "
+            f"out; {option('target')} names one or several"
+        )
+        return targets[-1:]
+    return targets
+
+
+def _features(table: RawTable, wanted: list[str], targets: list[str]) -> list[str]:
+    excluded = {*targets, *table.not_features, *(table.targets if len(table.targets) > 1 else ())}
+    features = [column for column in wanted if column not in excluded]
+    if table.row_labels in features:
+        features.remove(table.row_labels)
+        warn("the nameless first column was left out as row labels; give it a name to use it")
+    if not features:
+        raise ValueError(f"no feature is left beside the target {some(targets)}")
+    return features
+
+
+def _label_matrix(y: pd.DataFrame, labelled: set[str]) -> pd.DataFrame:
+    """Make integers of 0/1 flags, however stored: scikit-learn takes no other label matrix."""
+    flags = [
+        name
+        for name, column in y.items()
+        if name not in labelled and set(column.unique()) <= {0, 1, "0", "1"}
+    ]
+    return y.astype(dict.fromkeys(flags, np.int64))
 
 
 def _values(table: RawTable, name: str, options: Options, nominal: bool) -> Any:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
+from deapfs.datasets._cells import is_numeral
 from deapfs.datasets._layout import SAMPLE_ROWS, table_from_rows
 from deapfs.datasets._table import Options, RawTable, Row, check_size, option
 
@@ -21,6 +22,10 @@ def read_delimited(text: str, options: Options) -> RawTable:
     lines[:skipped] = ["\n"] * min(skipped, len(lines))
     if options.separator is None:
         separator = _find_separator(lines)
+        if options.is_labels and _is_one_column(lines, separator, options):
+            separator = "\t"
+        if separator == "\t" and "\t\t" in text:
+            _refuse_alignment(lines)
     else:
         separator = _SPELLED_OUT.get(options.separator, options.separator)
         if len(separator) != 1 or separator in '"\r\n':
@@ -28,8 +33,8 @@ def read_delimited(text: str, options: Options) -> RawTable:
     if separator != " ":
         check_size(1, 1, cells=text.count(separator))
     table = table_from_rows(_rows(lines, separator), options)
-    if len(table.columns) == 1:
-        raise ValueError(f"only one column was found. If there are more, set {option('separator')}")
+    if len(table.columns) == 1 and not options.is_labels:
+        table.hint = f"only one column was found. If there are more, set {option('separator')}"
     table.dot_may_group = separator == ";"
     return table
 
@@ -49,6 +54,28 @@ def _rows(lines: Iterable[str], separator: str, strict: bool = True) -> Iterator
         raise ValueError(
             f"line {start} has a quotation mark out of place, or an overlong cell ({error})"
         ) from error
+
+
+def _is_one_column(lines: list[str], separator: str, options: Options) -> bool:
+    """Whether what seems to separate cells is a decimal comma, or a blank within a label."""
+    if separator != " ":
+        return separator == options.decimal
+    rows = [cells for _, cells in _rows(lines, " ") if any(cells)]
+    has_names = len({cells[0] for cells in rows}) == len(rows)
+    return not has_names and not all(is_numeral(cell) for cells in rows[1:] for cell in cells)
+
+
+def _refuse_alignment(lines: list[str]) -> None:
+    """Rows with equally many values, in different cells, are probably aligned by runs of tabs."""
+    patterns = {
+        tuple(position for position, cell in enumerate(line.split("\t")) if cell.strip())
+        for line in islice(filter(str.strip, lines), SAMPLE_ROWS)
+    }
+    if len(patterns) > 1 and len(set(map(len, patterns))) == 1:
+        raise ValueError(
+            f"two tabs in a row can be read in two ways. Set {option('separator', 'space')} if "
+            f"they align the columns, or {option('separator', 'tab')} if a value is missing there"
+        )
 
 
 def _find_separator(lines: list[str]) -> str:

@@ -11,8 +11,10 @@ from pathlib import Path, PurePath
 from typing import IO, Any
 
 from deapfs.datasets._arff import is_arff, read_arff
-from deapfs.datasets._binary import read_excel, read_matlab, read_parquet
+from deapfs.datasets._binary import read_excel, read_parquet
 from deapfs.datasets._delimited import read_delimited
+from deapfs.datasets._libsvm import is_libsvm, read_libsvm
+from deapfs.datasets._matlab import read_matlab
 from deapfs.datasets._table import (
     Options,
     RawTable,
@@ -22,13 +24,13 @@ from deapfs.datasets._table import (
     some,
 )
 
-_GRID_OPTIONS = ("header", "skip_rows", "decimal", "thousands", "missing")
+_GRID_OPTIONS = ("header", "skip_rows", "decimal", "thousands", "missing", "transpose")
 _BINARY_READERS = {
     ".xlsx": (read_excel, (*_GRID_OPTIONS, "sheet")),
     ".xlsm": (read_excel, (*_GRID_OPTIONS, "sheet")),
-    ".parquet": (read_parquet, ()),
-    ".pq": (read_parquet, ()),
-    ".mat": (read_matlab, ()),
+    ".parquet": (read_parquet, ("transpose",)),
+    ".pq": (read_parquet, ("transpose",)),
+    ".mat": (read_matlab, ("transpose",)),
 }
 _UNPACKERS: dict[str, Callable[[Path], Any]] = {
     ".gz": gzip.open,
@@ -61,11 +63,16 @@ def read_file(path: Path, options: Options) -> RawTable:
     if suffix == ".arff" or is_arff(text):
         refuse_options(options, "ARFF and KEEL files", but=("encoding",))
         return read_arff(text)
+    if options.separator is None and is_libsvm(text):
+        refuse_options(options, "LIBSVM files", but=("encoding",))
+        return read_libsvm(text)
     refuse_options(options, "text files", but=(*_GRID_OPTIONS, "separator", "encoding"))
     return read_delimited(text, options)
 
 
 def refuse_options(options: Options, kind: str, but: tuple[str, ...] = ()) -> None:
+    if options.is_labels:
+        return  # Its options were given for the data, and apply where they can.
     for field in fields(options):
         if field.name not in but and getattr(options, field.name) != field.default:
             raise ValueError(f"{option(field.name)} does not apply to {kind}")

@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain, islice
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from deapfs.datasets._cells import is_missing, is_numeral
+from deapfs.datasets._orange import declare, without_orange_header
 from deapfs.datasets._table import (
     Options,
     RawTable,
@@ -22,19 +24,49 @@ from deapfs.datasets._table import (
 
 SAMPLE_ROWS = 100
 _SUMMARY_LABELS = {"total", "totals", "grand total", "sum", "mean", "average"}
+# What pandas and Dask call an index that has no name.
+_INDEX_NAMES = ("", "Unnamed: 0", "__index_level_0__", "__null_dask_index__")
 
 
 def table_from_rows(rows: Iterable[Row], options: Options) -> RawTable:
     skipped = options.skip_rows or 0
     rest = (row for row in rows if row[0] > skipped and any(map(str.strip, row[1])))
-    sample = list(islice(rest, SAMPLE_ROWS))
+    sample = list(islice(rest, None if options.is_labels else SAMPLE_ROWS))
     if not sample:
         raise ValueError("there are no rows")
     check_size(len(sample), max(len(cells) for _, cells in sample))
-    if options.skip_rows is None:
+    if options.skip_rows is None and not _is_narrow(sample, options):
         sample = _without_title(sample)
+    if options.header is not False and _lacks_first_name(sample):
+        named = [(sample[0][0], ["", *sample[0][1]]), *sample[1:]]
+        if options.header or options.transpose or _starts_with_header(named, options):
+            sample = named
+    if not options.transpose:
+        return _table(sample, rest, options)
+    first_line, first = sample[0]
+    width = len(first)
+    columns, _ = text_columns(_of_width(chain(sample, rest), width, first_line), width)
+    return table_from_columns((column.to_pylist() for column in columns), options)
 
-    has_header = options.header
+
+def table_from_columns(columns: Iterable[list[str]], options: Options) -> RawTable:
+    """Read a table whose samples are columns, perhaps under their names."""
+    table = table_from_rows(enumerate(columns, 1), replace(options, transpose=False, skip_rows=0))
+    name, cells = next(iter(table.columns.items()))
+    if are_row_labels(cells):
+        if not all(map(is_numeral, cells.to_pylist())):
+            table.not_features.add(name)
+        elif not table.n_nameless and table.row_labels is None:
+            table.not_features.add(name)
+            warn(f"the numbers in the first row, {quote(name)}, were taken for sample names")
+    return table
+
+
+def _table(sample: list[Row], rest: Iterable[Row], options: Options) -> RawTable:
+    has_header, declarations = options.header, None
+    if has_header is not False:
+        sample, declarations = without_orange_header(sample)
+        has_header = True if declarations else has_header
     if has_header is None:
         has_header = _starts_with_header(sample, options)
     first_line, first = sample[0]
@@ -62,18 +94,43 @@ def table_from_rows(rows: Iterable[Row], options: Options) -> RawTable:
         if names[position] or pc.any(pc.not_equal(column, "")).as_py()
     ]
     labels = columns[used[0]]
-    if labels[-1].as_py().lower().rstrip(":") in _SUMMARY_LABELS and (
-        pc.index(labels, labels[-1]).as_py() == len(lines) - 1
+    if (
+        len(used) > 1
+        and labels[-1].as_py().lower().rstrip(":") in _SUMMARY_LABELS
+        and (pc.index(labels, labels[-1]).as_py() == len(lines) - 1)
     ):
         warn(f"line {lines[-1]} starts with {labels[-1].as_py()!r}; it was left out as a summary")
         columns, lines = [column[:-1] for column in columns], lines[:-1]
-    has_labels = any(names) and not names[used[0]] and _are_row_labels(columns[used[0]])
+    is_nameless = any(names) and names[used[0]] in _INDEX_NAMES
+    has_labels = is_nameless and are_row_labels(columns[used[0]])
     names = unique_names([names[position] for position in used])
     named = dict(zip(names, (columns[position] for position in used), strict=True))
-    return RawTable(named, lines, row_labels=names[0] if has_labels else None)
+    table = RawTable(named, lines, row_labels=names[0] if has_labels else None)
+    table.n_nameless = 0 if has_header else len(names)
+    if declarations:
+        declare(table, [declarations[position] for position in used])
+    return table
 
 
-def _are_row_labels(cells: pa.Array) -> bool:
+def _is_narrow(sample: list[Row], options: Options) -> bool:
+    """Whether one word is a whole header, and so no title: over one column, or beside row names."""
+    width, first = max(len(cells) for _, cells in sample), sample[0][1]
+    return width == 1 or (
+        width == 2 and (not first[0].strip() or (options.is_labels and _lacks_first_name(sample)))
+    )
+
+
+def _lacks_first_name(sample: list[Row]) -> bool:
+    """Whether the header is one cell short and stands over row names, as R writes it."""
+    (_, header), *body = sample
+    return (
+        all(len(cells) == len(header) + 1 for _, cells in body)
+        and any(cells[-1].strip() for _, cells in body)
+        and are_row_labels(pa.array([cells[0].strip() for _, cells in body]))
+    )
+
+
+def are_row_labels(cells: pa.Array) -> bool:
     has_fractions = pc.any(pc.match_substring_regex(cells, r"^[+-]?\d*[.,]\d")).as_py()
     return not has_fractions and len(pc.unique(cells)) == len(cells)
 
@@ -83,8 +140,8 @@ def _of_width(rows: Iterable[Row], width: int, first_line: int) -> Iterator[Row]
         if len(cells) < width or any(map(str.strip, cells[width:])):
             raise ValueError(
                 f"line {line}, which starts with {quote(cells[0])}, has {len(cells)} cells, but "
-                f"line {first_line} has {width}. Mend the line, or set {option('separator')} or "
-                f"{option('skip_rows')}"
+                f"line {first_line} has {width}. Mend the line, or set {option('skip_rows')} or "
+                f"{option('separator')}, which is 'space' if runs of tabs or blanks align the cells"
             )
         yield line, cells[:width]
 
@@ -122,7 +179,7 @@ def _without_title(sample: list[Row]) -> list[Row]:
 def _starts_with_header(sample: list[Row], options: Options) -> bool:
     """Compare each cell of the first row with the cells below it."""
     line, first = sample[0][0], [cell.strip() for cell in sample[0][1]]
-    others = [cells for _, cells in sample if cells != sample[0][1]]
+    others = [cells for _, cells in sample[1:] if options.is_labels or cells != sample[0][1]]
     words_over_numbers = numbers_over_numbers = recurring = unseen = 0
     for position, top in enumerate(first):
         below = [cells[position].strip() for cells in others if position < len(cells)]
@@ -146,6 +203,8 @@ def _starts_with_header(sample: list[Row], options: Options) -> bool:
             return False
     elif not words_over_numbers and (recurring or not unseen) and not _counts_up(first):
         return False
+    if options.is_labels:
+        raise ValueError(f"line {line} could be column names or data. Put a line of names on top")
     raise ValueError(
         f"line {line} could be column names or data. Say which with header=True or header=False "
         f"(--header, --no-header), or skip a title with {option('skip_rows')}"

@@ -1,7 +1,9 @@
 """The one public loader."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -9,16 +11,19 @@ from typing import Any
 from deapfs.datasets import _named
 from deapfs.datasets._dataset import Dataset, assemble
 from deapfs.datasets._files import read_file, refuse_options, stem
-from deapfs.datasets._table import Options, option
+from deapfs.datasets._labels import with_labels
+from deapfs.datasets._table import Options, RawTable, option
 
 
 def load(
     source: str | os.PathLike[str],
     *,
-    target: str | int | None = None,
+    target: str | int | Iterable[str | int] | None = None,
     drop: str | int | Iterable[str | int] = (),
     groups: str | int | None = None,
     nominal: str | int | Iterable[str | int] = (),
+    labels: str | os.PathLike[str] | None = None,
+    transpose: bool = False,
     missing: str | Iterable[str] = (),
     header: bool | None = None,
     skip_rows: int | None = None,
@@ -36,40 +41,47 @@ def load(
     Parameters
     ----------
     source : str or path
-        One of `names`, or a file: delimited text, ARFF, KEEL, ``.xlsx``, ``.parquet`` or
-        ``.mat``, plain or packed as ``.gz``, ``.bz2``, ``.xz`` or ``.zip``. An existing file
-        goes before a name.
-    target : str or int, optional
-        The column to predict. By default the one that the source declares, else the last
-        that is neither dropped nor the groups.
-    drop : column or iterable of columns
-        Columns that are not features. Patterns such as ``"label_*"`` work, and spare a
-        `target` or `groups` given by name.
-    groups : str or int, optional
+        One of `names`, or a file: delimited text, ARFF, KEEL, Orange, LIBSVM, ``.xlsx``,
+        ``.parquet`` or ``.mat``, plain or packed as ``.gz``, ``.bz2``, ``.xz`` or ``.zip``. An
+        existing file goes before a name.
+    target : str, int or iterable of them, default=None
+        The column to predict, or several, as a list or a pattern such as ``"label_*"``. With
+        several, ``y`` is a data frame. None takes the target that the source declares, else the
+        last column that is neither dropped nor the groups.
+    drop : str, int or iterable of them, default=()
+        Columns, or patterns, that are not features. A pattern spares the targets and the groups.
+    groups : str or int, default=None
         A column, such as the patient, whose equal values mark rows that belong together.
-    nominal : column or iterable of columns
+    nominal : str, int or iterable of them, default=()
         Columns, or patterns, that hold labels even if those look like numbers.
-    missing : str or iterable of str
+    labels : str or path, default=None
+        A second file, which holds the target. Its rows are matched by sample name if both files
+        have such names, and otherwise paired in order.
+    transpose : bool, default=False
+        Whether the file has a column for each sample and a row for each feature.
+    missing : str or iterable of str, default=()
         Cells that mark a missing value, beside an empty one, ``?`` and, among numbers, ``NA``
         and the like.
-    header : bool, optional
-        Whether the first row holds names. By default it is compared with the rows below.
-    skip_rows : int, optional
-        The number of lines above the table. By default a title is skipped with a warning.
-    separator : str, optional
-        One character, ``"tab"``, or ``"space"`` for runs of blanks. By default it is detected.
-    decimal : {".", ","}, optional
-        The decimal mark. By default it is detected, where the numbers leave no doubt.
-    thousands : str, optional
+    header : bool, default=None
+        Whether the first row (with `transpose`, the first column) holds the features' names.
+        None compares it with the rest.
+    skip_rows : int, default=None
+        The number of lines above the table. None skips a title, with a warning.
+    separator : str, default=None
+        One character, ``"tab"``, or ``"space"`` for runs of blanks and tabs. None detects it.
+    decimal : {".", ","}, default=None
+        The decimal mark. None detects it, where the numbers leave no doubt.
+    thousands : str, default=None
         The mark between groups of digits.
-    encoding : str, optional
-        The encoding of a text file. By default UTF-8.
-    sheet : str, optional
-        The sheet of a workbook. By default the first visible one that holds a table.
+    encoding : str, default=None
+        The encoding of a text file. None is UTF-8.
+    sheet : str, default=None
+        The sheet of a workbook. None takes the first visible one that holds a table.
 
     Returns
     -------
     Dataset
+        The features, the target and the groups.
 
     Raises
     ------
@@ -85,30 +97,80 @@ def load(
     >>> wine = datasets.load("wine", drop="proline")
     >>> wine.X.shape, wine.y.nunique()
     ((178, 12), 3)
+    >>> datasets.load("iris", target="petal*", drop="target").y.shape
+    (150, 2)
     """
-    markers = tuple(str(marker).strip() for marker in _several(missing))
-    options = Options(header, skip_rows, separator, decimal, thousands, markers, encoding, sheet)
+    return read_source(
+        source,
+        labels=labels,
+        transpose=transpose,
+        missing=missing,
+        header=header,
+        skip_rows=skip_rows,
+        separator=separator,
+        decimal=decimal,
+        thousands=thousands,
+        encoding=encoding,
+        sheet=sheet,
+    ).dataset(target=target, drop=drop, groups=groups, nominal=nominal)
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file or a named set, read but not yet divided into features and target."""
+
+    name: str
+    place: str
+    table: RawTable
+    options: Options
+
+    def dataset(self, *, target: Any, drop: Any, groups: Any, nominal: Any) -> Dataset:
+        with errors_in(self.place):
+            return assemble(
+                self.name,
+                self.table,
+                self.options,
+                target=_several(target),
+                groups=groups,
+                drop=_several(drop),
+                nominal=_several(nominal),
+            )
+
+
+def read_source(
+    source: str | os.PathLike[str],
+    *,
+    labels: str | os.PathLike[str] | None = None,
+    missing: str | Iterable[str] = (),
+    **layout: Any,
+) -> Source:
+    options = Options(missing=tuple(str(marker).strip() for marker in _several(missing)), **layout)
     _check(options)
     name, path = locate(source)
-    try:
+    place = f"{path or name}{', transposed' if options.transpose else ''}"
+    with errors_in(place):
         if path is None:
             refuse_options(options, "data sets that are not read from a file")
         table = _named.read_named(name) if path is None else read_file(path, options)
-        return assemble(
-            name,
-            table,
-            options,
-            target=target,
-            groups=groups,
-            drop=_several(drop),
-            nominal=_several(nominal),
-        )
+    if labels is not None:
+        with errors_in(f"the labels file {os.fspath(labels)}"):
+            table = with_labels(table, Path(labels).expanduser(), options)
+        place += f", with {os.fspath(labels)}"
+    return Source(name, place, table, options)
+
+
+@contextmanager
+def errors_in(place: str) -> Iterator[None]:
+    try:
+        yield
     except ValueError as error:
-        raise ValueError(f"{path or name}: {error}") from error.__cause__
+        raise ValueError(f"{place}: {error}") from error.__cause__
 
 
 def _several(value: Any) -> list[Any]:
-    return [value] if isinstance(value, str | int | float) else list(value)
+    if value is None:
+        return []
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
 
 
 def _check(options: Options) -> None:

@@ -97,7 +97,7 @@ def _folder_files() -> dict[str, Path]:
 
 def _table(X: pd.DataFrame, y: object, target: str) -> RawTable:
     columns = {str(name): column.array for name, column in X.items()}
-    return RawTable({**columns, target: y}, target=target)
+    return RawTable({**columns, target: y}, targets=[target])
 
 
 def _wide() -> RawTable:

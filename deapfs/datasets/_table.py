@@ -4,7 +4,7 @@ import shlex
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,9 @@ class Options:
     missing: tuple[str, ...] = ()
     encoding: str | None = None
     sheet: str | None = None
+    transpose: bool = False
+    is_labels: bool = False
+    """The file holds only targets, so it may well have a single column."""
 
 
 @dataclass
@@ -44,10 +47,28 @@ class RawTable:
 
     columns: dict[str, Any]
     lines: Sequence[int] | None = None
-    target: str | None = None
+    targets: list[str] = field(default_factory=list)
+    """The targets that the source declares. It may lack them, if it is unlabelled."""
+    last_target_only: bool = False
+    """Of several `targets`, only the last is taken unless the user names them."""
+    hint: str = ""
+    """Why a column may be absent, for the error that says so."""
+    not_features: set[str] = field(default_factory=set)
+    nominal: set[str] = field(default_factory=set)
     dot_may_group: bool = False
     row_labels: str | None = None
     """A nameless first column that only tells the rows apart, as pandas and R write one."""
+    index: Any = None
+    """Row names that the source stores apart from its columns."""
+    n_nameless: int = 0
+    """The number of columns, if the source has no names and they are called by their place."""
+    omits_zero_columns: bool = False
+    originals: dict[str, Any] = field(default_factory=dict)
+    """Columns as the source has them, where `columns` has lost their spelling or precision."""
+
+    @property
+    def n_rows(self) -> int:
+        return len(next(iter(self.columns.values()), ()))
 
     def place(self, row: int) -> str:
         return f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"

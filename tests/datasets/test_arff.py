@@ -75,7 +75,7 @@ def test_keel_names_its_inputs_and_target(write):
         (HEADER, "no rows"),
         (HEADER.replace("@data", ""), "@data line is missing"),
         (HEADER.replace("NUMERIC", "relational"), "line 3: the type"),
-        (HEADER + "1,sunny\n", "line 7 has 2 comma-separated values"),
+        (HEADER + "1,sunny\n", "line 7 has 2 values"),
         (HEADER + "1,sunny,yes,{5}\n", "line 7 has 4"),
         (HEADER + "1,sunny,no\nwarm,sunny,no\n", "line 8.*'warm' is not a number"),
         (HEADER + "1,foggy,no\n", "line 7, column 'sky': 'foggy' is not one of"),

@@ -132,3 +132,47 @@ def test_a_pickle_is_never_run_whatever_its_name(tmp_path, name):
     with pytest.raises(ValueError, match=name):
         load(tmp_path / name)
     assert not (tmp_path / "ran").exists()
+
+
+def matlab_string(name):
+    """The bytes of an object such as a string, which MATLAB stores without dimensions."""
+
+    def element(kind, content):
+        return struct.pack("=2I", kind, len(content)) + content + bytes(-len(content) % 8)
+
+    def matrix(array_class, *parts):
+        return element(14, element(6, struct.pack("=2I", array_class, 0)) + b"".join(parts))
+
+    reference = matrix(
+        13, element(5, struct.pack("=2i", 6, 1)), element(1, b""), element(6, bytes(24))
+    )
+    return matrix(17, *(element(1, text) for text in (name, b"MCOS", b"string")), reference)
+
+
+def test_matlab_objects_are_passed_over_unless_they_are_the_target(tmp_path):
+    path = tmp_path / "t.mat"
+    savemat(path, {"X": np.eye(2), "Y": [1, 2]})
+    plain = path.read_bytes()
+    path.write_bytes(plain[:128] + matlab_string(b"note") + plain[128:])
+    assert list(load(path).y) == [1, 2]
+    savemat(path, {"X": np.eye(2)})
+    path.write_bytes(path.read_bytes() + matlab_string(b"Y"))
+    with pytest.raises(ValueError, match="cellstr"):
+        load(path)
+
+
+def test_a_matlab_file_that_crashes_scipy_gives_an_error(tmp_path):
+    path = tmp_path / "t.mat"
+    savemat(path, {"X": np.eye(3), "Y": [1, 2, 1]})
+    doubles, unknown_type = struct.pack("=2I", 9, 72), struct.pack("=2I", 0, 72)
+    path.write_bytes(path.read_bytes().replace(doubles, unknown_type))
+    with pytest.raises(ValueError, match="damaged, or not a MATLAB file"):
+        load(path)
+
+
+def test_matlab_4_with_samples_as_columns_and_several_targets(tmp_path):
+    X, Y = np.arange(6.0).reshape(2, 3), np.array([[0.0, 1, 1], [1, 1, 0]])
+    savemat(tmp_path / "t.mat", {"X": X, "Y": Y}, format="4")
+    data = load(tmp_path / "t.mat", transpose=True)
+    np.testing.assert_array_equal(data.X, X.T)
+    assert data.y.to_dict("list") == {"Y1": [0, 1, 1], "Y2": [1, 1, 0]}

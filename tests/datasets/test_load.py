@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 import sklearn.datasets
 from sklearn.feature_selection import f_classif
+from sklearn.utils.multiclass import type_of_target
 
 from deapfs.datasets import load, names
 from deapfs.datasets._named import _PUBLISHED
@@ -147,3 +148,29 @@ def test_files_as_they_circulate(name, options, shape, classes, missing):
     data = load(published(f"raw/{name}"), **options)
     assert (data.X.shape, data.y.nunique()) == (shape, classes)
     assert pd.isna(data.X.to_numpy()).sum() == missing
+
+
+@pytest.mark.parametrize(
+    ("options", "targets", "features"),
+    [
+        ({"target": ["dose_b", 0]}, ["dose_b", "dose_a"], ["zip", "class", "patient"]),
+        ({"target": "dose_*", "drop": "*t"}, ["dose_a", "dose_b"], ["zip", "class"]),
+        ({"target": "dose_*,zip", "drop": "dose_a"}, ["dose_b", "zip"], ["class", "patient"]),
+        ({"target": "*s*", "groups": "class"}, ["dose_a", "dose_b"], ["zip", "patient"]),
+    ],
+)
+def test_several_targets_make_a_frame(table, options, targets, features):
+    data = load(table, **options)
+    assert (list(data.y.columns), list(data.X)) == (targets, features)
+    assert list(data.y.dose_b) == [2, 4]
+
+
+@pytest.mark.parametrize("target", [["zip"], "z*", np.int64(2)])
+def test_one_target_is_a_series_however_it_is_named(table, target):
+    assert load(table, target=target).y.name == "zip"
+
+
+def test_a_sparse_label_matrix_is_one_to_scikit_learn():
+    data = load(published("raw/medical.arff"), target="Class-*")
+    assert (data.X.shape, data.y.shape) == ((978, 1449), (978, 45))
+    assert type_of_target(data.y) == "multilabel-indicator"
