@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from deapfs._cli.algorithms import algorithms
+from deapfs._cli.apply import apply
 from deapfs._cli.compare import compare
 from deapfs._cli.select import select
 
@@ -60,5 +61,6 @@ def main() -> None:
 
 
 main.add_command(select)
+main.add_command(apply)
 main.add_command(algorithms)
 main.add_command(compare)

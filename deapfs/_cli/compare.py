@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from deapfs._cli import estimators
-from deapfs._cli.reading import reading_options
+from deapfs._cli.reading import input_files, positive_option, reading_options
 from deapfs._cli.recipes import load_recipe, parse_parameters, recipe_file
 
 if TYPE_CHECKING:
@@ -54,6 +54,7 @@ _CALL = re.compile(r"(.+?)\((.*)\)")
     help="The model that scores and tests subsets.",
 )
 @click.option("--scoring", metavar="NAME", help="A scikit-learn scorer.  [default: accuracy or r2]")
+@positive_option
 @click.option("--cv", type=click.IntRange(min=2), default=5, metavar="N", help="Number of folds.")
 @click.option(
     "--size-weight",
@@ -95,6 +96,7 @@ def compare(
     specs: tuple[str, ...],
     max_evals: int | None,
     estimator: str,
+    positive: str | None,
     test: Any,
     output: Path | None,
     table: Path | None,
@@ -111,9 +113,18 @@ def compare(
 
     settings = {keyword: options.pop(keyword) for keyword in _STUDY_KEYWORDS}
     labels = list(dict.fromkeys(label for spec in specs for label in _split(spec)))
-    _check_paths(sources, labels, {"--output": output, "--table": table}, report, settings["store"])
+    _check_paths(
+        input_files(sources, options),
+        labels,
+        {"--output": output, "--table": table},
+        report,
+        settings["store"],
+    )
     algorithms = {label: _algorithm(label) for label in labels}
-    datasets = [deapfs.datasets.load(source, **options) for source in sources]
+    datasets = [
+        _prepared(deapfs.datasets.load(source, **options), positive, settings["scoring"])
+        for source in sources
+    ]
     study = deapfs.compare(
         algorithms,
         datasets,
@@ -162,21 +173,19 @@ def _algorithm(label: str) -> Any:
 
 
 def _check_paths(
-    sources: tuple[str, ...],
+    data_files: list[Path],
     labels: list[str],
     tables: dict[str, Path | None],
     report: Path | None,
     store: Path | None,
 ) -> None:
     from deapfs._cli.output import check_destinations
-    from deapfs.datasets._load import locate
     from deapfs.stats._export import SUFFIXES
 
     for flag, path in tables.items():
         if path and path.suffix.lower() not in SUFFIXES:
             raise ValueError(f"{flag} {path} must end in one of {', '.join(SUFFIXES)}")
-    inputs = [locate(source)[1] for source in sources]
-    inputs += [recipe_file(_parse(label)[0]) for label in labels]
+    inputs = [*data_files, *(recipe_file(_parse(label)[0]) for label in labels)]
     if store:
         inputs += [store, *store.glob("*.json*")]
         if any(path and path.parent == store for path in (*tables.values(), report)):
@@ -184,15 +193,28 @@ def _check_paths(
     check_destinations({**tables, "--report": report}, filter(None, inputs))
 
 
+def _prepared(data: "Dataset", positive: str | None, scoring: str | None) -> "Dataset":
+    from deapfs._cli.targets import with_positive, with_task
+
+    data, task = with_task(data, None)
+    data, positive = with_positive(data, task, positive, scoring)
+    if positive is not None:
+        click.echo(f"{data.name}: the positive class is {positive!r}", err=True)
+    return data
+
+
 def _estimator(name: str, datasets: list["Dataset"]) -> Any:
-    from deapfs._core.table import is_continuous
+    from deapfs._cli.targets import with_task
 
     if name == "knn":
         return None
-    tasks = {"regression" if is_continuous(data.y) else "classification" for data in datasets}
-    if len(tasks) > 1:
-        raise ValueError(f"--estimator {name} cannot serve classes and a continuous target at once")
-    return estimators.make_estimator(name, tasks.pop())
+    kinds = {(with_task(data, None)[1], data.y.ndim > 1) for data in datasets}
+    if len(kinds) > 1:
+        raise ValueError(
+            f"--estimator {name} cannot serve classes and a continuous target at once, nor one "
+            "target and several"
+        )
+    return estimators.make_estimator(name, *kinds.pop())
 
 
 def _as_text(study: "Study", summary: Any, reference: str, test: str) -> str:

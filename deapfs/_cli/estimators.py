@@ -5,12 +5,12 @@ from typing import Any
 NAMES = ("knn", "linear", "svm", "tree", "forest", "boosting")
 
 
-def make_estimator(name: str, task: str) -> Any:
+def make_estimator(name: str, task: str, several_targets: bool = False) -> Any:
     """Build the model called `name` for a "classification" or "regression" `task`.
 
     Each takes nominal columns and missing values.
     """
-    from sklearn import ensemble, linear_model, svm, tree
+    from sklearn import ensemble, linear_model, multioutput, svm, tree
     from sklearn.pipeline import make_pipeline
 
     import deapfs
@@ -26,6 +26,10 @@ def make_estimator(name: str, task: str) -> Any:
         "forest": (ensemble.RandomForestClassifier(), ensemble.RandomForestRegressor()),
         "boosting": (ensemble.GradientBoostingClassifier(), ensemble.GradientBoostingRegressor()),
     }[name]
+    if several_targets and name in ("linear", "svm", "boosting"):
+        classifier = multioutput.MultiOutputClassifier(classifier)
+    if several_targets and name in ("svm", "boosting"):
+        regressor = multioutput.MultiOutputRegressor(regressor)
     return make_pipeline(_preparation(), regressor if task == "regression" else classifier)
 
 

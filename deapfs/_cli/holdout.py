@@ -52,7 +52,8 @@ def hold_out(fitted: Any, data: Dataset) -> HeldOut:
 def split(data: Dataset, task: str, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """Return training and test rows, with no group on both sides and every class in training."""
     rows = np.arange(len(data.y))
-    classes = pd.factorize(data.y)[0] if task == "classification" else np.zeros_like(rows)
+    has_classes = task == "classification" and data.y.ndim == 1
+    classes = pd.factorize(data.y)[0] if has_classes else np.zeros_like(rows)
     random = np.random.RandomState(np.random.MT19937(seed))
     if data.groups is not None:
         splitter = GroupShuffleSplit(50, test_size=TEST_SHARE, random_state=random)
@@ -60,7 +61,7 @@ def split(data: Dataset, task: str, seed: int) -> tuple[np.ndarray, np.ndarray]:
             splitter.split(rows, groups=pd.factorize(data.groups)[0]),
             key=lambda sides: [len(np.unique(classes[side])) for side in sides],
         )
-    elif task == "classification":
+    elif has_classes:
         # scikit-learn's stratified splitters refuse a class of one row. Here it stays in training.
         members = (random.permutation(rows[classes == label]) for label in np.unique(classes))
         test = np.concatenate([each[: round(TEST_SHARE * len(each))] for each in members])

@@ -11,9 +11,9 @@ from pathlib import Path
 import pandas as pd
 
 from deapfs._core.text import runs_as_formula
-from deapfs.datasets import Dataset
 
 _TABLE_NAME = re.compile(r"\.(?:(csv|tsv)(?:\.gz|\.bz2|\.xz|\.zip)?|(xlsx|parquet))$", re.I)
+_SIGNED_NUMBER = re.compile(r"[+-]([\d.,]+(e[+-]?\d+)?%?|inf)", re.I)
 _SHEET_ROWS, _SHEET_COLUMNS = 1_048_576, 16_384
 
 
@@ -46,6 +46,10 @@ def table_format(path: Path) -> str:
     return (match[1] or match[2]).lower()
 
 
+def is_text(path: Path) -> bool:
+    return table_format(path) in ("csv", "tsv")
+
+
 def check_fits(path: Path, n_rows: int, n_columns: int = 1) -> None:
     if table_format(path) == "xlsx" and (n_rows >= _SHEET_ROWS or n_columns > _SHEET_COLUMNS):
         raise ValueError(f"--output {path}: the table is too large for a sheet; use .csv")
@@ -63,40 +67,28 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.replace(real)
 
 
-def write_reduced(data: Dataset, selected: list[str], path: Path) -> None:
-    """Write the groups, the selected columns and, last, the target."""
-    table = pd.concat([data.groups, data.X[selected], data.y], axis=1)
+def write_table(table: pd.DataFrame, path: Path) -> None:
     check_fits(path, *table.shape)
     kind = table_format(path)
+    table = pd.DataFrame({name: _dense(column) for name, column in table.items()})
     with replacing(path) as draft:
         if kind == "parquet":
-            _dense(table).to_parquet(draft, index=False)
+            table.to_parquet(draft, index=False)
         elif kind == "xlsx":
-            _write_workbook(_dense(table), draft)
+            _write_workbook(table, draft)
         else:
-            text = _without_formulas(_whole_numbers_kept(table))
-            text.to_csv(draft, index=False, sep="," if kind == "csv" else "\t")
+            _without_formulas(table).to_csv(draft, index=False, sep="," if kind == "csv" else "\t")
 
 
-def _whole_numbers_kept(table: pd.DataFrame) -> pd.DataFrame:
-    """A gap makes floats of a column of whole numbers, which would be written as 1.0."""
-    whole = [
-        name
-        for name, column in table.items()
-        if column.dtype == "float64"
-        and column.hasnans
-        and ((column % 1 == 0) & (column.abs() < 2**53) | column.isna()).all()
-    ]
-    return table.astype(dict.fromkeys(whole, "Int64"))
-
-
-def _dense(table: pd.DataFrame) -> pd.DataFrame:
-    return pd.DataFrame(
-        {
-            name: column.sparse.to_dense() if isinstance(column.dtype, pd.SparseDtype) else column
-            for name, column in table.items()
-        }
-    )
+def _dense(column: pd.Series) -> pd.Series:
+    """Undo what reading does to whole numbers: sparse storage or a gap makes floats of them."""
+    is_sparse = isinstance(column.dtype, pd.SparseDtype)
+    column = column.sparse.to_dense() if is_sparse else column
+    if column.dtype == "float64" and (is_sparse or column.hasnans):
+        known = column.dropna()
+        if ((known % 1 == 0) & (known.abs() < 2**53)).all():
+            return column.astype("Int64" if column.hasnans else "int64")
+    return column
 
 
 def _write_workbook(table: pd.DataFrame, path: Path) -> None:
@@ -119,14 +111,15 @@ def _without_formulas(table: pd.DataFrame) -> pd.DataFrame:
     changed = []
 
     def guard(text: object) -> object:
-        if not (isinstance(text, str) and runs_as_formula(text)):
+        if not (isinstance(text, str) and runs_as_formula(text)) or _SIGNED_NUMBER.fullmatch(text):
             return text
         changed.append(text)
         return "'" + text
 
     table = table.copy()
-    for name in table.select_dtypes("category"):
-        table[name] = table[name].map(guard, na_action="ignore")
+    for name, column in table.items():
+        if column.dtype.kind == "O":
+            table[name] = column.map(guard, na_action="ignore")
     table = table.rename(columns=guard)
     if changed:
         warnings.warn(

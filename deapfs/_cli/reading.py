@@ -1,12 +1,19 @@
 """The options that say how to read a table. Their names are the keywords of `datasets.load`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any
 
 import click
 
-_OPTIONS: dict[str, dict[str, Any]] = {
-    "--target": {"metavar": "COLUMN", "help": "The column to predict.  [default: the last]"},
+_Command = Callable[..., None]
+
+_ROLE_OPTIONS: dict[str, dict[str, Any]] = {
+    "--target": {
+        "metavar": "COLUMNS",
+        "multiple": True,
+        "help": "The column to predict, or several.  [default: the last]",
+    },
     "--drop": {"metavar": "COLUMNS", "multiple": True, "help": "Columns that are not features."},
     "--groups": {
         "metavar": "COLUMN",
@@ -17,6 +24,10 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "multiple": True,
         "help": "Columns of labels, even if they look like numbers.",
     },
+}
+_LAYOUT_OPTIONS: dict[str, dict[str, Any]] = {
+    "--labels": {"metavar": "FILE", "help": "A second file, which holds the target."},
+    "--transpose": {"is_flag": True, "help": "Samples are columns, and features are rows."},
     "--missing": {"metavar": "TEXT", "multiple": True, "help": "Another mark of a missing value."},
     "--header/--no-header": {"default": None, "help": "Whether the first row holds names."},
     "--skip-rows": {"type": int, "metavar": "N", "help": "Lines above the table."},
@@ -26,9 +37,32 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--encoding": {"metavar": "NAME", "help": "Such as cp1252 or utf-16.  [default: utf-8]"},
     "--sheet": {"metavar": "NAME", "help": "The sheet of a workbook.  [default: the first]"},
 }
+ROLES = [flag.removeprefix("--") for flag in _ROLE_OPTIONS]
+
+positive_option = click.option(
+    "--positive",
+    metavar="LABEL",
+    help="The class that f1, precision and recall are about.  [default: 1, or the last in order]",
+)
 
 
-def reading_options(command: Callable[..., None]) -> Callable[..., None]:
-    for flag, settings in reversed(_OPTIONS.items()):
+def reading_options(command: _Command) -> _Command:
+    return _with_options(command, _ROLE_OPTIONS | _LAYOUT_OPTIONS)
+
+
+def layout_options(command: _Command) -> _Command:
+    return _with_options(command, _LAYOUT_OPTIONS)
+
+
+def _with_options(command: _Command, options: dict[str, dict[str, Any]]) -> _Command:
+    for flag, settings in reversed(options.items()):
         command = click.option(flag, **settings)(command)
     return command
+
+
+def input_files(sources: Iterable[str], options: dict[str, Any]) -> list[Path]:
+    """List the files that reading `sources` opens."""
+    from deapfs.datasets._load import locate
+
+    labels = options["labels"] and Path(options["labels"]).expanduser()
+    return [path for path in (*(locate(source)[1] for source in sources), labels) if path]

@@ -6,6 +6,7 @@ import warnings
 import numpy as np
 import pandas as pd
 
+from deapfs._cli.targets import target_columns
 from deapfs.datasets import Dataset
 from deapfs.datasets._table import quote, some
 
@@ -15,28 +16,35 @@ _ID_NAME = re.compile(r"(^|[\s_.-])(?i:id|uuid)$|[a-z](Id|ID)$|^Unnamed: \d+$")
 
 
 def screen(data: Dataset, task: str) -> None:
-    y = data.y.to_numpy() if task == "regression" else pd.factorize(data.y)[0]
-    if len(y) < _MIN_ROWS:
+    if len(data.y) < _MIN_ROWS:
         return
-    if task == "classification" and 2 * (y.max() + 1) > len(y):
-        warnings.warn(
-            f"the target {quote(str(data.y.name))} has {y.max() + 1} classes in {len(y)} rows; "
-            "is --target right?",
-            stacklevel=2,
-        )
-        return
+    targets = []
+    for name, target in target_columns(data).items():
+        y = target.to_numpy() if task == "regression" else pd.factorize(target)[0]
+        if task == "classification" and 2 * (y.max() + 1) > len(y):
+            warnings.warn(
+                f"the target {quote(name)} has {y.max() + 1} classes in {len(y)} rows; "
+                "is --target right?",
+                stacklevel=2,
+            )
+            return
+        uncommon_rows = len(y) - target.value_counts().max()
+        # Among many labels, some are so rare that a column matches one by chance.
+        if uncommon_rows >= (1 if data.y.ndim == 1 else _MIN_ROWS):
+            targets.append((y, uncommon_rows))
     gives_away = _tracks if task == "regression" else _separates
-    uncommon_rows = len(y) - data.y.value_counts().max()
     ids, leaks = [], []
     for position, (name, column) in enumerate(data.X.items()):
-        if isinstance(column.dtype, pd.SparseDtype):
-            # Rows left at zero could only share one value of the target.
-            if column.array.npoints < uncommon_rows:
-                continue
-            column = column.sparse.to_dense()
+        is_sparse = isinstance(column.dtype, pd.SparseDtype)
+        n_stored = column.array.npoints if is_sparse else len(column)
+        # Rows left at zero could only share one value of the target.
+        within_reach = [y for y, uncommon_rows in targets if uncommon_rows <= n_stored]
+        if is_sparse and not within_reach:
+            continue
+        column = column.sparse.to_dense() if is_sparse else column
         if _is_id(name, column, first=position == 0):
             ids.append(name)
-        elif uncommon_rows and gives_away(column, y):
+        elif any(gives_away(column, y) for y in within_reach):
             leaks.append(name)
     for names, suspicion in ((ids, "may be an ID"), (leaks, "gives the target away")):
         if names:

@@ -3,8 +3,6 @@
 import json
 import sys
 import warnings
-from dataclasses import replace
-from difflib import get_close_matches
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,12 +10,14 @@ import click
 
 from deapfs._cli import estimators
 from deapfs._cli.algorithms import parameter_option
-from deapfs._cli.reading import reading_options
+from deapfs._cli.reading import ROLES, input_files, positive_option, reading_options
 from deapfs._cli.recipes import load_recipe, located_in, parse_parameters, recipe_file
 
 if TYPE_CHECKING:
     from deapfs._cli.holdout import HeldOut
+    from deapfs._cli.saved import Selection
     from deapfs.datasets import Dataset
+    from deapfs.datasets._load import Source
 
 _INTERRUPTED = 130
 _COUNT: dict[str, Any] = {"type": click.IntRange(min=1), "metavar": "N"}
@@ -47,6 +47,7 @@ _SELECTOR_KEYWORDS = (
     help="The model that scores subsets.",
 )
 @click.option("--scoring", metavar="NAME", help="A scikit-learn scorer.  [default: accuracy or r2]")
+@positive_option
 @click.option("--cv", type=click.IntRange(min=2), default=5, metavar="N", help="Number of folds.")
 @click.option(
     "--size-weight",
@@ -88,6 +89,7 @@ _SELECTOR_KEYWORDS = (
     help="Search again on 70% of the rows, and score on the rest.",
 )
 @click.option("--output", **_FILE, help="Write the reduced table: .csv, .tsv, .xlsx or .parquet.")
+@click.option("--save", **_FILE, help="Write the selection as JSON, for deapfs apply.")
 @click.option("--report", **_FILE, help="Write an HTML report of the search.")
 @click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
 @click.option("--verbose", "-v", is_flag=True, help="Say what is being done, on standard error.")
@@ -97,10 +99,12 @@ def select(
     algorithm: str,
     parameters: tuple[str, ...],
     estimator: str,
+    positive: str | None,
     keep: tuple[str, ...],
     feature_groups: tuple[str, ...],
     holdout: bool,
     output: Path | None,
+    save: Path | None,
     report: Path | None,
     as_json: bool,
     verbose: bool,
@@ -108,27 +112,40 @@ def select(
 ) -> None:
     """Select features from a file or a named data set.
 
-    DATA is a CSV, TSV, UCI, ARFF, KEEL, Excel, Parquet or MATLAB file, or a name such as
-    breast_cancer. COLUMNS is a name, a comma-separated list or a pattern such as 'dose_*'.
+    DATA is a CSV, TSV, UCI, ARFF, KEEL, Orange, LIBSVM, Excel, Parquet or MATLAB file, or a name
+    such as breast_cancer. COLUMNS is a name, a comma-separated list or a pattern such as 'dose_*'.
     """
     import deapfs
-    from deapfs import datasets
-    from deapfs._cli.output import check_fits, replacing, write_reduced
+    from deapfs._cli.output import check_fits, replacing
     from deapfs._cli.screening import screen
     from deapfs._cli.summary import as_text, summarise
+    from deapfs._cli.targets import check_scoring, with_positive, with_task
     from deapfs._objective.task import warn_if_for_regression
     from deapfs.datasets._columns import find_columns
+    from deapfs.datasets._load import read_source
 
     settings = {keyword: options.pop(keyword) for keyword in _SELECTOR_KEYWORDS}
-    _check_paths(source, algorithm, output, report, settings["checkpoint"], holdout)
+    roles = {keyword: options.pop(keyword) for keyword in ROLES}
+    _check_paths(
+        {
+            "--output": output,
+            "--save": save,
+            "--report": report,
+            "--checkpoint": settings["checkpoint"],
+        },
+        [*input_files([source], options), *filter(None, [recipe_file(algorithm)])],
+        holdout,
+    )
     toolbox = load_recipe(algorithm, parse_parameters(parameters))
-    as_read = datasets.load(source, **options)
+    read = read_source(source, **options)
+    as_read = read.dataset(**roles)
     if output:
         check_fits(output, len(as_read.y))
     is_guessed = task is None
-    data, task = _with_task(as_read, task)
+    data, task = with_task(as_read, task)
+    data, positive = with_positive(data, task, positive, settings["scoring"])
     if settings["scoring"]:
-        _check_scoring(settings["scoring"], data, task)
+        check_scoring(settings["scoring"], data, task)
         if is_guessed and task == "classification":
             warn_if_for_regression(settings["scoring"], "--task regression")
     screen(data, task)
@@ -136,7 +153,7 @@ def select(
     names = list(data.X.columns)
     history = deapfs.plots.FeatureHistory() if report else None
     selector: Any = deapfs.FeatureSelector(
-        estimators.make_estimator(estimator, task),
+        estimators.make_estimator(estimator, task, several_targets=data.y.ndim > 1),
         algorithm=toolbox,
         keep=find_columns(names, keep, "--keep") or None,
         feature_groups=[find_columns(names, [each], "--feature-group") for each in feature_groups]
@@ -156,11 +173,16 @@ def select(
             interrupted = True
 
     label = selector.algorithm_ if toolbox == "auto" else algorithm
-    result = summarise(data, selector, held_out, algorithm=label, estimator=estimator)
+    result = summarise(
+        data, selector, held_out, algorithm=label, estimator=estimator, positive=positive
+    )
     # The result is printed first, so that a full disk cannot lose it.
     click.echo(json.dumps(result) if as_json else as_text(result))
+    selection = _selection(read, as_read, result["selected"])
+    if save:
+        selection.save(save, result)
     if output:
-        write_reduced(as_read, result["selected"], output)
+        _write_reduced(read, as_read, selection, output)
     if report:
         scores = None
         if held_out:
@@ -176,58 +198,37 @@ def select(
         raise click.exceptions.Exit(_INTERRUPTED)
 
 
-def _check_paths(
-    source: str,
-    algorithm: str,
-    output: Path | None,
-    report: Path | None,
-    checkpoint: Path | None,
-    holdout: bool,
-) -> None:
+def _check_paths(destinations: dict[str, Path | None], inputs: list[Path], holdout: bool) -> None:
     from deapfs._cli.holdout import holdout_checkpoint
     from deapfs._cli.output import check_destinations, table_format
-    from deapfs.datasets._load import locate
 
-    destinations = {"--output": output, "--report": report, "--checkpoint": checkpoint}
-    inputs = [path for path in (locate(source)[1], recipe_file(algorithm)) if path]
     check_destinations(destinations, inputs)
-    if checkpoint and holdout:
+    if holdout and (checkpoint := destinations["--checkpoint"]):
         second = {"the hold-out checkpoint": holdout_checkpoint(checkpoint)}
         check_destinations(destinations | second, inputs)
-    if output:
+    if output := destinations["--output"]:
         table_format(output)
 
 
-def _with_task(data: "Dataset", task: str | None) -> tuple["Dataset", str]:
-    """Settle the task on all rows, so that the hold-out search cannot take another."""
-    from deapfs._core.table import is_continuous
+def _selection(read: "Source", data: "Dataset", selected: list[str]) -> "Selection":
+    from deapfs._cli.saved import Selection
+    from deapfs._cli.targets import target_columns
 
-    if task is None:
-        task = "regression" if is_continuous(data.y) else "classification"
-    if task == "regression" and data.y.dtype.kind not in "biuf":
-        raise ValueError(f"--task regression needs numbers, but {data.y.name!r} holds labels")
-    if task == "classification" and data.y.dtype.kind == "f" and (data.y % 1).any():
-        data = replace(data, y=data.y.astype(str))  # scikit-learn refuses fractions as classes.
-    return data, task
+    targets = target_columns(data)
+    groups = [] if data.groups is None else [str(data.groups.name)]
+    columns = {name: data.X[name] for name in selected} | targets
+    nominal = [name for name, column in columns.items() if column.dtype == "category"]
+    return Selection(selected, list(targets), groups, groups + nominal, read.table.n_nameless)
 
 
-def _check_scoring(name: str, data: "Dataset", task: str) -> None:
-    """Try the scorer on a constant model, since scikit-learn's errors do not name the option."""
-    from sklearn.dummy import DummyClassifier, DummyRegressor
-    from sklearn.metrics import get_scorer, get_scorer_names
+def _write_reduced(read: "Source", data: "Dataset", selection: "Selection", path: Path) -> None:
+    from deapfs._cli.output import is_text, write_table
+    from deapfs.datasets._written import tidied
 
-    known = get_scorer_names()
-    similar = [other for other in known if name in other and other != name]
-    similar = similar or get_close_matches(name, known)
-    hint = f" Similar scorers: {', '.join(similar[:5])}" if similar else ""
-    if name not in known:
-        raise ValueError(f"--scoring {name} is not one of scikit-learn's scorers.{hint}")
-    model = DummyRegressor() if task == "regression" else DummyClassifier()
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            get_scorer(name)(model.fit(data.X, data.y), data.X, data.y)
-    except (ValueError, TypeError, AttributeError) as error:
-        raise ValueError(f"--scoring {name} does not suit this target ({error}).{hint}") from error
+    names = [*selection.groups, *selection.selected, *selection.targets]
+    numeric = [name for name, dtype in data.X.dtypes.items() if dtype != "category"]
+    numeric += [name for name in selection.targets if name not in selection.nominal]
+    write_table(tidied(read.table, names, read.options, numeric, as_text=is_text(path)), path)
 
 
 def _try_holdout(selector: Any, data: "Dataset") -> "HeldOut | None":

@@ -5,21 +5,31 @@ from typing import Any
 
 from deapfs._cli.holdout import HeldOut
 from deapfs.datasets import Dataset
+from deapfs.datasets._table import some
 
 _LINE_WIDTH = 88
 
 
 def summarise(
-    data: Dataset, selector: Any, held_out: HeldOut | None, *, algorithm: str, estimator: str
+    data: Dataset,
+    selector: Any,
+    held_out: HeldOut | None,
+    *,
+    algorithm: str,
+    estimator: str,
+    positive: str | None,
 ) -> dict[str, Any]:
     default_scoring = "r2" if selector.task_ == "regression" else "accuracy"
+    is_single = data.y.ndim == 1
+    has_classes = is_single and selector.task_ != "regression"
     return {
         "dataset": data.name,
-        "target": data.y.name,
+        "target": data.y.name if is_single else list(data.y.columns),
         "task": selector.task_,
         "n_samples": len(data.y),
         "n_features": data.X.shape[1],
-        "n_classes": None if selector.task_ == "regression" else int(data.y.nunique()),
+        "n_classes": int(data.y.nunique()) if has_classes else None,
+        "positive": positive,
         "algorithm": algorithm,
         "estimator": estimator,
         "scoring": selector.scoring or default_scoring,
@@ -40,10 +50,15 @@ def as_text(result: dict[str, Any]) -> str:
     task = result["task"]
     if result["n_classes"]:
         task += f", {result['n_classes']} classes"
-    scoring = result["scoring"]
+    if result["positive"] is not None:
+        task += f", {result['positive']!r} is positive"
+    scoring, target = result["scoring"], result["target"]
+    target = (
+        f"target {target!r}" if isinstance(target, str) else f"{len(target)} targets {some(target)}"
+    )
     lines = [
         f"{result['dataset']}: {result['n_samples']:,} rows, {result['n_features']:,} features; "
-        f"target {result['target']!r} ({task})",
+        f"{target} ({task})",
         f"{result['algorithm']} with {result['estimator']}, seed {result['seed']}: "
         f"{result['n_evals']:,} evaluations (stopped: {result['stop_reason']})",
         "",

@@ -1,0 +1,92 @@
+"""``deapfs apply``."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from deapfs._cli.reading import layout_options
+
+if TYPE_CHECKING:
+    from deapfs._cli.saved import Selection
+    from deapfs.datasets._table import RawTable
+
+
+@click.command()
+@click.argument("saved", metavar="SELECTION", type=click.Path(path_type=Path))
+@click.argument("source", metavar="DATA")
+@click.option(
+    "--output",
+    required=True,
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="The reduced table: .csv, .tsv, .xlsx or .parquet.",
+)
+@click.option(
+    "--carry", multiple=True, metavar="COLUMNS", help="Copy these too, such as an identifier."
+)
+@layout_options
+def apply(saved: Path, source: str, output: Path, carry: tuple[str, ...], **layout: Any) -> None:
+    """Reduce a table to the features that select --save wrote to SELECTION.
+
+    DATA may have its columns in any order, and need not have the target.
+    """
+    from deapfs._cli.output import check_destinations, is_text, write_table
+    from deapfs._cli.reading import input_files
+    from deapfs._cli.saved import Selection
+    from deapfs.datasets._columns import find_columns
+    from deapfs.datasets._load import errors_in, read_source
+    from deapfs.datasets._written import tidied, verbatim
+
+    check_destinations({"--output": output}, [saved, *input_files([source], layout)])
+    as_text = is_text(output)
+    selection = Selection.read(saved)
+    read = read_source(source, **layout)
+    with errors_in(read.place):
+        table = _with_saved_names(read.table, selection)
+        _check_columns(table, selection)
+        carried = find_columns(list(table.columns), carry, "--carry")
+        saved_names = [*selection.groups, *selection.selected, *selection.targets]
+        names = [name for name in carried if name not in saved_names]
+        names += [name for name in saved_names if name in table.columns]
+        numeric = [name for name in names if name not in selection.nominal]
+        reduced = (
+            verbatim(table, names)
+            if as_text
+            else tidied(table, names, read.options, numeric, identifiers=carried)
+        )
+    write_table(reduced, output)
+    click.echo(f"Wrote {len(reduced):,} rows and {len(names):,} columns to {output}")
+
+
+def _with_saved_names(table: "RawTable", selection: "Selection") -> "RawTable":
+    """Make columns that are called by their place or index mean what they did in the search."""
+    import numpy as np
+
+    if table.omits_zero_columns:
+        absent = [name for name in selection.selected if name[:1] == "f" and name[1:].isdigit()]
+        return replace(
+            table, columns=dict.fromkeys(absent, np.zeros(table.n_rows, int)) | table.columns
+        )
+    n_then, n_now = selection.n_nameless_columns, table.n_nameless
+    if not n_then or n_now in (0, n_then):
+        return table
+    unlabelled = [f"f{n}" for n in range(1, n_then + 1) if f"f{n}" not in selection.targets]
+    if n_now != len(unlabelled):
+        raise ValueError(
+            f"its columns have no names, so they go by their place, but it has {n_now} where "
+            f"the selection was made from {n_then}"
+        )
+    names = [*unlabelled, *list(table.columns)[n_now:]]
+    return replace(table, columns=dict(zip(names, table.columns.values(), strict=True)))
+
+
+def _check_columns(table: "RawTable", selection: "Selection") -> None:
+    from deapfs.datasets._table import quote, some
+
+    if absent := [name for name in selection.selected if name not in table.columns]:
+        raise ValueError(
+            f"it lacks {len(absent)} of the selected columns: {', '.join(map(quote, absent))}. "
+            f"It has {some(table.columns)}"
+        )

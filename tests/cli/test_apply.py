@@ -1,0 +1,123 @@
+import json
+import shutil
+from decimal import Decimal
+from pathlib import Path
+
+import openpyxl
+import pandas as pd
+import polars as pl
+import pytest
+from click.testing import CliRunner
+
+from deapfs._cli import main
+
+VERSION_1 = Path(__file__).with_name("selection_version_1.json")
+QUICK = "--seed 0 --max-evals 20 --no-holdout --cv 2"
+NEW = "ward,id,other,dose\n007,1.10,x,1.50\nNA,12345678901234567890,y,-2e-3\n"
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(VERSION_1, "saved.json")
+
+
+def run(command, exit_code=0):
+    result = CliRunner().invoke(main, command.split(), catch_exceptions=False)
+    assert result.exit_code == exit_code, result.stderr
+    return result
+
+
+def applied(text, options=""):
+    Path("new.txt").write_text(text)
+    run(f"apply saved.json new.txt --output out.csv {options}")
+    return Path("out.csv").read_text().splitlines()
+
+
+def test_select_saves_version_1_and_its_output_keeps_every_spelling():
+    rows = [f"0{n // 2},{n % 2}.50,0{n % 2}7,{n % 5},0{n % 2 + 1}" for n in range(40)]
+    Path("visits.csv").write_text("\n".join(["patient,dose,ward,noise,class", *rows]))
+    roles = "--groups patient --nominal ward --keep dose,ward --max-features 2"
+    run(f"select visits.csv {QUICK} {roles} --save mine.json --output reduced.csv")
+    saved, pinned = (json.loads(Path(name).read_text()) for name in ("mine.json", "saved.json"))
+    assert saved.pop("origin").keys() >= pinned.pop("origin").keys()
+    assert saved == pinned
+    reduced = Path("reduced.csv").read_text().splitlines()
+    assert reduced[:3] == ["patient,dose,ward,class", "00,0.50,007,01", "00,1.50,017,02"]
+    assert applied(Path("visits.csv").read_text()) == reduced
+
+
+def test_the_output_of_select_has_decimal_points_and_empty_gaps():
+    Path("t.csv").write_text("a;b;y\n" + "1,50;1,234;+1\nNA;2,000;-1\n" * 10)
+    run(f"select t.csv {QUICK} --keep b,a --output out.csv")
+    assert Path("out.csv").read_text().split()[:3] == ["a,b,y", "1.50,1.234,+1", ",2.000,-1"]
+
+
+def test_an_unlabelled_table_in_another_order_keeps_its_values():
+    expected = ["id,dose,ward", "1.10,1.50,007", "12345678901234567890,-2e-3,NA"]
+    assert applied(NEW, "--carry id") == expected
+
+
+def test_typed_formats_get_numbers_only_where_no_digit_is_lost():
+    Path("new.csv").write_text("ward,id,row,zip,dose\n1,1.10,1,01234,1.50\n2,1.1,2,99999,?\n")
+    expected = [("1.10", 1, "01234", 1.5, "1"), ("1.1", 2, "99999", None, "2")]
+    for name in ("out.xlsx", "out.parquet"):
+        run(f"apply saved.json new.csv --carry id,row,zip --output {name}")
+    assert list(openpyxl.load_workbook("out.xlsx").active.values)[1:] == expected
+    assert pl.read_parquet("out.parquet").rows() == expected
+
+
+def test_stored_types_lose_nothing():
+    columns = {"dose": [Decimal("1.50"), None], "ward": [2**60 + 1, None], "class": ["01", "=1"]}
+    pl.DataFrame(columns).write_parquet("new.parquet")
+    run("apply saved.json new.parquet --output out.parquet")
+    assert pl.read_parquet("out.parquet").to_dict(as_series=False) == columns
+    run("apply saved.json new.parquet --output out.csv")
+    assert Path("out.csv").read_text().split()[1:] == [f"1.50,{2**60 + 1},01", ",,'=1"]
+
+
+def test_arff_and_transposed_tables():
+    arff = "@relation r\n@attribute ward real\n@attribute dose real\n@data\n007,1\n8,?\n"
+    assert applied(arff) == ["dose,ward", "1,007", "?,8"]
+    genes = "name,s1,s2\nward,007,8\ndose,1,2.0\n"
+    assert applied(genes, "--transpose --carry name")[1:] == ["s1,1,007", "s2,2.0,8"]
+
+
+def test_columns_without_names_keep_their_places():
+    Path("t.data").write_text("".join(f"{'ab'[n % 2]},{n % 3},{n % 2}.5\n" for n in range(20)))
+    run(f"select t.data {QUICK} --target f1 --save saved.json")
+    assert applied("a,7,0.25\na,8,0.75\n") == ["f3,f1", "0.25,a", "0.75,a"]
+    assert applied("7,0.25\n8,0.75\n") == ["f3", "0.25", "0.75"]
+    Path("wide.data").write_text("1,5,7,0.25\n2,5,8,0.75\n")
+    assert "4 where" in run("apply saved.json wide.data --output out.csv", 1).stderr
+
+
+def test_a_column_that_a_libsvm_file_omits_is_zero():
+    Path("t.svm").write_text("1 1:1 3:2\n-1 1:1\n" * 10)
+    run(f"select t.svm {QUICK} --save saved.json")
+    assert applied("1 1:4\n") == ["f3,label", "0,1"]
+
+
+@pytest.mark.parametrize(
+    ("change", "command", "message"),
+    [
+        ({"selected": ["dose", "age", "sex"]}, "", "2 of the selected columns: 'age', 'sex'"),
+        ({}, "--carry ID", "Did you mean 'id'"),
+        ({}, "--output new.csv", "would overwrite an input"),
+        ({}, "--labels out.csv", "would overwrite an input"),
+        ({"version": 2}, "", "upgrade deapfs"),
+        ({"format": None}, "", "not a selection"),
+        ({"selected": "dose"}, "", "'selected' is missing or of the wrong type"),
+    ],
+)
+def test_an_error_touches_no_output(change, command, message):
+    Path("saved.json").write_text(json.dumps(json.loads(VERSION_1.read_text()) | change))
+    Path("new.csv").write_text(NEW)
+    Path("out.csv").write_text("old")
+    assert message in run(f"apply saved.json new.csv --output out.csv {command}", 1).stderr
+    assert (Path("out.csv").read_text(), Path("new.csv").read_text()) == ("old", NEW)
+
+
+def test_swapped_arguments_are_refused():
+    pd.DataFrame({"dose": [1]}).to_parquet("new.parquet")
+    assert "not a selection" in run("apply new.parquet saved.json --output o.csv", 1).stderr
