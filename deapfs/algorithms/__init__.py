@@ -12,17 +12,21 @@ from deap.base import Toolbox
 
 from deapfs._core.text import canonical
 from deapfs.algorithms._annealing import guided_annealing
-from deapfs.algorithms._baselines import random_search, sbs, sfs
+from deapfs.algorithms._baselines import random_search, sbs, sffs, sfs
 from deapfs.algorithms._binary_swarms import bpso, dynamic_sbpso, isbpso, pbpso, qbpso, sbpso, ubpso
 from deapfs.algorithms._colonies import abc, bstabc_dcm, gabc, qabc
+from deapfs.algorithms._evolutionary import binary_de, chc, pbil, sfe
 from deapfs.algorithms._genetic import ga, nsga2
+from deapfs.algorithms._hunters import hho, woa
 from deapfs.algorithms._real_swarms import bso, clpso, cpso, cso, gwo, pso
 
 __all__ = [
     "abc",
+    "binary_de",
     "bpso",
     "bso",
     "bstabc_dcm",
+    "chc",
     "clpso",
     "cpso",
     "cso",
@@ -32,9 +36,11 @@ __all__ = [
     "get",
     "guided_annealing",
     "gwo",
+    "hho",
     "isbpso",
     "names",
     "nsga2",
+    "pbil",
     "pbpso",
     "pso",
     "qabc",
@@ -42,8 +48,11 @@ __all__ = [
     "random_search",
     "sbpso",
     "sbs",
+    "sfe",
+    "sffs",
     "sfs",
     "ubpso",
+    "woa",
 ]
 
 
@@ -53,7 +62,15 @@ def names() -> list[str]:
 
 
 def get(name: str, /, **parameters: Any) -> Toolbox:
-    """Return a recipe's toolbox. Case does not matter in `name`, and ``-`` is ``_``."""
+    """Return a recipe's toolbox. Case does not matter in `name`, and ``-`` is ``_``.
+
+    Parameters
+    ----------
+    name : str
+        One of `names`.
+    **parameters
+        The recipe's parameters.
+    """
     key = canonical(name)
     if key not in names():
         raise ValueError(f"Unknown algorithm {name!r}. Choose from: {', '.join(names())}.")

@@ -15,6 +15,17 @@ def guided_annealing(
     """Small moves from the best-ranked features, judged by a smooth k-NN score.
 
     `size` is the number of subsets in a batch.
+
+    Parameters
+    ----------
+    size : int, default=30
+        The number of subsets in a batch.
+    generations : int, default=100
+        The run's length.
+    temperature : float, default=0.006
+        The typical loss of fitness that is accepted at the start.
+    focus : float, default=1.0
+        How strongly additions favour well-ranked features.
     """
     toolbox = binary(size, generations)
     toolbox.register("weigh", combined_rank)

@@ -4,7 +4,13 @@ from deap.base import Toolbox
 
 from deapfs.algorithms._base import binary
 from deapfs.operators import init_random
-from deapfs.steps import add_best_feature, remove_worst_feature, resample, score_as_is
+from deapfs.steps import (
+    add_and_prune,
+    add_best_feature,
+    remove_worst_feature,
+    resample,
+    score_as_is,
+)
 
 
 def sfs() -> Toolbox:
@@ -26,8 +32,31 @@ def sbs() -> Toolbox:
     return toolbox
 
 
+def sffs(*, lookahead: float = 10) -> Toolbox:
+    """Sequential floating forward selection (Pudil, Novovicova and Kittler 1994).
+
+    Parameters
+    ----------
+    lookahead : float, default=10
+        How many features to add without a gain. ``math.inf`` goes through every size.
+    """
+    toolbox = sfs()
+    toolbox.register("generation", add_and_prune, lookahead=lookahead)
+    return toolbox
+
+
 def random_search(size: int = 30, generations: int = 100, *, probability: float = 0.5) -> Toolbox:
-    """Independent random subsets: the floor that any search should beat."""
+    """Independent random subsets: the floor that any search should beat.
+
+    Parameters
+    ----------
+    size : int, default=30
+        The number of subsets in a batch.
+    generations : int, default=100
+        The run's length.
+    probability : float, default=0.5
+        The chance that each bit is set.
+    """
     toolbox = binary(size, generations)
     toolbox.register("population", init_random, n=size, probability=probability)
     toolbox.register("generation", resample)

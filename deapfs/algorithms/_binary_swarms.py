@@ -8,8 +8,8 @@ from deap.base import Toolbox
 
 from deapfs import operators as ops
 from deapfs.algorithms._base import binary
-from deapfs.operators._binary_swarm import transfer_name
 from deapfs.operators._schedule import Scheduled
+from deapfs.operators._transfer import transfer_name
 from deapfs.steps import breed_bests, every, fly, narrow, sequence, when_stalled
 from deapfs.weights import mutual_information
 
@@ -24,7 +24,25 @@ def sbpso(
     life: float = 50,
     asynchronous: bool = False,
 ) -> Toolbox:
-    """Sticky binary PSO (Nguyen, Xue and Andreae 2017)."""
+    """Sticky binary PSO (Nguyen, Xue and Andreae 2017).
+
+    Parameters
+    ----------
+    size : int, default=30
+        The population's size.
+    generations : int, default=100
+        The run's length.
+    inertia : float, default=0.25
+        The chance of a flip once a bit has lost its stickiness.
+    cognitive : float, default=0.25
+        The pull of the personal best.
+    social : float, default=0.5
+        The pull of the global best.
+    life : float, default=50
+        The generations in which a bit loses its stickiness.
+    asynchronous : bool, default=False
+        Whether to score one individual at a time.
+    """
     toolbox = binary(size, generations)
     toolbox.register(
         "move", ops.mut_sticky_flip, inertia=inertia, cognitive=cognitive, social=social, life=life
@@ -49,14 +67,24 @@ def isbpso(
 
     Parameters
     ----------
-    ceiling, steepness
-        The paper's lambda and sigma; see `deapfs.operators.init_weighted`.
-    mu
+    size : int, default=30
+        The population's size.
+    generations : int, default=100
+        The run's length.
+    ceiling : float, default=0.5
+        The highest chance of a bit, lambda.
+    steepness : float, default=10
+        How strongly high weights are favoured, sigma.
+    mu : float, default=0.25
         The share of the run between maskings.
-    phi
+    phi : float, default=0.05
         The share of the run without improvement after which the personal bests breed.
-    without
-        An ablation: "IN" (the weighted start), "DBM" (masking) or "GO" (breeding).
+    cxpb : float, default=0.9
+        The chance that a pair is crossed.
+    without : {"IN", "DBM", "GO"}, default=None
+        An ablation, which leaves out the weighted start, masking or breeding.
+    asynchronous : bool, default=False
+        Whether to score one individual at a time.
     """
     toolbox = sbpso(size, generations, asynchronous=asynchronous)
     toolbox.register("weigh", mutual_information)
@@ -83,7 +111,19 @@ def isbpso(
 def dynamic_sbpso(
     size: int = 30, generations: int = 100, *, alpha: float = 2.0, asynchronous: bool = False
 ) -> Toolbox:
-    """Sticky binary PSO whose constants follow the run (Nguyen et al. 2021)."""
+    """Sticky binary PSO whose constants follow the run (Nguyen et al. 2021).
+
+    Parameters
+    ----------
+    size : int, default=30
+        The population's size.
+    generations : int, default=100
+        The run's length.
+    alpha : float, default=2.0
+        The personal best's pull over the global best's.
+    asynchronous : bool, default=False
+        Whether to score one individual at a time.
+    """
     toolbox = sbpso(size, generations, asynchronous=asynchronous)
     toolbox.register("move", ops.mut_dynamic_sticky_flip, alpha=alpha)
     return toolbox
@@ -98,7 +138,23 @@ def pbpso(
     social: float = 0.6,
     asynchronous: bool = False,
 ) -> Toolbox:
-    """Probability-based binary PSO (Xue, Nguyen and Zhang 2014)."""
+    """Probability-based binary PSO (Xue, Nguyen and Zhang 2014).
+
+    Parameters
+    ----------
+    size : int, default=30
+        The population's size.
+    generations : int, default=100
+        The run's length.
+    base : float, default=0.05
+        The chance of a flip where all agree.
+    cognitive : float, default=0.35
+        The pull of the personal best.
+    social : float, default=0.6
+        The pull of the global best.
+    asynchronous : bool, default=False
+        Whether to score one individual at a time.
+    """
     toolbox = sbpso(size, generations, asynchronous=asynchronous)
     toolbox.register(
         "move", ops.mut_probability_flip, base=base, cognitive=cognitive, social=social
@@ -117,7 +173,27 @@ def bpso(
     max_speed: float = 6.0,
     asynchronous: bool = False,
 ) -> Toolbox:
-    """Binary PSO (Kennedy and Eberhart 1997), with transfer function S1 to S4 or V1 to V4."""
+    """Binary PSO (Kennedy and Eberhart 1997), with transfer function S1 to S4 or V1 to V4.
+
+    Parameters
+    ----------
+    size : int, default=30
+        The population's size.
+    generations : int, default=100
+        The run's length.
+    transfer : str, default="S2"
+        The transfer function: "S1" to "S4", or "V1" to "V4".
+    inertia : float or callable, default=1.0
+        The weight of the old velocity, or a function of the progress that gives it.
+    cognitive : float, default=2.0
+        The pull of the personal best.
+    social : float, default=2.0
+        The pull of the global best.
+    max_speed : float, default=6.0
+        The limit on each coordinate's speed.
+    asynchronous : bool, default=False
+        Whether to score one individual at a time.
+    """
     toolbox = sbpso(size, generations, asynchronous=asynchronous)
     toolbox.register(
         "move",
@@ -141,7 +217,25 @@ def ubpso(
     max_speed: float = 6.0,
     asynchronous: bool = False,
 ) -> Toolbox:
-    """Binary PSO whose inertia rises over a share `rho` of the run (Liu, Mei and Li 2016)."""
+    """Binary PSO whose inertia rises over a share `rho` of the run (Liu, Mei and Li 2016).
+
+    Parameters
+    ----------
+    size : int, default=30
+        The population's size.
+    generations : int, default=100
+        The run's length.
+    rho : float, default=0.9
+        The share of the run over which the inertia rises.
+    cognitive : float, default=2.0
+        The pull of the personal best.
+    social : float, default=2.0
+        The pull of the global best.
+    max_speed : float, default=6.0
+        The limit on each coordinate's speed.
+    asynchronous : bool, default=False
+        Whether to score one individual at a time.
+    """
     return bpso(
         size,
         generations,
@@ -154,7 +248,17 @@ def ubpso(
 
 
 def qbpso(size: int = 30, generations: int = 100, *, asynchronous: bool = False) -> Toolbox:
-    """Quantum-inspired binary PSO (Jeong et al. 2010)."""
+    """Quantum-inspired binary PSO (Jeong et al. 2010).
+
+    Parameters
+    ----------
+    size : int, default=30
+        The population's size.
+    generations : int, default=100
+        The run's length.
+    asynchronous : bool, default=False
+        Whether to score one individual at a time.
+    """
     toolbox = sbpso(size, generations, asynchronous=asynchronous)
     toolbox.register("move", ops.mut_quantum_rotation, rotation=ops.Linear(0.05 * pi, 0.01 * pi))
     return toolbox

@@ -27,7 +27,23 @@ def abc(
     bounds: Bounds = (0.0, 1.0),
     asynchronous: bool = False,
 ) -> Toolbox:
-    """Artificial bee colony (Karaboga 2005)."""
+    """Artificial bee colony (Karaboga 2005).
+
+    Parameters
+    ----------
+    size : int, default=10
+        The number of bees, which work half as many sources.
+    generations : int, default=100
+        The run's length.
+    limit : float, default=None
+        The failed visits after which a source is given up; by default, sources times bits.
+    decode : callable, default=decode_threshold
+        Turns a position into bits.
+    bounds : (float, float), default=(0.0, 1.0)
+        The box of the positions.
+    asynchronous : bool, default=False
+        Whether to score one individual at a time.
+    """
     toolbox = real_valued(size, generations, decode, bounds, smallest=4)
     toolbox.register("start", keep_better_half)
     toolbox.register("forage", ops.mut_bee)
@@ -48,7 +64,25 @@ def gabc(
     bounds: Bounds = (0.0, 1.0),
     asynchronous: bool = False,
 ) -> Toolbox:
-    """Bee colony guided by the global best (Zhu and Kwong 2010)."""
+    """Bee colony guided by the global best (Zhu and Kwong 2010).
+
+    Parameters
+    ----------
+    size : int, default=10
+        The number of bees, which work half as many sources.
+    generations : int, default=100
+        The run's length.
+    guidance : float, default=1.5
+        The greatest pull of the global best.
+    limit : float, default=None
+        The failed visits after which a source is given up; by default, sources times bits.
+    decode : callable, default=decode_threshold
+        Turns a position into bits.
+    bounds : (float, float), default=(0.0, 1.0)
+        The box of the positions.
+    asynchronous : bool, default=False
+        Whether to score one individual at a time.
+    """
     toolbox = abc(
         size, generations, limit=limit, decode=decode, bounds=bounds, asynchronous=asynchronous
     )
@@ -66,7 +100,25 @@ def qabc(
     bounds: Bounds = (0.0, 1.0),
     asynchronous: bool = False,
 ) -> Toolbox:
-    """Quick bee colony, whose onlookers go to the best source nearby (Karaboga, Gorkemli 2014)."""
+    """Quick bee colony, whose onlookers go to the best source nearby (Karaboga, Gorkemli 2014).
+
+    Parameters
+    ----------
+    size : int, default=10
+        The number of bees, which work half as many sources.
+    generations : int, default=100
+        The run's length.
+    radius : float, default=1.0
+        The neighbourhood's reach, in mean distances.
+    limit : float, default=None
+        The failed visits after which a source is given up; by default, sources times bits.
+    decode : callable, default=decode_threshold
+        Turns a position into bits.
+    bounds : (float, float), default=(0.0, 1.0)
+        The box of the positions.
+    asynchronous : bool, default=False
+        Whether to score one individual at a time.
+    """
     toolbox = abc(
         size, generations, limit=limit, decode=decode, bounds=bounds, asynchronous=asynchronous
     )
@@ -90,6 +142,27 @@ def bstabc_dcm(
 
     Only the paper's prose was available, so results are no reproduction of it. The preset "paper"
     has ``bounds=(0, 1)`` and ``rate=0.5``; "wide" has ``(-10, 10)`` and 0.8, and searches better.
+
+    Parameters
+    ----------
+    size : int, default=10
+        The number of bees, which work half as many sources.
+    generations : int, default=100
+        The run's length.
+    preset : {"wide", "paper"}, default="paper"
+        The source of `rate` and `bounds`, unless they are given.
+    rate : float, default=None
+        The chance that a coordinate follows a superior source.
+    bounds : (float, float), default=None
+        The box of the positions.
+    roulette : bool, default=False
+        Whether superior sources are drawn by the onlookers' odds.
+    gamma : float, default=1.0
+        The scale of the Cauchy step.
+    limit : float, default=None
+        The failed visits after which a source is given up; by default, sources times bits.
+    asynchronous : bool, default=False
+        Whether to score one individual at a time.
     """
     if preset not in _PRESETS:
         raise ValueError(f"preset must be 'paper' or 'wide', not {preset!r}.")

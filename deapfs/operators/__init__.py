@@ -14,7 +14,9 @@ from deapfs.operators._binary_swarm import (
     mut_quantum_rotation,
     mut_sticky_flip,
 )
-from deapfs.operators._crossover import cx_one_point
+from deapfs.operators._crossover import cx_half_uniform, cx_one_point
+from deapfs.operators._distribution import update_incremental
+from deapfs.operators._hunters import mut_hawk, mut_levy_flight, mut_whale
 from deapfs.operators._initialisation import (
     init_mixed,
     init_random,
@@ -24,7 +26,13 @@ from deapfs.operators._initialisation import (
     init_weighted,
 )
 from deapfs.operators._masking import mask_unused_bits
-from deapfs.operators._mutation import mut_add_drop_swap, mut_cauchy, mut_flip_unmasked
+from deapfs.operators._mutation import (
+    mut_add_drop_swap,
+    mut_binary_differential,
+    mut_cauchy,
+    mut_drop_share,
+    mut_flip_unmasked,
+)
 from deapfs.operators._real_swarm import (
     mut_brainstorm,
     mut_competitive,
@@ -41,15 +49,18 @@ from deapfs.operators._selection import (
 )
 from deapfs.operators._space import Space, decode_sigmoid, decode_threshold
 from deapfs.operators._state import personal_best
+from deapfs.operators._transfer import decode_transfer
 
 __all__ = [
     "Individual",
     "Linear",
     "Space",
     "best_neighbour",
+    "cx_half_uniform",
     "cx_one_point",
     "decode_sigmoid",
     "decode_threshold",
+    "decode_transfer",
     "get_bits",
     "init_mixed",
     "init_random",
@@ -60,22 +71,28 @@ __all__ = [
     "mask_unused_bits",
     "mut_add_drop_swap",
     "mut_bee",
+    "mut_binary_differential",
     "mut_binary_velocity",
     "mut_brainstorm",
     "mut_cauchy",
     "mut_competitive",
     "mut_comprehensive_learning",
+    "mut_drop_share",
     "mut_dynamic_sticky_flip",
     "mut_flip_unmasked",
     "mut_grey_wolf",
+    "mut_hawk",
+    "mut_levy_flight",
     "mut_probability_flip",
     "mut_quantum_rotation",
     "mut_sticky_flip",
     "mut_superior_tracking",
     "mut_velocity",
+    "mut_whale",
     "personal_best",
     "sel_crowded_tournament",
     "sel_nsga2",
     "sel_onlookers",
     "set_bits",
+    "update_incremental",
 ]

@@ -28,6 +28,25 @@ def mut_bee(
     ``x_j += U(-1, 1) * (x_j - x_kj) + U(0, guidance) * (gb_j - x_j)``
 
     The second term is GABC's (Zhu and Kwong 2010), who set `guidance` to 1.5.
+
+    Parameters
+    ----------
+    individual : Individual or list
+        The bits, changed in place.
+    guidance : float, default=0.0
+        The greatest pull of the global best.
+    population : list of Individual
+        The present population.
+    index : int, default=None
+        The individual's place in `population`; by default it is looked up.
+    best : Individual, default=None
+        The best so far, gb.
+    allowed : ndarray of bool, default=None
+        The unmasked bits; by default all.
+    space : Space, default=Space()
+        The box of the positions, and their decoder.
+    rng : numpy.random.Generator, default=None
+        The source of random numbers.
     """
     rng, free = generator(rng), unmasked(individual, allowed)
     index = index_in(population, individual) if index is None else index
@@ -58,6 +77,21 @@ def mut_superior_tracking(
 
     With probability `rate`, SN_d is coordinate d of the fitter of two sources, drawn uniformly or,
     with `roulette`, by the onlookers' odds. Otherwise it is x_d, and the coordinate stays.
+
+    Parameters
+    ----------
+    individual : Individual or list
+        The bits, changed in place.
+    rate : float, default=0.5
+        The chance that a coordinate follows a superior source.
+    roulette : bool, default=False
+        Whether superior sources are drawn by the onlookers' odds.
+    population : list of Individual
+        The present population.
+    space : Space, default=Space()
+        The box of the positions, and their decoder.
+    rng : numpy.random.Generator, default=None
+        The source of random numbers.
     """
     rng, x = generator(rng), space.position(individual).copy()
     moving = np.flatnonzero(rng.random(len(x)) < rate)

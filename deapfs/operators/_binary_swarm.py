@@ -3,28 +3,17 @@
 Each first updates the particle's ``pbest``. Without `best`, the particle follows only that.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.special import erf
 
 from deapfs._core.compile import entry_point
 from deapfs._core.individual import Individual, get_bits, set_bits
 from deapfs._core.types import Bits, Rng, Vector
 from deapfs.operators._schedule import Linear, Scheduled, value_at
-from deapfs.operators._state import flip, generator, kept_vector, logistic, remember
+from deapfs.operators._state import flip, generator, kept_vector, remember
+from deapfs.operators._transfer import TRANSFER_FUNCTIONS, transfer_name
 
-TRANSFER_FUNCTIONS: dict[str, Callable[[Vector], Vector]] = {
-    "S1": lambda v: logistic(2 * v),
-    "S2": logistic,
-    "S3": lambda v: logistic(v / 2),
-    "S4": lambda v: logistic(v / 3),
-    "V1": lambda v: np.abs(erf(v * np.sqrt(np.pi) / 2)),
-    "V2": lambda v: np.abs(np.tanh(v)),
-    "V3": lambda v: np.abs(v / np.sqrt(1 + v**2)),
-    "V4": lambda v: np.abs(2 / np.pi * np.arctan(v * np.pi / 2)),
-}
 _SHRINKING_ROTATION = Linear(0.05 * np.pi, 0.01 * np.pi)
 
 
@@ -45,6 +34,25 @@ def mut_sticky_flip(
 
     The ``stickiness`` s starts at 1, returns to 1 on a flip, and otherwise falls by ``1 / life``,
     to no less than 0. The paper's names for the constants are i_m, i_p, i_g and L.
+
+    Parameters
+    ----------
+    individual : Individual or list
+        The bits, changed in place.
+    inertia : float, default=0.25
+        The chance of a flip once a bit has lost its stickiness.
+    cognitive : float, default=0.25
+        The pull of the personal best.
+    social : float, default=0.5
+        The pull of the global best.
+    life : float, default=50
+        The generations in which a bit loses its stickiness.
+    best : Individual, default=None
+        The best so far, gb.
+    allowed : ndarray of bool, default=None
+        The unmasked bits; by default all.
+    rng : numpy.random.Generator, default=None
+        The source of random numbers.
     """
     x, pb = get_bits(individual), get_bits(remember(individual))
     gb = x if best is None else get_bits(best)
@@ -93,6 +101,23 @@ def mut_dynamic_sticky_flip(
 
     ``inertia`` falls from ``min(1, 10 / N)`` to 0, ``life`` rises from T / 100 to T / 10 (at least
     1), ``social = (1 - inertia) / (1 + alpha)`` and ``cognitive = alpha * social``.
+
+    Parameters
+    ----------
+    individual : Individual or list
+        The bits, changed in place.
+    alpha : float, default=2.0
+        The personal best's pull over the global best's.
+    progress : float, default=0.0
+        The share of the run that has passed.
+    generations : float, default=100
+        The run's length, T.
+    best : Individual, default=None
+        The best so far, gb.
+    allowed : ndarray of bool, default=None
+        The unmasked bits; by default all.
+    rng : numpy.random.Generator, default=None
+        The source of random numbers.
     """
     inertia = min(1, 10 / len(individual)) * (1 - progress)
     life = max(1, Linear(generations / 100, generations / 10)(progress))
@@ -115,6 +140,23 @@ def mut_probability_flip(
     """Flip bits with no memory of motion (Xue, Nguyen and Zhang 2014).
 
     ``p_d = base + cognitive * |pb_d - x_d| + social * |gb_d - x_d|``
+
+    Parameters
+    ----------
+    individual : Individual or list
+        The bits, changed in place.
+    base : float, default=0.05
+        The chance of a flip where all agree.
+    cognitive : float, default=0.35
+        The pull of the personal best.
+    social : float, default=0.6
+        The pull of the global best.
+    best : Individual, default=None
+        The best so far, gb.
+    allowed : ndarray of bool, default=None
+        The unmasked bits; by default all.
+    rng : numpy.random.Generator, default=None
+        The source of random numbers.
     """
     x = get_bits(individual)
     pb, gb = get_bits(remember(individual)), x if best is None else get_bits(best)
@@ -139,6 +181,27 @@ def mut_binary_velocity(
 
     The ``velocity`` changes as in `mut_velocity`, with bits for positions. The functions S1 to S4
     then set bit d with probability ``S(v_d)``; V1 to V4 flip it with probability ``V(v_d)``.
+
+    Parameters
+    ----------
+    individual : Individual or list
+        The bits, changed in place.
+    transfer : str, default="S2"
+        The transfer function: "S1" to "S4", or "V1" to "V4".
+    inertia : float or callable, default=1.0
+        The weight of the old velocity, or a function of the progress that gives it.
+    cognitive : float, default=2.0
+        The pull of the personal best.
+    social : float, default=2.0
+        The pull of the global best.
+    max_speed : float, default=6.0
+        The limit on each coordinate's speed.
+    progress : float, default=0.0
+        The share of the run that has passed.
+    best : Individual, default=None
+        The best so far, gb.
+    rng : numpy.random.Generator, default=None
+        The source of random numbers.
     """
     name, rng = transfer_name(transfer), generator(rng)
     own, leader = remember(individual), individual if best is None else best
@@ -150,14 +213,6 @@ def mut_binary_velocity(
     drawn = rng.random(len(x)) < TRANSFER_FUNCTIONS[name](velocity)
     set_bits(individual, drawn if name.startswith("S") else drawn ^ get_bits(individual))
     return (individual,)
-
-
-def transfer_name(transfer: str) -> str:
-    name = str(transfer).upper()
-    if name not in TRANSFER_FUNCTIONS:
-        known = ", ".join(TRANSFER_FUNCTIONS)
-        raise ValueError(f"Unknown transfer function {transfer!r}. Choose from {known}.")
-    return name
 
 
 def accelerate(
@@ -183,6 +238,19 @@ def mut_quantum_rotation(
     ``a_d += rotation * (g1 * (pb_d - x_d) + g2 * (gb_d - x_d))``, where g1 and g2 are 1 if that
     best is fitter and otherwise 0. The ``angle`` a starts at pi / 4, and bit d is set with
     probability ``sin(a_d) ** 2``.
+
+    Parameters
+    ----------
+    individual : Individual or list
+        The bits, changed in place.
+    rotation : float or callable, default=Linear(0.05 * pi, 0.01 * pi)
+        The angle, or a function of the progress that gives it.
+    progress : float, default=0.0
+        The share of the run that has passed.
+    best : Individual, default=None
+        The best so far, gb.
+    rng : numpy.random.Generator, default=None
+        The source of random numbers.
     """
     angle, x = kept_vector(individual, "angle", np.pi / 4), get_bits(individual).view(np.int8)
     for leader in (remember(individual), best):

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from deapfs._core.individual import get_bits, set_bits
 from deapfs._core.types import Bits, Rng
 from deapfs.operators._state import generator, unmasked
@@ -14,6 +16,17 @@ def cx_one_point(
 
     It differs from ``deap.tools.cxOnePoint`` in cutting only where a cut can matter, and in
     leaving parents with fewer than two unmasked bits as they are.
+
+    Parameters
+    ----------
+    first : Individual or list
+        A parent, changed in place.
+    second : Individual or list
+        The other parent, changed in place.
+    allowed : ndarray of bool, default=None
+        The unmasked bits; by default all.
+    rng : numpy.random.Generator, default=None
+        The source of random numbers.
     """
     points = unmasked(first, allowed)
     if len(points) > 1:
@@ -23,4 +36,24 @@ def cx_one_point(
         swapped[:cut] = False
         set_bits(first, a ^ swapped)
         set_bits(second, b ^ swapped)
+    return first, second
+
+
+def cx_half_uniform(first: Any, second: Any, *, rng: Rng | None = None) -> tuple[Any, Any]:
+    """Swap a random half, rounded down, of the bits that differ: HUX (Eshelman 1991).
+
+    Parameters
+    ----------
+    first : Individual or list
+        A parent, changed in place.
+    second : Individual or list
+        The other parent, changed in place.
+    rng : numpy.random.Generator, default=None
+        The source of random numbers.
+    """
+    a, b = get_bits(first), get_bits(second)
+    differing, swapped = np.flatnonzero(a != b), np.zeros(len(a), bool)
+    swapped[generator(rng).permutation(differing)[: len(differing) // 2]] = True
+    set_bits(first, a ^ swapped)
+    set_bits(second, b ^ swapped)
     return first, second

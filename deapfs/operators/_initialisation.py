@@ -13,7 +13,19 @@ from deapfs.operators._state import generator, logistic
 def init_random(
     n: int, n_bits: int, probability: float | Vector = 0.5, *, rng: Rng | None = None
 ) -> list[Individual]:
-    """Set each bit with a probability, which may be one for each bit."""
+    """Set each bit with a probability, which may be one for each bit.
+
+    Parameters
+    ----------
+    n : int
+        The number of individuals.
+    n_bits : int
+        The length of each.
+    probability : float or array of float, default=0.5
+        The chance that a bit is set.
+    rng : numpy.random.Generator, default=None
+        The source of random numbers.
+    """
     return [Individual(row) for row in generator(rng).random((n, n_bits)) < probability]
 
 
@@ -25,6 +37,19 @@ def init_weighted(
     Bit d is set with probability ``ceiling / (1 + exp(-z_d))``, where z is the weights mapped
     linearly onto ``[-steepness, steepness]``, or 0 if they are all equal. The paper calls the two
     constants lambda and sigma. In the loop, `weights` come from the alias ``weigh``.
+
+    Parameters
+    ----------
+    n : int
+        The number of individuals.
+    weights : array of float
+        One weight for each bit; higher is better.
+    ceiling : float, default=0.5
+        The highest chance of a bit, lambda.
+    steepness : float, default=10
+        How strongly high weights are favoured, sigma.
+    rng : numpy.random.Generator, default=None
+        The source of random numbers.
     """
     weights = np.asarray(weights, float)
     span = np.ptp(weights)
@@ -33,7 +58,17 @@ def init_weighted(
 
 
 def init_sparse(n: int, n_bits: int, *, rng: Rng | None = None) -> list[Individual]:
-    """Spread the sizes evenly on a log scale, from one feature to half of them."""
+    """Spread the sizes evenly on a log scale, from one feature to half of them.
+
+    Parameters
+    ----------
+    n : int
+        The number of individuals.
+    n_bits : int
+        The length of each.
+    rng : numpy.random.Generator, default=None
+        The source of random numbers.
+    """
     rng = generator(rng)
     sizes = np.geomspace(1, max(1, n_bits / 2), n).round()
     return [Individual(rng.permutation(n_bits) < size) for size in sizes]
@@ -45,6 +80,19 @@ def init_ranked(
     """Take the features of highest weight, in sizes spread on a log scale up to half of them.
 
     Features of equal weight are in random order.
+
+    Parameters
+    ----------
+    n : int
+        The number of individuals.
+    weights : array of float
+        One weight for each bit; higher is better.
+    min_size : int, default=1
+        The fewest ones that a subset may have.
+    max_size : int, default=None
+        The most ones that a subset may have.
+    rng : numpy.random.Generator, default=None
+        The source of random numbers.
     """
     rank = np.lexsort((generator(rng).random(len(weights)), -np.asarray(weights, float))).argsort()
     least = max(1, min_size)
@@ -55,7 +103,19 @@ def init_ranked(
 def init_uniform(
     n: int, n_bits: int, *, space: Space = UNIT_BOX, rng: Rng | None = None
 ) -> list[Individual]:
-    """Draw real positions from ``U(low, high)`` and decode them."""
+    """Draw real positions from ``U(low, high)`` and decode them.
+
+    Parameters
+    ----------
+    n : int
+        The number of individuals.
+    n_bits : int
+        The length of each.
+    space : Space, default=Space()
+        The box of the positions, and their decoder.
+    rng : numpy.random.Generator, default=None
+        The source of random numbers.
+    """
     rng = generator(rng)
     return _placed(rng.uniform(space.low, space.high, (n, n_bits)), space, rng)
 
@@ -67,6 +127,19 @@ def init_mixed(
 
     A large particle selects from half to all of the features, and a small one each with
     probability 0.1. Selected coordinates come from ``U(cut, 1)``, others from ``U(0, 1 - cut)``.
+
+    Parameters
+    ----------
+    n : int
+        The number of individuals.
+    n_bits : int
+        The length of each.
+    cut : float, default=0.6
+        The position above which a feature is selected.
+    space : Space, default=Space()
+        The box of the positions, and their decoder.
+    rng : numpy.random.Generator, default=None
+        The source of random numbers.
     """
     rng = generator(rng)
     selected = rng.random((n, n_bits)) < 0.1

@@ -11,5 +11,11 @@ from deapfs.operators._state import personal_best
 
 
 def mask_unused_bits(population: Sequence[Any]) -> Bits:
-    """Keep the bits that some personal best has set: dynamic bits masking (Li et al. 2021)."""
+    """Keep the bits that some personal best has set: dynamic bits masking (Li et al. 2021).
+
+    Parameters
+    ----------
+    population : list of Individual
+        The present population.
+    """
     return np.logical_or.reduce([get_bits(personal_best(member)) for member in population])

@@ -1,20 +1,36 @@
 """Mutations that suit any family."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from deapfs._core.individual import get_bits, set_bits
 from deapfs._core.types import Bits, Rng
+from deapfs.operators._schedule import Linear, Scheduled, value_at
 from deapfs.operators._space import UNIT_BOX, Space
-from deapfs.operators._state import flip, generator, unmasked
+from deapfs.operators._state import flip, generator, index_in, unmasked
+
+_FALLING_SHARE = Linear(0.3, 0.001)
 
 
 def mut_flip_unmasked(
     individual: Any, flips: float = 1.0, *, allowed: Bits | None = None, rng: Rng | None = None
 ) -> tuple[Any]:
-    """Flip each of the M unmasked bits with probability ``flips / M`` (Li et al. 2021)."""
+    """Flip each of the M unmasked bits with probability ``flips / M`` (Li et al. 2021).
+
+    Parameters
+    ----------
+    individual : Individual or list
+        The bits, changed in place.
+    flips : float, default=1.0
+        The mean number of flips.
+    allowed : ndarray of bool, default=None
+        The unmasked bits; by default all.
+    rng : numpy.random.Generator, default=None
+        The source of random numbers.
+    """
     rate = flips / max(1, len(unmasked(individual, allowed)))
     flip(individual, generator(rng).random(len(individual)) < rate, allowed)
     return (individual,)
@@ -37,6 +53,25 @@ def mut_add_drop_swap(
     dropped uniformly, and added in proportion to ``(rank + 10) ** -focus``, or uniformly without
     `ranks`. In the loop those are the ranks by ``weigh``, 0 being the best. A move that would
     break a size limit becomes a swap.
+
+    Parameters
+    ----------
+    individual : Individual or list
+        The bits, changed in place.
+    focus : float, default=1.0
+        How strongly additions favour well-ranked features.
+    mean_count : float, default=1.7
+        The mean number of features that change.
+    ranks : ndarray of float, default=None
+        Each bit's rank, from 0 for the best.
+    allowed : ndarray of bool, default=None
+        The unmasked bits; by default all.
+    min_size : int, default=1
+        The fewest ones that a subset may have.
+    max_size : int, default=None
+        The most ones that a subset may have.
+    rng : numpy.random.Generator, default=None
+        The source of random numbers.
     """
     rng, bits = generator(rng), get_bits(individual).copy()
     present, absent = (
@@ -79,6 +114,25 @@ def mut_cauchy(
     One unmasked coordinate moves by ``step = delta(t, T, U) * gamma * tan(pi * (U - 0.5))``. An
     individual with no real position flips ``1 + floor(|step|)`` unmasked bits instead. The default
     ``delta = U / (t + 1)`` is reconstructed from the paper's prose.
+
+    Parameters
+    ----------
+    individual : Individual or list
+        The bits, changed in place.
+    gamma : float, default=1.0
+        The scale of the Cauchy step.
+    delta : callable, default=U / (t + 1)
+        Gives the step's scale from t, T and a uniform draw.
+    progress : float, default=0.0
+        The share of the run that has passed.
+    generations : float, default=100
+        The run's length, T.
+    allowed : ndarray of bool, default=None
+        The unmasked bits; by default all.
+    space : Space, default=Space()
+        The box of the positions, and their decoder.
+    rng : numpy.random.Generator, default=None
+        The source of random numbers.
     """
     rng, free = generator(rng), unmasked(individual, allowed)
     # A run that ends by its own rule has infinite length and no progress.
@@ -93,3 +147,85 @@ def mut_cauchy(
         position[rng.choice(free)] += step
         space.place(individual, position, rng)
     return (individual,)
+
+
+def mut_drop_share(
+    individual: Any,
+    share: Scheduled = _FALLING_SHARE,
+    *,
+    progress: float = 0.0,
+    allowed: Bits | None = None,
+    min_size: int = 1,
+    rng: Rng | None = None,
+) -> tuple[Any]:
+    """Drop many features at once or, if too few would remain, add one: SFE (Ahadzadeh et al. 2023).
+
+    Of M unmasked bits, ``ceil(share * M)`` draws with replacement pick the present ones to drop.
+
+    Parameters
+    ----------
+    individual : Individual or list
+        The bits, changed in place.
+    share : float or callable, default=Linear(0.3, 0.001)
+        The paper's UR, or a function of the progress that gives it.
+    progress : float, default=0.0
+        The share of the run that has passed.
+    allowed : ndarray of bool, default=None
+        The unmasked bits; by default all.
+    min_size : int, default=1
+        The fewest ones that a subset may have.
+    rng : numpy.random.Generator, default=None
+        The source of random numbers.
+    """
+    rng, bits, free = generator(rng), get_bits(individual), unmasked(individual, allowed)
+    moved, absent = bits.copy(), free[~bits[free]]
+    if bits.any():
+        draws = math.ceil(value_at(share, progress) * len(free))
+        moved[rng.choice(bits.nonzero()[0], draws)] = False
+    if moved.sum() < max(1, min_size) and len(absent):
+        moved = bits.copy()
+        moved[rng.choice(absent)] = True
+    set_bits(individual, moved)
+    return (individual,)
+
+
+def mut_binary_differential(
+    individual: Any,
+    rate: float = 0.9,
+    *,
+    population: Sequence[Any],
+    index: int | None = None,
+    rng: Rng | None = None,
+) -> tuple[Any]:
+    """Cross with a mutant made of three other members: binary DE (Too et al. 2019).
+
+    The mutant is ``(a and not b) or c``. The individual takes each of its bits with probability
+    `rate`, and one for certain.
+
+    Parameters
+    ----------
+    individual : Individual or list
+        The bits, changed in place.
+    rate : float, default=0.9
+        The crossover rate, CR.
+    population : list of Individual
+        The present population.
+    index : int, default=None
+        The individual's place in `population`; by default it is looked up.
+    rng : numpy.random.Generator, default=None
+        The source of random numbers.
+    """
+    rng = generator(rng)
+    index = index_in(population, individual) if index is None else index
+    others = [member for place, member in enumerate(population) if place != index] or [individual]
+    a, b, c = (get_bits(others[i]) for i in np.resize(rng.permutation(len(others)), 3))
+    taken = binomial_mask(len(individual), rate, rng)
+    set_bits(individual, np.where(taken, (a & ~b) | c, get_bits(individual)))
+    return (individual,)
+
+
+def binomial_mask(n_bits: int, rate: float, rng: Rng) -> Bits:
+    """Choose the coordinates that differential evolution takes from its mutant."""
+    taken = rng.random(n_bits) < rate
+    taken[rng.integers(n_bits)] = True
+    return taken

@@ -39,6 +39,27 @@ def mut_velocity(
 
     ``v = clamp(inertia * v + cognitive * U * (pb - x) + social * U * (gb - x))``, then ``x += v``.
     The ``velocity`` starts at 0; `max_speed` defaults to half the width of the box.
+
+    Parameters
+    ----------
+    individual : Individual or list
+        The bits, changed in place.
+    inertia : float or callable, default=0.9
+        The weight of the old velocity, or a function of the progress that gives it.
+    cognitive : float, default=2.0
+        The pull of the personal best.
+    social : float, default=2.0
+        The pull of the global best.
+    max_speed : float, default=None
+        The limit on each coordinate's speed.
+    progress : float, default=0.0
+        The share of the run that has passed.
+    best : Individual, default=None
+        The best so far, gb.
+    space : Space, default=Space()
+        The box of the positions, and their decoder.
+    rng : numpy.random.Generator, default=None
+        The source of random numbers.
     """
     rng, x = generator(rng), space.position(individual)
     own = cognitive * (space.position(remember(individual)) - x)
@@ -70,6 +91,31 @@ def mut_comprehensive_learning(
     probability ``a + b * (exp(s * i / (K - 1)) - 1) / (exp(s) - 1)``, and otherwise i. The
     ``exemplars`` are drawn again after `gap` ``failures`` to improve ``pbest``. Speed is limited to
     `speed_share` of the box's width.
+
+    Parameters
+    ----------
+    individual : Individual or list
+        The bits, changed in place.
+    inertia : float or callable, default=Linear(0.9, 0.2)
+        The weight of the old velocity, or a function of the progress that gives it.
+    cognitive : float, default=1.49445
+        The pull of the exemplars.
+    gap : int, default=5
+        The failures after which exemplars are drawn again.
+    learning : (float, float, float), default=(0.0, 0.5, 5.0)
+        The constants (a, b, s) of the learning probability.
+    speed_share : float, default=0.2
+        The speed limit, as a share of the box's width.
+    population : list of Individual
+        The present population.
+    index : int, default=None
+        The individual's place in `population`; by default it is looked up.
+    progress : float, default=0.0
+        The share of the run that has passed.
+    space : Space, default=Space()
+        The box of the positions, and their decoder.
+    rng : numpy.random.Generator, default=None
+        The source of random numbers.
     """
     rng, x = generator(rng), space.position(individual)
     limit = speed_share * (space.high - space.low)
@@ -115,6 +161,21 @@ def mut_competitive(
     """Move a pair's loser towards its winner and the swarm's centre: CSO (Cheng and Jin 2015).
 
     ``v = U * v + U * (winner - x) + phi * U * (centre - x)``, then ``x += v``.
+
+    Parameters
+    ----------
+    individual : Individual or list
+        The bits, changed in place.
+    phi : float, default=0.1
+        The pull of the swarm's centre.
+    winner : Individual
+        The pair's winner.
+    centre : ndarray of float
+        The swarm's mean position.
+    space : Space, default=Space()
+        The box of the positions, and their decoder.
+    rng : numpy.random.Generator, default=None
+        The source of random numbers.
     """
     rng, x = generator(rng), space.position(individual)
     a, b, c = rng.random((3, len(x)))
@@ -135,6 +196,19 @@ def mut_grey_wolf(
     """Move to the mean of points around the leaders: GWO (Mirjalili et al. 2014).
 
     Leader l gives ``l - a * U(-1, 1) * |2 * U * l - x|``, with ``a = 2 * (1 - progress)``.
+
+    Parameters
+    ----------
+    individual : Individual or list
+        The bits, changed in place.
+    leaders : list of Individual
+        The wolves to follow.
+    progress : float, default=0.0
+        The share of the run that has passed.
+    space : Space, default=Space()
+        The box of the positions, and their decoder.
+    rng : numpy.random.Generator, default=None
+        The source of random numbers.
     """
     rng, x = generator(rng), space.position(individual)
     ahead = np.array([space.position(leader) for leader in leaders])
@@ -164,6 +238,31 @@ def mut_brainstorm(
     probability `one_centre`, or else a member. Otherwise y is a random blend from two clusters:
     of their centres with probability `two_centres`, or else of members. Then
     ``x = y + U * Normal(0, 1) / (1 + exp(-(T / 2 - t) / slope))``.
+
+    Parameters
+    ----------
+    individual : Individual or list
+        The bits, changed in place.
+    one_cluster : float, default=0.8
+        The chance that the base comes from one cluster.
+    one_centre : float, default=0.4
+        The chance that it is then the centre.
+    two_centres : float, default=0.5
+        The chance that a blend is of centres.
+    slope : float, default=20.0
+        The generations over which the noise fades.
+    clusters : list of ndarray
+        The positions in each cluster.
+    centres : ndarray
+        The position of each cluster's centre.
+    progress : float, default=0.0
+        The share of the run that has passed.
+    generations : float, default=100
+        The run's length, T.
+    space : Space, default=Space()
+        The box of the positions, and their decoder.
+    rng : numpy.random.Generator, default=None
+        The source of random numbers.
     """
     rng = generator(rng)
     if rng.random() < one_cluster:

@@ -1,6 +1,6 @@
 """Real positions, and the decoders that turn them into bits."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,12 +14,28 @@ from deapfs.operators._state import generator, logistic
 
 
 def decode_threshold(position: Vector, cut: float = 0.5) -> Bits:
-    """Select feature d if ``x_d > cut``."""
+    """Select feature d if ``x_d > cut``.
+
+    Parameters
+    ----------
+    position : ndarray of float
+        The real position.
+    cut : float, default=0.5
+        The position above which a feature is selected.
+    """
     return position > cut
 
 
 def decode_sigmoid(position: Vector, *, rng: Rng | None = None) -> Bits:
-    """Select feature d with probability ``1 / (1 + exp(-x_d))``."""
+    """Select feature d with probability ``1 / (1 + exp(-x_d))``.
+
+    Parameters
+    ----------
+    position : ndarray of float
+        The real position.
+    rng : numpy.random.Generator, default=None
+        The source of random numbers.
+    """
     return generator(rng).random(len(position)) < logistic(position)
 
 
@@ -70,3 +86,7 @@ class Space:
 
 
 UNIT_BOX = Space()
+
+
+def mean_position(population: Sequence[Any], space: Space) -> Vector:
+    return np.mean([space.position(member) for member in population], axis=0)

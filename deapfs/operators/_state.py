@@ -16,6 +16,11 @@ def personal_best(individual: Any) -> Any:
     """Return the better of an individual and its ``pbest``. Without one, it is its own.
 
     Of two with equal fitness, the one with fewer features is better.
+
+    Parameters
+    ----------
+    individual : Individual
+        A scored individual.
     """
     stored = getattr(individual, "pbest", None)
     return individual if stored is None or is_better(individual, stored) else stored

@@ -13,26 +13,32 @@ from deapfs.steps._colony import (
     scout_phase,
 )
 from deapfs.steps._combinators import every, phases, sequence, when_stalled, with_probability
-from deapfs.steps._genetic import breed, breed_bests
-from deapfs.steps._local import anneal
-from deapfs.steps._population import narrow, resample
+from deapfs.steps._floating import add_and_prune
+from deapfs.steps._genetic import breed, breed_bests, outbreed
+from deapfs.steps._local import anneal, climb
+from deapfs.steps._population import estimate, narrow, resample
 from deapfs.steps._sequential import add_best_feature, remove_worst_feature, score_as_is
-from deapfs.steps._swarm import compete, fly, hunt
+from deapfs.steps._swarm import besiege, compete, fly, hunt
 
 __all__ = [
+    "add_and_prune",
     "add_best_feature",
     "anneal",
+    "besiege",
     "brainstorm",
     "breed",
     "breed_bests",
+    "climb",
     "compete",
     "employed_phase",
+    "estimate",
     "every",
     "fly",
     "hunt",
     "keep_better_half",
     "narrow",
     "onlooker_phase",
+    "outbreed",
     "perturb_best",
     "phases",
     "remove_worst_feature",

@@ -19,6 +19,17 @@ def brainstorm(
 
     ``imagine`` is offered the ``clusters`` of positions and their ``centres``, which are their
     fittest members. With probability `disruption`, one centre is a random position instead.
+
+    Parameters
+    ----------
+    search : Search
+        The run to advance.
+    n_clusters : int, default=5
+        The number of clusters.
+    disruption : float, default=0.2
+        The chance that one centre is replaced.
+    asynchronous : bool, default=False
+        Whether to score one individual at a time.
     """
     space, rng = search.space, search.rng
     positions = np.array([space.position(idea) for idea in search.population])

@@ -13,7 +13,13 @@ _IDLE_GENERATIONS = 10
 
 
 def keep_better_half(search: Search) -> None:
-    """Score the population and keep its fitter half, at least two. It is a colony's ``start``."""
+    """Score the population and keep its fitter half, at least two. It is a colony's ``start``.
+
+    Parameters
+    ----------
+    search : Search
+        The run to advance.
+    """
     search.evaluate(search.population)
     search.population.sort(key=lambda source: source.fitness, reverse=True)
     del search.population[max(2, len(search.population) // 2) :]
@@ -23,6 +29,13 @@ def employed_phase(search: Search, asynchronous: bool = False) -> None:
     """Visit every source: ``forage`` proposes a rival, and the fitter stays.
 
     A source's ``trials`` counts the visits since it last improved.
+
+    Parameters
+    ----------
+    search : Search
+        The run to advance.
+    asynchronous : bool, default=False
+        Whether to score one individual at a time.
     """
     for batch in in_batches(range(len(search.population)), asynchronous):
         try_moves(search, "forage", batch, _count_trial)
@@ -32,6 +45,13 @@ def onlooker_phase(search: Search, asynchronous: bool = False) -> None:
     """Visit as many sources again, drawn by ``recruit``.
 
     If ``refer`` is registered, an onlooker visits the source that it names for the one drawn.
+
+    Parameters
+    ----------
+    search : Search
+        The run to advance.
+    asynchronous : bool, default=False
+        Whether to score one individual at a time.
     """
     sources = search.population
     drawn = [
@@ -52,6 +72,13 @@ def scout_phase(search: Search, limit: float | None = None) -> None:
 
     In a colony the count is ``trials``, and `limit` defaults to sources times bits. Elsewhere it is
     the scout phases since that place in the population improved, and `limit` defaults to 10.
+
+    Parameters
+    ----------
+    search : Search
+        The run to advance.
+    limit : float, default=None
+        The count past which a member is replaced.
     """
     population = search.population
     if any(hasattr(member, "trials") for member in population):
@@ -81,6 +108,11 @@ def perturb_best(search: Search) -> None:
     """Score a copy of the best that ``perturb`` has changed.
 
     If it is the new best, the fittest member of the population moves there.
+
+    Parameters
+    ----------
+    search : Search
+        The run to advance.
     """
     record = search.best
     if record is None:

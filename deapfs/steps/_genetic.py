@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from deapfs._core.individual import snapshot
+from deapfs._core.individual import get_bits, snapshot
 from deapfs._loop.search import Search
 from deapfs.operators._state import personal_best
 from deapfs.steps._shared import vary
@@ -16,6 +16,17 @@ def breed(search: Search, cxpb: float = 0.9, mutpb: float = 1.0, distinct: bool 
 
     A pair is crossed with probability `cxpb`, and a child mutated with probability `mutpb`. If
     `distinct`, a child that repeats a parent or a sibling is mutated again, a few times at most.
+
+    Parameters
+    ----------
+    search : Search
+        The run to advance.
+    cxpb : float, default=0.9
+        The chance that a pair is crossed.
+    mutpb : float, default=1.0
+        The chance that a child is mutated.
+    distinct : bool, default=False
+        Whether to avoid repeated children.
     """
     parents = search.population
     children = _children(search, parents, cxpb, mutpb)
@@ -28,7 +39,12 @@ def breed(search: Search, cxpb: float = 0.9, mutpb: float = 1.0, distinct: bool 
                 (children[index],) = vary(search, "mutate", children[index])
             seen.add(bytes(children[index]))
     search.evaluate(children)
-    survivors = search.select("survive", parents + children, len(parents))
+    keep_survivors(search, parents + children, len(parents))
+
+
+def keep_survivors(search: Search, pool: Sequence[Any], k: int) -> None:
+    """Make the `k` individuals that ``survive`` picks from a pool the population."""
+    survivors = search.select("survive", pool, k)
     # A selection may return one individual twice, and other steps change members in place.
     search.population, taken = [], set()
     for survivor in survivors:
@@ -43,6 +59,15 @@ def breed_bests(search: Search, cxpb: float = 0.9, mutpb: float = 1.0) -> None:
 
     A surviving best stays with its particle. The other particles, in order, receive the surviving
     children, fittest first, and do not move. A member with no ``pbest`` is replaced by the child.
+
+    Parameters
+    ----------
+    search : Search
+        The run to advance.
+    cxpb : float, default=0.9
+        The chance that a pair is crossed.
+    mutpb : float, default=1.0
+        The chance that a child is mutated.
     """
     population = search.population
     bests = [snapshot(personal_best(member)) for member in population]
@@ -56,6 +81,44 @@ def breed_bests(search: Search, cxpb: float = 0.9, mutpb: float = 1.0) -> None:
             population[index].pbest = snapshot(heir)
         else:
             population[index] = heir
+
+
+def outbreed(search: Search, restart_threshold: float = 0.2275) -> None:
+    """Cross only parents that differ enough, and restart once none do: CHC (Eshelman 1991).
+
+    The members pair off at random. A pair goes to ``mate`` if half its Hamming distance exceeds a
+    threshold, at first a quarter of the unmasked bits, and ``survive`` picks from parents and
+    children. When no child survives, the threshold falls by one, from no higher than the largest
+    half distance. Below zero, ``mutate`` makes a new population of copies of the fittest member.
+
+    Parameters
+    ----------
+    search : Search
+        The run to advance.
+    restart_threshold : float, default=0.2275
+        The threshold after a restart, as a share of the unmasked bits.
+    """
+    parents, clone, n_free = search.population, search.toolbox.clone, search.allowed.sum()
+    threshold = search.state.get(outbreed, n_free / 4)
+    if threshold < 0:
+        fittest = max(parents, key=lambda member: member.fitness)
+        mutants = [vary(search, "mutate", snapshot(fittest))[0] for _ in parents[1:]]
+        search.evaluate(mutants)
+        search.population, search.state[outbreed] = [fittest, *mutants], restart_threshold * n_free
+        return
+    shuffled = [parents[index] for index in search.rng.permutation(len(parents))]
+    children: list[Any] = []
+    widest = 0.0
+    for first, second in zip(shuffled[::2], shuffled[1::2], strict=False):
+        half_distance = (get_bits(first) != get_bits(second)).sum() / 2
+        widest = max(widest, half_distance)
+        if half_distance > threshold:
+            children += vary(search, "mate", clone(first), clone(second))
+    search.evaluate(children)
+    keep_survivors(search, parents + children, len(parents))
+    if set(map(bytes, search.population)) <= set(map(bytes, parents)):
+        threshold = min(threshold, widest) - 1
+    search.state[outbreed] = threshold
 
 
 def _children(search: Search, parents: Sequence[Any], cxpb: float, mutpb: float) -> list[Any]:

@@ -4,6 +4,8 @@ import numpy as np
 
 from deapfs._core.individual import snapshot
 from deapfs._loop.search import Search
+from deapfs.operators._hunters import escape_energy
+from deapfs.operators._space import mean_position
 from deapfs.operators._state import best_to_keep
 from deapfs.steps._shared import in_batches, vary
 
@@ -13,6 +15,13 @@ def fly(search: Search, asynchronous: bool = False) -> None:
 
     Each particle's ``pbest`` is kept up to date, whatever the operator. If `asynchronous`, each is
     scored at once, so that the next follows the newest best.
+
+    Parameters
+    ----------
+    search : Search
+        The run to advance.
+    asynchronous : bool, default=False
+        Whether to score one individual at a time.
     """
     swarm = search.population
     for batch in in_batches(range(len(swarm)), asynchronous):
@@ -27,9 +36,14 @@ def compete(search: Search) -> None:
     """Pair the particles at random; each loser is changed by ``learn`` and scored.
 
     ``learn`` is offered the pair's ``winner`` and the swarm's mean position, ``centre``.
+
+    Parameters
+    ----------
+    search : Search
+        The run to advance.
     """
-    population, space = search.population, search.space
-    centre = np.mean([space.position(particle) for particle in population], axis=0)
+    population = search.population
+    centre = mean_position(population, search.space)
     order = search.rng.permutation(len(population)).tolist()
     losers = []
     for a, b in zip(order[::2], order[1::2], strict=False):
@@ -42,7 +56,15 @@ def compete(search: Search) -> None:
 
 
 def hunt(search: Search, n_leaders: int = 3) -> None:
-    """Apply ``move`` to every wolf, offering it the best positions so far as ``leaders``."""
+    """Apply ``move`` to every wolf, offering it the best positions so far as ``leaders``.
+
+    Parameters
+    ----------
+    search : Search
+        The run to advance.
+    n_leaders : int, default=3
+        The number of leaders.
+    """
     space = search.space
     known = [*search.state.get(hunt, []), *search.population, search.best or search.population[0]]
     leaders: list = []
@@ -56,3 +78,28 @@ def hunt(search: Search, n_leaders: int = 3) -> None:
     for index, wolf in enumerate(pack):
         (pack[index],) = vary(search, "move", wolf, index=index, leaders=leaders)
     search.evaluate(pack)
+
+
+def besiege(search: Search) -> None:
+    """Apply ``move`` to every hawk, offering it the prey's ``energy`` and whether it is ``diving``.
+
+    Where ``|energy| < 1``, half the hawks dive. A dive has two candidates, the move and a copy of
+    it that ``dive`` has changed, and each replaces the hawk unless worse. Other moves always stand.
+
+    Parameters
+    ----------
+    search : Search
+        The run to advance.
+    """
+    hawks, clone, proposals = search.population, search.toolbox.clone, []
+    for index, hawk in enumerate(hawks):
+        energy = escape_energy(search.progress, search.rng)
+        diving = abs(energy) < 1 and search.rng.random() < 0.5
+        (moved,) = vary(search, "move", clone(hawk), index=index, energy=energy, diving=diving)
+        proposals.append((index, moved, diving))
+        if diving:
+            proposals.append((index, vary(search, "dive", clone(moved), index=index)[0], diving))
+    search.evaluate([candidate for _, candidate, _ in proposals])
+    for index, candidate, diving in proposals:
+        if not diving or candidate.fitness >= hawks[index].fitness:
+            hawks[index] = candidate

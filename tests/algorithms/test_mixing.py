@@ -1,16 +1,23 @@
 """Every add-on step, in every population algorithm, runs, keeps the promises and acts."""
 
+import inspect
+
 import numpy as np
 import pytest
 from deap import tools
-from problems import POPULATION_ALGORITHMS, Linear, solve
+from problems import Linear, solve
 
 from deapfs import algorithms, steps
 from deapfs import operators as ops
 
 N_BITS, BUDGET = 120, 400
 
-pytestmark = pytest.mark.parametrize("name", POPULATION_ALGORITHMS)
+WITH_A_POPULATION = [
+    name
+    for name in algorithms.names()
+    if "size" in inspect.signature(getattr(algorithms, name)).parameters
+]
+pytestmark = pytest.mark.parametrize("name", WITH_A_POPULATION)
 
 
 def run_with(name, step=None, **registrations):

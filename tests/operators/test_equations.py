@@ -5,47 +5,16 @@ from functools import partial
 
 import numpy as np
 import pytest
+from operator_helpers import MANY, WIDE, Fixed, at, scored
 from scipy import stats
 
 from deapfs import operators as ops
-from deapfs.operators import Individual, Space
-
-MANY = 40_000
-WIDE = Space(-100.0, 100.0)
-
-
-class Fixed:
-    """A generator whose every uniform draw is `u`."""
-
-    def __init__(self, u):
-        self.u, self.integers = u, np.random.default_rng(0).integers
-
-    def random(self, size=None):
-        return self.u if size is None else np.full(size, self.u)
-
-    def uniform(self, low, high, size=None):
-        return low + (high - low) * self.random(size)
-
-    def choice(self, options):
-        return options[-1]
+from deapfs.operators import Space
 
 
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
-
-
-def scored(bits, fitness=0.0, **state):
-    individual = Individual(np.array(bits))
-    individual.fitness.values = (fitness,)
-    vars(individual).update(state)
-    return individual
-
-
-def at(position, fitness=0.0, space=WIDE, **state):
-    individual = scored([0] * len(position), fitness, **state)
-    space.place(individual, np.array(position, float))
-    return individual
 
 
 def flip_rates(operator, rng, n_each=MANY, **state):

@@ -2,16 +2,13 @@ from functools import partial
 
 import numpy as np
 import pytest
-from deap import base, tools
+from deap import tools
 from problems import Linear, solve
+from step_helpers import as_number, flat, from_members, last_search
 
 import deapfs
 from deapfs import algorithms, steps
 from deapfs import operators as ops
-
-
-def flat(bits):
-    return (0.0,)
 
 
 def noting(notes, label=None):
@@ -22,25 +19,6 @@ def with_generation(*extra, generations=100):
     toolbox = algorithms.random_search(size=2, generations=generations)
     toolbox.register("generation", steps.sequence(*extra, steps.resample))
     return toolbox
-
-
-def from_members(*members, **registrations):
-    toolbox = base.Toolbox()
-    toolbox.register("generations", int, 1)
-    toolbox.register("population", lambda: members)
-    for alias, operator in registrations.items():
-        toolbox.register(alias, operator)
-    return toolbox
-
-
-def last_search(toolbox, n_bits, evaluate, **settings):
-    seen = []
-    solve(toolbox, n_bits, evaluate, callback=seen.append, **settings)
-    return seen[-1]
-
-
-def as_number(bits):
-    return (float(int("".join(map(str, bits)), 2)),)
 
 
 @pytest.mark.parametrize(("budget", "expected"), [(None, [25, 50, 75]), (402, [50, 100, 150])])
