@@ -73,12 +73,14 @@ def _keys(table: RawTable, labels: RawTable) -> tuple[str | None, str | None]:
     for name in () if labels.n_nameless else labels.columns:
         if name in table.columns and name != labels.row_labels:
             return name, name
-    key, label_key = _first(table), _first(labels)
-    samples, labelled = _names(table, key), _names(labels, label_key)
-    shared = set(samples.to_pylist()) & set(labelled.to_pylist())
-    if not all(map(is_numeral, shared)):
-        return key, label_key
-    return key if are_row_labels(samples) else None, label_key if are_row_labels(labelled) else None
+    key = _first(table)
+    samples = _names(table, key)
+    words = {name for name in samples.to_pylist() if not is_numeral(name)}
+    for label_key in (_first(labels), *labels.columns):
+        if 2 * len(words.intersection(_names(labels, label_key).to_pylist())) > len(words):
+            return key, label_key
+    has_names = are_row_labels(_names(labels, _first(labels)))
+    return key if are_row_labels(samples) else None, _first(labels) if has_names else None
 
 
 def _matching_rows(samples: pa.Array, labelled: pa.Array) -> np.ndarray:

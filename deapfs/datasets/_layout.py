@@ -45,7 +45,9 @@ def table_from_rows(rows: Iterable[Row], options: Options) -> RawTable:
         return _table(sample, rest, options)
     first_line, first = sample[0]
     width = len(first)
-    columns, _ = text_columns(_of_width(chain(sample, rest), width, first_line), width)
+    columns, lines = text_columns(_of_width(chain(sample, rest), width, first_line), width)
+    if _ends_in_summary(columns[0], lines):
+        columns = [column[:-1] for column in columns]
     return table_from_columns((column.to_pylist() for column in columns), options)
 
 
@@ -93,13 +95,7 @@ def _table(sample: list[Row], rest: Iterable[Row], options: Options) -> RawTable
         for position, column in enumerate(columns)
         if names[position] or pc.any(pc.not_equal(column, "")).as_py()
     ]
-    labels = columns[used[0]]
-    if (
-        len(used) > 1
-        and labels[-1].as_py().lower().rstrip(":") in _SUMMARY_LABELS
-        and (pc.index(labels, labels[-1]).as_py() == len(lines) - 1)
-    ):
-        warn(f"line {lines[-1]} starts with {labels[-1].as_py()!r}; it was left out as a summary")
+    if len(used) > 1 and _ends_in_summary(columns[used[0]], lines):
         columns, lines = [column[:-1] for column in columns], lines[:-1]
     is_nameless = any(names) and names[used[0]] in _INDEX_NAMES
     has_labels = is_nameless and are_row_labels(columns[used[0]])
@@ -110,6 +106,16 @@ def _table(sample: list[Row], rest: Iterable[Row], options: Options) -> RawTable
     if declarations:
         declare(table, [declarations[position] for position in used])
     return table
+
+
+def _ends_in_summary(labels: pa.Array, lines: list[int]) -> bool:
+    last = labels[-1].as_py()
+    is_summary = last.lower().rstrip(":") in _SUMMARY_LABELS and (
+        pc.index(labels, labels[-1]).as_py() == len(lines) - 1
+    )
+    if is_summary:
+        warn(f"line {lines[-1]} starts with {last!r}; it was left out as a summary")
+    return is_summary
 
 
 def _is_narrow(sample: list[Row], options: Options) -> bool:

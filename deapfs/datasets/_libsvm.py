@@ -30,7 +30,10 @@ def read_libsvm(text: str) -> RawTable:
     check_size(text.count("\n"), 1, cells=text.count(":"))
     with decoding("a LIBSVM file"):
         X, labels, queries = load_svmlight_file(
-            io.BytesIO(text.encode()), zero_based=True, multilabel=True, query_id=True
+            io.BytesIO(text.replace("\r", "\n").encode()),
+            zero_based=True,
+            multilabel=True,
+            query_id=True,
         )
     check_size(X.shape[0], X.shape[1], X.nnz)
     # Columns are named by their index, so that two files agree whichever indices they use.

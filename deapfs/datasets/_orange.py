@@ -25,24 +25,17 @@ class Declaration:
 def without_orange_header(sample: list[Row]) -> tuple[list[Row], list[Declaration]]:
     """Return the rows under a plain header, and what Orange's declared, if it is one."""
     line, names = sample[0]
-    by_line = {number: [cell.strip() for cell in cells] for number, cells in sample[1:3]}
-    types, roles = (
-        cells + [""] * (len(names) - len(cells))
-        for cells in (by_line.get(line + 1, []), by_line.get(line + 2, []))
-    )
-    flags = [[word for word in cell.split() if not _ANNOTATION.match(word)] for cell in roles]
-    if (
-        len(types) == len(roles) == len(names)
-        # A type with blanks in it lists the labels of a nominal column.
-        and all(_TYPE.fullmatch(cell) or " " in cell or not cell for cell in types)
-        and all(_ROLE.fullmatch(word) for words in flags for word in words)
-        and (any(map(_TYPE.fullmatch, types)) or (any(types) and "class" in roles))
-        and any(len(cell) != 1 for cell in roles)  # Rows of one-letter codes are data.
-    ):
-        return [sample[0], *(row for row in sample if row[0] > line + 2)], [
-            Declaration("d" if " " in kind else kind.replace("text", "s")[:1], "".join(words)[:1])
-            for kind, words in zip(types, flags, strict=True)
-        ]
+    if len(sample) > 2:
+        types, roles = (
+            [cell.strip() for cell in cells] + [""] * (len(names) - len(cells))
+            for _, cells in sample[1:3]
+        )
+        if declarations := _declarations(types, roles, len(names)):
+            return [sample[0], *sample[3:]], declarations
+        # A line without any role is blank, and so is not among the rows.
+        has_gap = sample[2][0] - sample[1][0] > sample[1][0] - line
+        if has_gap and (declarations := _declarations(types, [""] * len(names), len(names))):
+            return [sample[0], *sample[2:]], declarations
     prefixed = [_PREFIXED.fullmatch(name.strip()) for name in names]
     if 2 * sum(map(bool, prefixed)) <= len(names) and not any(
         match and len(match[1]) == 2 for match in prefixed
@@ -52,6 +45,28 @@ def without_orange_header(sample: list[Row]) -> tuple[list[Row], list[Declaratio
     prefixes = [match[1] if match else "" for match in prefixed]
     return [(line, plain), *sample[1:]], [
         Declaration(prefix.strip("cmiw").lower(), prefix.strip("CDST")) for prefix in prefixes
+    ]
+
+
+def _declarations(types: list[str], roles: list[str], width: int) -> list[Declaration]:
+    flags = [[word for word in cell.split() if not _ANNOTATION.match(word)] for cell in roles]
+    # Any other type lists the labels of a nominal column, with blanks between them.
+    named = [bool(_TYPE.fullmatch(cell)) for cell in types]
+    are_types = any(named) and all(
+        is_named or " " in cell or not cell for cell, is_named in zip(types, named, strict=True)
+    )
+    if not (
+        len(types) == len(roles) == width
+        and all(_ROLE.fullmatch(word) for words in flags for word in words)
+        and (are_types or "class" in roles)
+        and any(len(cell) != 1 for cell in roles)  # Rows of one-letter codes are data.
+    ):
+        return []
+    return [
+        Declaration(
+            cell.replace("text", "s")[:1] if is_named or not cell else "d", "".join(words)[:1]
+        )
+        for cell, is_named, words in zip(types, named, flags, strict=True)
     ]
 
 

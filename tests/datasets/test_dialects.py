@@ -29,6 +29,7 @@ def contents(data):
     [
         ("+1 1:0.5 2:1.5\n-1 1:0.1 2:2.5\n", {"f1": [0.5, 0.1], "f2": [1.5, 2.5]}),
         ("# note\r\n1\r\n-1\t3:1e-2 # why\r\n", {"f1": [0, 0], "f2": [0, 0], "f3": [0, 0.01]}),
+        ("1 1:2\r-1 1:3\r", {"f1": [2, 3]}),
         ("1 qid:4 0:2 \n-1 qid:5 1:3 \n", {"f0": [2, 0], "f1": [0, 3]}),
     ],
 )
@@ -68,6 +69,7 @@ def test_faulty_libsvm(read, text, message):
         "kind\tsize\n1 2\tcontinuous\nclass\n1\t1.5\n2\t2.5\n",
         "size\tkind\nc\td\n\t\n1.5\t1\n2.5\t2\n",
         "kind,size,who,no\ndiscrete,c,string,c\nc,unit=cm,meta,ignore\n1,1.5,A,7\n2,2.5,B,8\n",
+        "kind\tsize\n\nd\tc\n\nclass\t\n\n1\t1.5\n\n2\t2.5\n",
         "cD#kind,C#size,mS#who\n1,1.5,A\n2,2.5,B\n",
     ],
 )

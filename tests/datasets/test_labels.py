@@ -37,6 +37,15 @@ def test_labels_are_matched_by_sample_name(read, header, corner, transpose):
     assert_genes(read(text, header + SHUFFLED, transpose=transpose))
 
 
+def test_sample_names_are_found_in_any_column_of_the_labels(read):
+    assert_genes(read(GENES.to_csv(), "state,id\nwell,s3\nill,s1\nill,s4\nwell,s2\n"))
+
+
+def test_a_row_of_totals_is_no_feature_of_a_transposed_table(read):
+    with pytest.warns(UserWarning, match="line 5 starts with 'Total'"):
+        assert_genes(read(GENES.assign(state=Y, Total=1).T.to_csv(), transpose=True))
+
+
 def test_a_column_that_both_files_have_is_the_key_wherever_it_stands(read):
     data = read(
         GENES.assign(patient=[2, 1, 1, 2]).to_csv(index=False),
