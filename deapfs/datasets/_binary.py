@@ -116,7 +116,10 @@ def read_parquet(data: bytes, options: Options) -> RawTable:
     nameless = [column for name, column in columns if name.startswith("__index_level_")]
     columns = [(name, column) for name, column in columns if not name.startswith("__index_level_")]
     names = unique_names([name for name, _ in columns])
-    table = RawTable({}, not_features={"__null_dask_index__"})
+    # These are what Dask and fastparquet call an index that has no name.
+    table = RawTable(
+        {}, not_features={"__null_dask_index__", *(["index"] if "index" in index else [])}
+    )
     with decoding("a Parquet file"):
         table.index = _from_arrow(nameless[0]) if nameless else None
         for name, (_, column) in zip(names, columns, strict=True):

@@ -67,11 +67,13 @@ def _is_one_column(lines: list[str], separator: str, options: Options) -> bool:
 
 def _refuse_alignment(lines: list[str]) -> None:
     """Rows with equally many values, in different cells, are probably aligned by runs of tabs."""
-    patterns = {
+    patterns = [
         tuple(position for position, cell in enumerate(line.split("\t")) if cell.strip())
         for line in islice(filter(str.strip, lines), SAMPLE_ROWS)
-    }
-    if len(patterns) > 1 and len(set(map(len, patterns))) == 1:
+    ]
+    if len(set(patterns)) < 2 or patterns[0][0] > patterns[1][0]:
+        return  # A header over row names has a gap of its own.
+    if len(set(map(len, patterns))) == 1:
         raise ValueError(
             f"two tabs in a row can be read in two ways. Set {option('separator', 'space')} if "
             f"they align the columns, or {option('separator', 'tab')} if a value is missing there"

@@ -57,7 +57,9 @@ def test_parquet_keeps_its_types(tmp_path):
     assert list(X.iloc[1].isna()) == [True, False, True, False, True]
 
 
-@pytest.mark.parametrize(("name", "features"), [(None, ["a"]), ("key", ["key", "a"])])
+@pytest.mark.parametrize(
+    ("name", "features"), [(None, ["a"]), ("index", ["a"]), ("key", ["key", "a"])]
+)
 def test_a_stored_index_is_not_taken_for_the_target(tmp_path, name, features):
     frame = pd.DataFrame({"a": [1, 2, 3], "class": [0, 1, 0]}, pd.Index([7, 3, 4], name=name))
     frame.to_parquet(tmp_path / "t.parquet")

@@ -106,6 +106,7 @@ def test_alignment_by_tabs_names_its_option(read, first):
 
 def test_two_tabs_under_a_full_header_are_a_missing_value(read):
     assert read("a\tb\tc\ty\n1\t\t2\t0\n3\t4\t\t1\n").X.isna().sum().tolist() == [0, 1, 1]
+    assert list(read("\ta\tb\ty\nr1\t\t2\t0\nr2\t4\t\t1\n", drop=0).X) == ["a", "b"]
 
 
 @pytest.mark.parametrize(
