@@ -15,8 +15,8 @@ from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 from deapfs import FeatureSelector
-from deapfs._objective.neighbours import choose_measure
-from deapfs._objective.task import make_task
+from deapfs._scoring.fast import choose_measure
+from deapfs._scoring.preparation import make_task
 
 BATCH = 30
 SHAPES = {"sonar": 12, "madelon": 10, "isolet5": 130}
@@ -24,7 +24,7 @@ SHAPES = {"sonar": 12, "madelon": 10, "isolet5": 130}
 
 def measure_and_masks(name, estimator=None, scoring=None):
     X, y = training_part(name)
-    task = make_task(X, y, estimator, scoring, 5, 0, {"fit": {}, "score": {}, "split": {}})
+    task = make_task(X, y, estimator, scoring, 5, 0)
     rng = np.random.default_rng(0)
     masks = np.array([rng.permutation(X.shape[1]) < SHAPES[name] for _ in range(BATCH)])
     return task, choose_measure(task)[0], masks
@@ -32,7 +32,9 @@ def measure_and_masks(name, estimator=None, scoring=None):
 
 def by_scikit_learn(task, estimator, masks):
     for mask in masks:
-        cross_val_score(estimator, task.X[:, mask], task.y, cv=task.splits, scoring=task.scoring)
+        cross_val_score(
+            estimator, task.X[:, mask], task.target.labels, cv=task.splits, scoring=task.scoring
+        )
 
 
 def each(*jobs):
@@ -53,7 +55,7 @@ def default_model(name):
     )
     times = [f"{1e6 * time:,.0f}" for time in (theirs, batch, product)]
     ratios = f"{theirs / batch:.0f}x", f"{theirs / alone:.0f}x"
-    return [f"{len(task.y)} x {SHAPES[name]}", *times, *ratios]
+    return [f"{len(task.target.labels)} x {SHAPES[name]}", *times, *ratios]
 
 
 def own_model(label, estimator, scoring):
@@ -69,7 +71,7 @@ def whole_fit():
     selector = FeatureSelector(algorithm="isbpso", random_state=0)
     theirs, ours = each(
         partial(by_scikit_learn, task, KNeighborsClassifier(), masks),
-        partial(selector.fit, task.X, task.y),
+        partial(selector.fit, task.X, task.target.labels),
     )
     print(f"An ISBPSO fit on Sonar against 3,030 calls: {3030 * theirs / (BATCH * ours):.0f}x")
 

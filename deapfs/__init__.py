@@ -6,16 +6,18 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from deapfs import algorithms, datasets, guides, operators, plots, stats, steps, weights
     from deapfs._core.describe import describe
-    from deapfs._knn.estimators import KNNClassifier, KNNRegressor
-    from deapfs._loop.run import Result, run
     from deapfs._loop.search import Search
+    from deapfs._models.knn.estimators import KNNClassifier, KNNRegressor
+    from deapfs._objective import Objective
     from deapfs._selector import FeatureSelector
+    from deapfs._standalone import Result, run
     from deapfs._studies import Study, compare
 
 __all__ = [
     "FeatureSelector",
     "KNNClassifier",
     "KNNRegressor",
+    "Objective",
     "Result",
     "Search",
     "Study",
@@ -34,14 +36,15 @@ __all__ = [
 
 _HOMES = {
     "FeatureSelector": "_selector",
-    "KNNClassifier": "_knn.estimators",
-    "KNNRegressor": "_knn.estimators",
-    "Result": "_loop.run",
+    "KNNClassifier": "_models.knn.estimators",
+    "KNNRegressor": "_models.knn.estimators",
+    "Objective": "_objective",
+    "Result": "_standalone",
     "Search": "_loop.search",
     "Study": "_studies",
     "compare": "_studies",
     "describe": "_core.describe",
-    "run": "_loop.run",
+    "run": "_standalone",
 }
 
 

@@ -2,10 +2,10 @@
 
 from deap.base import Toolbox
 
-from deapfs._objective.general import scoring_name
-from deapfs._objective.neighbours import is_scaled_neighbour_model
-from deapfs._objective.task import Task
-from deapfs.algorithms import guided_annealing
+from deapfs._core.task import Task
+from deapfs._models.knn.predictor import resembles_default_model
+from deapfs._scoring.cross_validation import scoring_name
+from deapfs.algorithms import guided_annealing, nsga2
 from deapfs.guides import smooth_score
 from deapfs.weights import mutual_information
 
@@ -16,19 +16,21 @@ _BY_ROW = ("accuracy", "r2", "neg_mean_squared_error", "neg_root_mean_squared_er
 _BY_CLASS = ("balanced_accuracy", "f1", "f1_macro", "matthews_corrcoef")
 
 
-def recommend(task: Task) -> Toolbox:
+def recommend(task: Task, objectives: tuple[str, ...] = ()) -> Toolbox:
+    if objectives:
+        return nsga2()
     n_rows, n_columns = task.table.values.shape
     # Among so many columns, learned weights and wide moves find only chance patterns.
     is_scarce = n_rows < _FEW_ROWS and n_columns > _MANY_COLUMNS_PER_ROW * n_rows
     toolbox = guided_annealing(focus=_SHARP_FOCUS) if is_scarce else guided_annealing()
 
-    is_like_ours = is_scaled_neighbour_model(task.estimator)
-    if is_scarce or not is_like_ours:
+    is_default_knn = resembles_default_model(task.estimator)
+    if is_scarce or not is_default_knn:
         toolbox.register("weigh", mutual_information)
 
-    scoring = scoring_name(task) or "r2"
-    if is_like_ours and scoring in _BY_CLASS:
+    scoring = scoring_name(task)
+    if is_default_knn and scoring in _BY_CLASS:
         toolbox.register("guide", smooth_score, balanced=True)
-    elif not (is_like_ours and scoring in _BY_ROW):
+    elif not (is_default_knn and scoring in _BY_ROW):
         toolbox.unregister("guide")
     return toolbox

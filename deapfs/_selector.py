@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import fields
-from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -20,16 +19,19 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from deapfs import algorithms
 from deapfs._auto import recommend
+from deapfs._core.checks import check_size_weight
+from deapfs._core.seeding import draw_seed
 from deapfs._core.table import as_pandas, as_rows_and_columns, is_frame
+from deapfs._core.task import Task
 from deapfs._core.text import canonical
-from deapfs._knn.estimators import KNNClassifier
+from deapfs._evaluation.evaluator import Evaluator
 from deapfs._loop.encoding import Encoding
-from deapfs._loop.journal import open_journal
 from deapfs._loop.search import Search
 from deapfs._loop.settings import Settings
 from deapfs._loop.streams import global_states_kept
-from deapfs._objective.selection import front_of, select
-from deapfs._objective.task import Task, accepts_missing, make_task
+from deapfs._models.knn.estimators import KNNClassifier
+from deapfs._scoring.preparation import accepts_missing, make_task, needs_target
+from deapfs._selection import SelectionGoal, read_objectives, select
 
 
 class FeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
@@ -48,6 +50,15 @@ class FeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
     size_weight : float
         The w in ``fitness = (1 - w) * score + w * (1 - selected / N)``. A loss enters as
         ``1 - score / b``, where b is a constant predictor's score.
+    objectives : list of str, optional
+        Two or more of "score", "size", "cost" and scorers' names. Individuals then carry this
+        vector, and `front_` is taken over it. None leaves it to the algorithm: score and size for
+        a multi-objective one, and the weighted sum for the others.
+    costs : array or mapping, optional
+        What each column costs, in order or by name. The share of the total cost then replaces
+        ``selected / N`` in the fitness. A group costs what its columns do together.
+    max_cost : float, optional
+        The most that a subset may cost, kept features included.
     max_evals : int, optional
         The number of subsets to ask for. It sets the run's length, and is never exceeded.
     max_time : float, optional
@@ -79,7 +90,9 @@ class FeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
         The mean cross-validated score of `support_`, and its fitness. The search has adapted to
         these folds, so the score is optimistic: judge the selection on held-out rows.
     front_ : DataFrame
-        The subsets seen that beat all smaller ones: ``n_selected``, ``score`` and ``support``.
+        The subsets seen that no other beats in every objective, by default score and size. It has
+        ``n_selected``, ``score``, ``cost`` if there are costs, a column for each scorer among the
+        objectives, and ``support``.
     n_evals_ : int
         The number of subsets asked for, cached or not.
     logbook_ : deap.tools.Logbook
@@ -90,8 +103,9 @@ class FeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
         "generations", "max_evals", "max_time", "patience", "callback", "interrupted", "converged"
         or "idle".
     estimator_, task_, algorithm_, toolbox_, scoring_path_, seed_
-        What was used: an unfitted, seeded clone of the model; "classification" or "regression";
-        the algorithm's name and toolbox; the way that subsets were scored; and the seed.
+        What was used: an unfitted, seeded clone of the model; "classification", "regression",
+        "survival", "structured" or "unsupervised"; the algorithm's name and toolbox; the way that
+        subsets were scored; and the seed.
 
     Examples
     --------
@@ -111,6 +125,9 @@ class FeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
         scoring: Any = None,
         cv: Any = 5,
         size_weight: float = 0.1,
+        objectives: Sequence[str] | None = None,
+        costs: Any = None,
+        max_cost: float | None = None,
         max_evals: int | None = None,
         max_time: float | None = None,
         patience: int | None = None,
@@ -129,6 +146,9 @@ class FeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
         self.scoring = scoring
         self.cv = cv
         self.size_weight = size_weight
+        self.objectives = objectives
+        self.costs = costs
+        self.max_cost = max_cost
         self.max_evals = max_evals
         self.max_time = max_time
         self.patience = patience
@@ -142,51 +162,103 @@ class FeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any, groups: Any = None, **fit_params: Any) -> Self:
-        """Search for a subset. `groups` go to the splitter, and `fit_params` to the estimator."""
+    def fit(self, X: Any, y: Any = None, groups: Any = None, **fit_params: Any) -> Self:
+        """Search for a subset.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame
+            The features.
+        y : array, series or data frame, optional
+            Any target that the estimator takes: one column, several, records, or none.
+        groups : array, optional
+            The group of each row, for the splitter.
+        **fit_params
+            For the estimator's ``fit``, as in ``cross_val_score``.
+        """
         settings = Settings(**{f.name: getattr(self, f.name) for f in fields(Settings) if f.init})
-        if not (isinstance(self.size_weight, Real) and 0 <= self.size_weight <= 1):
-            raise ValueError(f"size_weight must lie in [0, 1], not at {self.size_weight!r}.")
         X = as_rows_and_columns(X)
         validate_data(self, X, skip_check_array=True)
-        names = list(X.columns) if is_frame(X) else None
-        encoding = Encoding(
-            X.shape[1], self.min_features, self.max_features, self.keep, self.feature_groups, names
-        )
-        routed = self._route(groups, fit_params)
-        with global_states_kept(), open_journal(self.checkpoint) as journal:
-            seed = settings.seed(journal.seed if journal else None)
-            task = make_task(X, y, self.estimator, self.scoring, self.cv, seed, routed)
-            name, toolbox = self._toolbox(task)
-            if journal:
-                journal.begin(seed, task.fingerprint())
-            subsets, n_selected, outcome, path = select(
-                task, toolbox, encoding, self.size_weight, settings, journal
-            )
+        goal = self._goal(X)
+        with global_states_kept(), Evaluator(self.checkpoint, self.n_jobs) as evaluator:
+            seed = draw_seed(self.random_state, evaluator.stored_seed)
+            routed = self._route(fit_params)
+            task = make_task(X, y, self.estimator, self.scoring, self.cv, seed, groups, *routed)
+            name, toolbox = self._toolbox(task, goal.objectives)
+            evaluator.begin(seed, task.fingerprint)
+            subsets, ending, path = select(task, toolbox, goal, evaluator, settings)
 
         self.estimator_, self.splits_, self.seed_ = task.estimator, task.splits, seed
-        self.task_ = "classification" if task.n_classes else "regression"
-        self.algorithm_, self.toolbox_, self.scoring_path_ = name, toolbox, path
-        self.logbook_, self.n_evals_ = outcome.logbook, outcome.n_evals
-        self.stop_reason_ = outcome.stop_reason
-        self.front_: pd.DataFrame = front_of(subsets).drop(columns="fitness")
-        is_choice = subsets["n_selected"].isin([*self.front_["n_selected"], n_selected])
-        self._choices: pd.DataFrame = subsets[is_choice].set_index("n_selected")
-        return self.choose(n_selected)
+        self.task_, self.algorithm_, self.toolbox_ = task.target.kind, name, toolbox
+        self.scoring_path_, self.stop_reason_ = path, ending.stop_reason
+        self.logbook_, self.n_evals_ = ending.logbook, ending.n_evals
+        self._subsets: pd.DataFrame = subsets
+        self.front_: pd.DataFrame = subsets[:-1].drop(columns="fitness")
+        return self._adopt(len(subsets) - 1)
 
-    def choose(self, n_selected: int) -> Self:
-        """Switch to the subset of that size in `front_`, without searching again."""
+    def choose(self, n_selected: int | None = None, *, index: int | None = None) -> Self:
+        """Switch to another subset of `front_`, without searching again.
+
+        Parameters
+        ----------
+        n_selected : int, optional
+            Its size. Of several with that size, the one of best fitness is taken.
+        index : int, optional
+            Its row in `front_`, instead.
+        """
         check_is_fitted(self, "front_")
-        if n_selected not in self._choices.index:
-            sizes = ", ".join(map(str, self.front_["n_selected"]))
-            raise ValueError(f"The front has no subset of size {n_selected!r}; it has {sizes}.")
-        chosen = self._choices.loc[n_selected]
+        if (n_selected is None) == (index is None):
+            raise TypeError("choose takes either n_selected or index.")
+        if index is not None:
+            if index not in self.front_.index:
+                raise ValueError(f"The front has rows 0 to {len(self.front_) - 1}, not {index!r}.")
+            return self._adopt(index)
+        for subsets in (self._subsets[:-1], self._subsets[-1:]):
+            if len(fitness := subsets["fitness"][subsets["n_selected"] == n_selected]):
+                return self._adopt(fitness.idxmax())
+        sizes = ", ".join(map(str, self.front_["n_selected"].unique()))
+        raise ValueError(f"The front has no subset of size {n_selected!r}; it has {sizes}.")
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, as on any scikit-learn estimator.
+
+        Parameters
+        ----------
+        **params
+            Those of the selector, or of its estimator. A toolbox has none.
+        """
+        for key in (key for key in params if key.startswith("algorithm__")):
+            name, recipe = key.removeprefix("algorithm__"), params.get("algorithm", self.algorithm)
+            recipe = canonical(recipe) if isinstance(recipe, str) and recipe != "auto" else "isbpso"
+            raise ValueError(
+                f"{key} cannot be set: a recipe's parameters go into its toolbox. Pass "
+                f"algorithm=algorithms.{recipe}({name}=...), or sweep them with the grid "
+                f"{{'algorithm': [algorithms.{recipe}({name}=value) for value in values]}}."
+            )
+        return super().set_params(**params)
+
+    def _adopt(self, row: Any) -> Self:
+        chosen = self._subsets.loc[row]
         self.support_ = chosen["support"].copy()
         self.best_score_, self.best_fitness_ = float(chosen["score"]), float(chosen["fitness"])
         return self
 
+    def _goal(self, X: Any) -> SelectionGoal:
+        limits = self.min_features, self.max_features, self.keep, self.feature_groups
+        names = list(X.columns) if is_frame(X) else None
+        encoding = Encoding(X.shape[1], *limits, names, self.costs, self.max_cost)
+        objectives = () if self.objectives is None else read_objectives(self.objectives, encoding)
+        weight = check_size_weight(self.size_weight)
+        return SelectionGoal(encoding, weight, objectives, watches_front=bool(objectives))
+
     def transform(self, X: Any) -> Any:
-        """Return the selected columns. A frame with any that are not numbers stays a frame."""
+        """Return the selected columns. A frame with any that are not numbers stays a frame.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame
+            Rows with the columns that `fit` saw.
+        """
         check_is_fitted(self, "support_")
         if is_frame(X):
             validate_data(self, X, skip_check_array=True, reset=False)
@@ -200,10 +272,10 @@ class FeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
         check_is_fitted(self, "support_")
         return self.support_
 
-    def _toolbox(self, task: Task) -> tuple[str, Toolbox]:
+    def _toolbox(self, task: Task, objectives: tuple[str, ...]) -> tuple[str, Toolbox]:
         if isinstance(self.algorithm, str):
             name = canonical(self.algorithm)
-            return name, recommend(task) if name == "auto" else algorithms.get(name)
+            return name, recommend(task, objectives) if name == "auto" else algorithms.get(name)
         if not isinstance(self.algorithm, Toolbox):
             raise TypeError(
                 "algorithm must be a name or a Toolbox, such as algorithms.isbpso(), "
@@ -216,16 +288,12 @@ class FeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
             )
         return "toolbox", self.algorithm
 
-    def _route(self, groups: Any, fit_params: dict[str, Any]) -> dict[str, Any]:
-        split = {} if groups is None else {"groups": groups}
-        if not (fit_params and get_config()["enable_metadata_routing"]):
-            return {"fit": fit_params, "score": {}, "split": split}
-        routed = process_routing(self, "fit", **fit_params)
-        return {
-            "fit": dict(routed.estimator.fit),
-            "score": dict(routed.scorer.score),
-            "split": split,
-        }
+    def _route(self, params: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Return the keywords for the estimator's ``fit``, and those for the scorer."""
+        if not (params and get_config()["enable_metadata_routing"]):
+            return params, {}
+        routed = process_routing(self, "fit", **params)
+        return dict(routed.estimator.fit), dict(routed.scorer.score)
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Route metadata to the estimator and the scorer, as ``cross_val_score`` does."""
@@ -244,7 +312,7 @@ class FeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.target_tags.required = True
+        tags.target_tags.required = needs_target(self.estimator)
         tags.input_tags.allow_nan, tags.input_tags.sparse = accepts_missing(self.estimator), True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from deapfs._knn.smooth import SmoothScore
+from deapfs._models.knn.smooth import SmoothScore
 from deapfs.weights._inputs import read_inputs
 
 __all__ = ["smooth_score"]
@@ -37,9 +37,27 @@ def smooth_score(
     other rows. Of more than 5,000 rows, a fixed sample is tested. As a toolbox's guide
     it runs on the batch kernel.
 
+    Parameters
+    ----------
+    X, y : arrays
+        A subset's columns, and one target or several. Several give the mean over them.
+    n_neighbors : int, default=10
+        The k.
+    softness : float, default=0.2
+        Margins well above it count as 1.
+    balanced : bool, default=False
+        Whether every class counts the same.
+    splits, nominal, continuous
+        Facts that the search supplies: see `deapfs.weights`.
+
+    Examples
+    --------
     >>> round(smooth_score([[0], [1], [8], [9]], [0, 0, 1, 1], n_neighbors=2), 3)
     0.841
     """
     table, target, continuous = read_inputs(X, y, nominal, continuous)
-    measure = SmoothScore(table, target, continuous, splits, n_neighbors, softness, balanced)
+    measure = SmoothScore(table, target, n_neighbors, softness, balanced, splits, continuous)
     return measure.score(np.ones((1, len(table.nominal)), bool))[0]
+
+
+vars(smooth_score).update(multi_output=True, _batch_form=SmoothScore)

@@ -11,18 +11,10 @@ ROOT = Path(__file__).parents[1]
 
 # A module may import from its own layer and from those after it.
 LAYERS = [
-    *(
-        "__main__",
-        "_cli",
-        "_studies",
-        "plots",
-        "stats",
-        "datasets",
-        "_selector",
-        "_auto",
-        "_objective",
-    ),
-    *("algorithms", "steps", "guides", "weights", "_knn", "_loop", "operators", "_core"),
+    *("__main__", "_cli", "_studies", "plots", "stats", "datasets"),
+    *("_selector", "_auto", "_selection", "_objective", "_standalone", "_scoring"),
+    *("algorithms", "steps", "guides", "weights", "_models"),
+    *("_loop", "_evaluation", "operators", "_core"),
 ]
 
 

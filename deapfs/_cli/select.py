@@ -120,7 +120,7 @@ def select(
     from deapfs._cli.screening import screen
     from deapfs._cli.summary import as_text, summarise
     from deapfs._cli.targets import check_scoring, with_positive, with_task
-    from deapfs._objective.task import warn_if_for_regression
+    from deapfs._scoring.preparation import warn_if_for_regression
     from deapfs.datasets._columns import find_columns
     from deapfs.datasets._load import read_source
 

@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.metrics import get_scorer, get_scorer_names
 
-from deapfs._core.table import is_continuous
+from deapfs._core.target import is_continuous
 from deapfs.datasets import Dataset
 from deapfs.datasets._table import some
 

@@ -12,6 +12,13 @@ _WIDTH = 100
 def describe(toolbox: base.Toolbox) -> str:
     """Return a toolbox's aliases with their operators and parameters, and its generation last.
 
+    Parameters
+    ----------
+    toolbox : deap.base.Toolbox
+        A recipe or a hybrid.
+
+    Examples
+    --------
     >>> from deapfs import algorithms
     >>> print(describe(algorithms.random_search()))
     generations  int(100)

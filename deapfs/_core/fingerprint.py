@@ -81,6 +81,8 @@ def _data_parts(value: Any) -> tuple[str, list[Any]] | None:
     if not isinstance(value, np.ndarray | pd.Series | pd.Index):
         return None
     cells = np.asarray(value)
+    if cells.dtype.names:
+        return "records", [(name, cells[name]) for name in cells.dtype.names]
     if cells.dtype.kind in "biuf":
         numbers = cells.astype("<f8")
         numbers[np.isnan(numbers)] = np.nan  # NaN has many bit patterns.

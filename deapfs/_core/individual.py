@@ -42,7 +42,7 @@ class Individual(array):
     """A bit string with a DEAP ``fitness``, on which DEAP's operators work as on a list.
 
     Its length is fixed, and it takes assignments as a NumPy array does. Once scored it also has
-    ``score``: the objective without the size penalty.
+    ``score``, the objective without the size penalty, and ``merit``, the number that is logged.
 
     Parameters
     ----------
@@ -73,8 +73,11 @@ class Individual(array):
     def __setitem__(self, where: Any, values: Any) -> None:
         if type(where) is int and type(values) is int:
             super().__setitem__(where, values)
-        else:
-            np.frombuffer(self, bool)[where] = _as_bits(values)
+            return
+        bits, given = np.frombuffer(self, bool), _as_bits(values)
+        if isinstance(where, slice) and given.size not in (1, len(bits[where])):
+            raise ValueError("An individual has one bit for each feature: its length is fixed.")
+        bits[where] = given
 
     # An array is unequal to every list and number, which would mislead code written for either.
     def __eq__(self, other: Any) -> Any:

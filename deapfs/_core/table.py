@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.api import types as dtypes
 from scipy import sparse
-from sklearn.utils import check_array, column_or_1d
+from sklearn.utils import _safe_indexing, check_array
 
 _NUMBER_KINDS = {"floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty"}
 
@@ -114,41 +114,11 @@ def _read_column(column: pd.Series) -> tuple[Any, bool]:
     return np.where(codes < 0, np.nan, codes)[:, None], True
 
 
-def read_target(y: Any, n_rows: int) -> NDArray[Any]:
-    """Return y as a vector, refusing a missing label or a length other than X's."""
-    if y is None:
-        raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    is_text_list = isinstance(y, list | tuple) and np.asarray(y).dtype.kind == "U"
-    target = np.asarray(y, dtype=object if is_text_list else None)
-    if target.ndim == 2 and target.shape[1] == 1:
-        target = column_or_1d(target, warn=True)
-    if target.ndim != 1:
-        raise ValueError(f"y should be a 1d array of one target, but its shape is {target.shape}.")
-    if len(target) != n_rows:
-        raise ValueError(f"X and y have inconsistent lengths: {n_rows} rows and {len(target)}.")
-    missing = np.flatnonzero(pd.isna(target))
-    if len(missing):
-        raise ValueError(
-            f"y has a missing label (NaN) in row {missing[0]}, and {len(missing)} in all. "
-            "Drop those rows or label them."
-        )
-    if target.dtype == object:
-        target = pd.Series(target, dtype=object).infer_objects().to_numpy()
-        if dtypes.infer_dtype(target).startswith("mixed"):
-            raise ValueError("y mixes text and numbers. Give every label the same type.")
-    if target.dtype.kind == "c":
-        raise ValueError("Complex data not supported: y.")
-    if target.dtype.kind == "f" and np.isinf(target).any():
-        raise ValueError(f"y has an infinite value in row {np.isinf(target).argmax()}.")
-    return target
-
-
-def is_continuous(y: Any) -> bool:
-    """Tell whether a target is numeric with fractions, or with many distinct values."""
-    target = np.asarray(y)
-    if isinstance(getattr(y, "dtype", None), pd.CategoricalDtype) or target.dtype.kind not in "iuf":
-        return False
-    return bool((target % 1 > 0).any() or len(np.unique(target)) > max(20, len(target) / 10))
+def take(data: Any, indices: Any, axis: int = 0) -> Any:
+    """Return some rows or columns of an array, a sparse matrix, a frame or a series."""
+    if isinstance(data, np.ndarray) or sparse.issparse(data):
+        return data[:, indices] if axis else data[indices]
+    return None if data is None else _safe_indexing(data, indices, axis=axis)
 
 
 def column_means(values: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -1,13 +1,13 @@
 """Calling a toolbox's operators with the shared state that they declare."""
 
-import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Set
 from typing import Any
 
 import numpy as np
 
-from deapfs._core.individual import Individual
+from deapfs._core.individual import MAXIMISED, Individual, from_foreign
 from deapfs._core.introspection import open_parameters, unwrapped
+from deapfs._core.types import Masks
 
 _OPERANDS = ("individual", "individuals", "ind1", "population")
 _EXAMPLES = {
@@ -42,19 +42,37 @@ def registered(toolbox: Any, alias: str) -> Callable[..., Any]:
 
 def checked_individual(bits: Any, n_bits: int, alias: str) -> Individual:
     """Check the bits that an alias returned, and return them as an `Individual`."""
+    if isinstance(bits, Set | Mapping):
+        raise TypeError(f"'{alias}' must return sequences of zeros and ones, not sets or mappings.")
     if len(bits) != n_bits:
         raise ValueError(f"'{alias}' returned an individual of {len(bits)} bits, not {n_bits}.")
     if isinstance(bits, Individual):
         return bits
     if not np.isin(bits, (0, 1)).all():
         raise ValueError(f"'{alias}' must return individuals of zeros and ones.")
-    if getattr(getattr(bits, "fitness", None), "weights", (1,))[0] < 0:
-        warnings.warn(
-            f"'{alias}' made individuals whose fitness has a negative weight, but deapfs always "
-            "maximises. To minimise, negate what 'evaluate' returns.",
-            stacklevel=2,
+    return from_foreign(bits)
+
+
+def checked_bits(individuals: list[Any], n_bits: int) -> Masks:
+    """Return the bits of individuals that are about to be scored, as one array."""
+    if not all(isinstance(each, Individual) and len(each) == n_bits for each in individuals):
+        raise TypeError(
+            f"search.evaluate takes a list of Individuals of {n_bits} bits. Clone a member of the "
+            "population, or make one with deapfs.operators.Individual(bits)."
         )
-    return Individual(bits)
+    bits = np.frombuffer(b"".join(individuals), np.uint8).reshape(len(individuals), -1)
+    if bits.max(initial=0) > 1:
+        raise ValueError(
+            f"An individual holds the value {bits.max().view(np.int8)}: 'mutate', 'mate' "
+            "and every other operator must leave only zeros and ones."
+        )
+    return bits.view(bool)
+
+
+def users_fitness_type(individual: Any) -> Any:
+    """Return the class of an individual's fitness if the user made it, or else None."""
+    fitness = getattr(individual, "fitness", None)
+    return type(fitness) if fitness is not None and type(fitness) is not MAXIMISED else None
 
 
 def check_step(step: Any, taker: str) -> None:

@@ -7,6 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from deapfs._core.types import Bits, Masks, Rng
+from deapfs._loop.costs import Costs, read_costs
+
 
 class Encoding:
     """Maps bits to columns. A unit is a column or a group, and sizes count units."""
@@ -19,6 +22,8 @@ class Encoding:
         keep: Any = None,
         feature_groups: Any = None,
         names: Sequence[Any] | None = None,
+        costs: Any = None,
+        max_cost: float | None = None,
     ) -> None:
         self._n_columns = n_columns
         self._names = {name: index for index, name in enumerate(names or [])}
@@ -31,6 +36,41 @@ class Encoding:
         # Kept columns read an extra bit that is always set.
         self._bit = np.where(is_kept, self.n_bits, np.cumsum(~is_kept) - 1)[unit]
         self.min_size, self.max_size = self._sizes(min_features, max_features)
+        self.costs: Costs | None = None
+        if costs is not None:
+            by_column = read_costs(costs, n_columns, names)
+            by_bit: Any = np.bincount(self._bit, by_column, self.n_bits + 1)
+            self.costs = Costs(by_bit[:-1], float(by_bit[-1]), max_cost, self.min_size)
+        elif max_cost is not None:
+            raise ValueError("max_cost needs costs: one number for each column.")
+
+    def cost(self, bits: Any) -> Any:
+        """Return the cost of each subset, or None if features have no costs."""
+        return self.costs and self.costs(bits)
+
+    def permits(self, n_ones: Any, cost: Any) -> Any:
+        fits = (self.min_size <= n_ones) & (n_ones <= self.max_size)
+        return fits & (cost <= self.costs.limit) if self.costs else fits
+
+    def is_feasible(self, bits: Any) -> Any:
+        return self.permits(bits.sum(axis=-1), self.cost(bits))
+
+    def repaired(self, given: Masks, allowed: Bits, rng: Rng, only_empty: bool) -> Masks:
+        """Clear the masked bits, and change others at random until each subset is feasible."""
+        bits = given & allowed
+        sizes = bits.sum(axis=1)
+        least, most = (
+            (min(1, self.min_size), np.inf) if only_empty else (self.min_size, self.max_size)
+        )
+        for row in ((sizes < least) | (sizes > most)).nonzero()[0]:
+            too_large = sizes[row] > self.max_size
+            movable = np.flatnonzero(bits[row] if too_large else allowed & ~bits[row])
+            count = sizes[row] - self.max_size if too_large else self.min_size - sizes[row]
+            bits[row, rng.choice(movable, count, replace=False)] = not too_large
+        if self.costs and not only_empty:
+            for row in (self.costs(bits) > self.costs.limit).nonzero()[0]:
+                bits[row] = self.costs.repaired(bits[row], allowed, rng)
+        return bits
 
     def columns(self, bits: Any) -> NDArray[np.bool_]:
         bits = np.asarray(bits, bool)

@@ -1,112 +1,148 @@
-"""The loop without scikit-learn, for any bit-string problem."""
+"""The state of a whole run, which all its populations share."""
 
-import os
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from deap import base, tools
-from numpy.typing import NDArray
+from deap import tools
 
-from deapfs._core.checks import check_whole
-from deapfs._core.fingerprint import digest
-from deapfs._core.individual import Individual
-from deapfs._core.introspection import open_parameters
-from deapfs._loop.aliases import registered
-from deapfs._loop.encoding import Encoding
-from deapfs._loop.journal import open_journal
-from deapfs._loop.ledger import Problem
-from deapfs._loop.loop import evolve
-from deapfs._loop.measure import Measure
-from deapfs._loop.scores import Scores
-from deapfs._loop.search import Search
-from deapfs._loop.settings import Settings
-from deapfs._loop.streams import global_states_kept
-from deapfs._loop.workers import Workers
+from deapfs._core.individual import Individual, fitnesses, get_bits, snapshot
+from deapfs._core.types import Bits, Masks, Vector
+from deapfs._evaluation.evaluator import GUIDE, SCORE
+from deapfs._loop.archive import Archive, Entry, by_priority
+from deapfs._loop.budget import Budget, Stop
+from deapfs._loop.goal import Goal, Problem
+from deapfs._loop.streams import Streams
+
+_HOPELESS_FAILURES = 200
 
 
-@dataclass(frozen=True)
-class Result:
-    """What `run` found: the best individual and its fitness, and how the run went."""
+@dataclass
+class Population:
+    """Individuals that evolve together, with their mask and the best that they have found."""
 
-    best: Individual
-    fitness: float
-    logbook: tools.Logbook
-    n_evals: int
-    stop_reason: str
+    allowed: Bits
+    members: list[Any] = field(default_factory=list)
+    best: Any = None
 
 
-def run(
-    toolbox: base.Toolbox,
-    n_bits: int,
-    *,
-    max_evals: int | None = None,
-    max_time: float | None = None,
-    patience: int | None = None,
-    min_features: int = 1,
-    max_features: int | None = None,
-    keep: Sequence[int] | None = None,
-    feature_groups: Sequence[Sequence[int]] | None = None,
-    callback: Callable[[Search], Any] | None = None,
-    checkpoint: str | os.PathLike[str] | None = None,
-    n_jobs: int | None = None,
-    random_state: Any = None,
-    verbose: int = 0,
-) -> Result:
-    """Maximise ``toolbox.evaluate(individual)[0]`` over strings of `n_bits` bits.
+class Run:
+    def __init__(self, problem: Problem, budget: Budget, seed: int) -> None:
+        self.problem, self.encoding, self.budget = problem, problem.encoding, budget
+        self.rng, self.streams = np.random.default_rng(seed), Streams(seed)
+        self.logbook, self.generation = tools.Logbook(), 0
+        self.population = Population(np.ones(self.encoding.n_bits, bool))
+        self.population.allowed.flags.writeable = False
+        self.weights: dict[Any, Vector] = {}
+        self.goals: dict[str, Goal] = {}
+        self.archive = Archive(keeps_ties=False)
+        self._has_a_score = False
 
-    The keywords are those of `FeatureSelector`. ``evaluate`` gets a list of zeros and ones, once
-    for each string, and never one of all zeros. ``weigh`` is called without arguments; one that
-    needs data, as in ``isbpso``, gives equal weights here, and a ``guide`` that does is left out.
+    @property
+    def steering(self) -> str:
+        """The name of the measure that gives individuals their fitness."""
+        return GUIDE if GUIDE in self.goals else SCORE
 
-    >>> from deapfs import algorithms
-    >>> toolbox = algorithms.sbpso()
-    >>> toolbox.register("evaluate", lambda bits: (sum(bits[::2]) - sum(bits[1::2]),))
-    >>> run(toolbox, 6, random_state=0).best
-    Individual([1, 0, 1, 0, 1, 0])
-    """
-    if not isinstance(toolbox, base.Toolbox):
-        raise TypeError(f"run takes a Toolbox, such as algorithms.isbpso(), not {toolbox!r}.")
-    check_whole("n_bits", n_bits, least=1)
-    settings = Settings(
-        *(max_evals, max_time, patience, min_features, max_features),
-        *(callback, checkpoint, n_jobs, random_state, verbose),
-    )
-    encoding = Encoding(n_bits, min_features, max_features, keep, feature_groups)
-    evaluate, guide = registered(toolbox, "evaluate"), getattr(toolbox, "guide", None)
-    guide = None if guide is None or "y" in open_parameters(guide, 0) else guide
+    @property
+    def goal(self) -> Goal:
+        return self.goals[self.steering]
 
-    def weigh(operator: Any) -> Any:
-        return np.ones(n_bits) if "y" in open_parameters(operator, 0) else operator()
+    @property
+    def n_gains(self) -> int:
+        """How often the best has improved, or the front if the goal watches that."""
+        return self.archive.n_records + self.archive.n_advances * self.goal.watches_front
 
-    with global_states_kept(), open_journal(checkpoint) as journal:
-        seed = settings.seed(journal.seed if journal else None)
-        if journal:
-            journal.begin(seed, {"n_bits": str(n_bits), "evaluate": digest(evaluate)})
-        measure = _Registered("guide", guide) if guide else _Registered("evaluate", evaluate)
-        with Workers(measure, toolbox.map, n_jobs) as workers:
-            scores = Scores(workers, journal, f"guide {digest(guide)}" if guide else "score")
-            problem = Problem(encoding, scores, lambda scores, sizes: scores, weigh)
-            outcome = evolve(toolbox, problem, settings, seed)
-        columns = encoding.columns(np.frombuffer(outcome.best.bits, bool))
-        fitness = (
-            _Registered("evaluate", evaluate).score_one(columns) if guide else outcome.best.score
-        )
-    best = Individual(columns)
-    best.fitness.values = (fitness,)
-    return Result(best, fitness, outcome.logbook, outcome.n_evals, outcome.stop_reason)
+    def settle_goal(self, first_individual: Any) -> None:
+        """Fix the goal. It waits for an individual, whose ``creator`` fitness may decide it."""
+        if not self.goals:
+            self.goals = self.problem.goals(first_individual)
+            self.archive = Archive(self.goal.keeps_ties)
 
-
-class _Registered(Measure):
-    def __init__(self, alias: str, function: Callable[..., Any]) -> None:
-        self.alias, self.function = alias, function
-
-    def score_one(self, mask: NDArray[np.bool_]) -> float:
-        values = self.function(mask.astype(int).tolist())
-        if not hasattr(values, "__len__"):
-            raise TypeError(
-                f"'{self.alias}' must return a tuple, as in DEAP, but returned {values!r}. "
-                "End it with `return (value,)`."
+    def charge(self, individuals: Sequence[Any], bits: Masks, reserve: int = 0) -> None:
+        """Score individuals in order, as far as time and the budget less a reserve allow."""
+        self.streams.leave()
+        budget, name, done = self.budget, self.steering, 0
+        while done < len(bits):
+            count = budget.allowance(
+                len(bits) - done, reserve, self.problem.evaluator.workers[name]
             )
-        return float(values[0])
+            if self.archive.best and budget.is_overdue:
+                raise Stop("max_time")
+            some = slice(done, done + count)
+            self._has_a_score |= self._score(individuals[some], bits[some], name, self.archive)
+            self.population.best = self.archive.best and self.archive.best.individual
+            budget.n_evals, done = budget.n_evals + count, done + count
+            if not self._has_a_score and budget.n_evals >= _HOPELESS_FAILURES:
+                raise self.error(name)
+        self.streams.enter()
+
+    def check_fitnesses_are_ours(self) -> None:
+        """Refuse a step that scores individuals itself: the result would never hear of them."""
+        best, members = self.population.best, self.population.members
+        top = best and members and members[fitnesses(members).argmax()]
+        if top and top.fitness.wvalues[:1] > best.fitness.wvalues[:1]:
+            columns = self.encoding.columns(get_bits(top)[None])
+            known = (entry.individual.fitness.wvalues[0] for entry in self.archive.front)
+            is_new = top.fitness.wvalues[0] > max(known)
+            if is_new and not self.problem.evaluator.has_measured(columns, self.steering):
+                raise ValueError(
+                    "A step set an individual's fitness itself, which bypasses the budget and the "
+                    "result. In a step, score with search.evaluate(individuals)."
+                )
+
+    def conclude(self) -> tuple[Entry, list[Entry]]:
+        """Return the chosen subset and the front, with the values of the reported measure."""
+        archive = self.archive
+        if archive.best is None:
+            raise self.error(self.steering)
+        is_scalar = len(self.goal.fitness_type.weights) == 1
+        finalists = [archive.best, *archive.front] if is_scalar else archive.front
+        finalists.sort(key=by_priority, reverse=True)
+        if self.steering == GUIDE:
+            archive, favourite = self._rescored(finalists), None
+            # The model may fail on the guide's favourite; then the next in line is taken.
+            for finalist in finalists:
+                if favourite := self._rescored([finalist]).best:
+                    break
+            if favourite is None:
+                raise self.error(SCORE)
+            finalists = [favourite] if is_scalar else [max(archive.front, key=by_priority)]
+        return finalists[0], archive.front
+
+    def error(self, name: str) -> BaseException:
+        """Return what to raise when no subset has a score."""
+        return self.problem.evaluator.first_error(name) or ValueError(
+            "The run ended before any subset was scored: its steps never called search.evaluate."
+        )
+
+    def _rescored(self, entries: list[Entry]) -> Archive:
+        archive, individuals = Archive(keeps_ties=False), []
+        for entry in entries:
+            individuals.append(snapshot(entry.individual))
+            individuals[-1][:] = Individual(entry.bits)
+        self._score(individuals, np.array(individuals, bool), SCORE, archive)
+        return archive
+
+    def _score(self, individuals: Sequence[Any], bits: Masks, name: str, archive: Archive) -> bool:
+        """Measure, set fitnesses and offer to an archive. Tell whether any got a score."""
+        encoding, goal = self.encoding, self.goals[name]
+        values = self.problem.evaluator(encoding.columns(bits), name)
+        n_ones, costs = bits.sum(axis=1), encoding.cost(bits)
+        sizes = n_ones + encoding.n_kept
+        rating, is_scored = goal.rate(values, sizes, costs), ~np.isnan(values[:, 0])
+        rating.fitness[~is_scored] = -np.inf
+        fitness_type = goal.fitness_type
+        columns = rating.fitness.tolist(), values[:, 0].tolist(), rating.priority[:, 0].tolist()
+        for individual, fitness, score, merit in zip(individuals, *columns, strict=True):
+            if type(individual.fitness) is not fitness_type:
+                individual.fitness = fitness_type()
+            individual.fitness.wvalues = tuple(fitness)
+            individual.score, individual.merit = score, merit
+
+        def entry(row: int) -> Entry:
+            priority, kept = rating.priority[row].tolist(), snapshot(individuals[row])
+            return Entry(priority, values[row].tolist(), int(sizes[row]), bytes(kept), kept)
+
+        archive.offer(rating, (is_scored & encoding.permits(n_ones, costs)).nonzero()[0], entry)
+        return bool(is_scored.any())

@@ -1,44 +1,42 @@
 """What steps and callbacks see of a run."""
 
 import copy
-from collections.abc import Iterable, Sequence
-from types import SimpleNamespace
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
 from deap import base, tools
-from numpy.typing import NDArray
 from scipy.stats import rankdata
 
-from deapfs._core.individual import Individual, fitnesses, set_bits
-from deapfs._core.introspection import offered_keywords, unwrapped
-from deapfs._loop.aliases import checked_individual, registered
-from deapfs._loop.ledger import Ledger, Stop
-from deapfs._loop.streams import Streams
+from deapfs._core.individual import Individual, get_bits, set_bits
+from deapfs._core.introspection import offered_keywords
+from deapfs._core.types import Bits, Masks, Vector
+from deapfs._loop.aliases import checked_bits, checked_individual, registered
+from deapfs._loop.budget import Stop
+from deapfs._loop.run import Population, Run
+from deapfs._loop.stock_selection import selection_by
 from deapfs.operators._space import Space, decode_threshold
 
 _SHARED = {
     *("allowed", "best", "generations", "max_size", "min_size", "n_bits"),
     *("population", "progress", "ranks", "rng", "space", "weights"),
 }
-_PROPORTIONAL = (tools.selRoulette, tools.selStochasticUniversalSampling)
+
+Charge = Callable[[Sequence[Any], Masks, int], None]
 
 
 class Search:
-    """A run in progress. The loop makes it, and passes it to every step and callback.
+    """A view of a run in progress. The loop makes it, and passes it to every step and callback.
+
+    A phase has a view with its own aliases, state and progress. An island's view also has its own
+    population, mask and best.
 
     Attributes
     ----------
     toolbox : deap.base.Toolbox
         The run's own copy.
-    population : list of Individual
-        Steps may change or replace it.
     n_bits, min_size, max_size : int
         The length of an individual, and the limits on its number of ones.
-    allowed : ndarray of bool
-        The unmasked bits. It is read-only: see `restrict`.
-    generation : int
-        The number of finished generations.
     generations : float
         The run's length, estimated when ``max_evals`` sets it.
     progress : float
@@ -51,32 +49,56 @@ class Search:
         One row for the start, and one for each generation.
     """
 
-    def __init__(self, toolbox: base.Toolbox, ledger: Ledger, seed: int) -> None:
-        self.toolbox = copy.copy(toolbox)
-        self._ledger, self._encoding = ledger, ledger.problem.encoding
+    def __init__(self, _run: Run, _toolbox: base.Toolbox) -> None:
+        self._run, self._encoding, self._population = _run, _run.encoding, _run.population
+        self._charge: Charge = _run.charge
+        self.toolbox, self.rng = copy.copy(_toolbox), _run.rng
+        self.logbook: tools.Logbook = _run.logbook
         self.n_bits = self._encoding.n_bits
         self.min_size, self.max_size = self._encoding.min_size, self._encoding.max_size
-        self.population: list[Any] = []
-        self.allowed = np.ones(self.n_bits, bool)
-        self.allowed.flags.writeable = False
-        self.generation, self.generations, self.progress = 0, 1.0, 0.0
-        self.rng, self._streams = np.random.default_rng(seed), Streams(seed)
+        self.generations, self.progress = 1.0, 0.0
         self.state: dict[Any, Any] = {}
-        self.logbook = tools.Logbook()
         self._keywords: dict[Any, tuple[Any, list[str]]] = {}
         self._spaces: dict[Any, Space] = {}
-        self._weights: dict[Any, NDArray[np.float64]] = {}
-        self._ranks: dict[Any, NDArray[np.float64]] = {}
+        self._ranks: dict[Any, Vector] = {}
+
+    def _view(
+        self, toolbox: Any, population: Population | None = None, charge: Charge | None = None
+    ) -> "Search":
+        """Return a view in which a toolbox's aliases stand in front of this one's."""
+        view = Search(self._run, self.toolbox)
+        vars(view.toolbox).update(vars(toolbox))
+        view._population, view._charge = population or self._population, charge or self._charge
+        return view
+
+    @property
+    def population(self) -> list[Any]:
+        """The individuals. Steps may change or replace the list."""
+        return self._population.members
+
+    @population.setter
+    def population(self, members: list[Any]) -> None:
+        self._population.members = members
+
+    @property
+    def allowed(self) -> Bits:
+        """The unmasked bits. It is read-only: see `restrict`."""
+        return self._population.allowed
 
     @property
     def best(self) -> Any:
         """The best individual so far: by fitness, then fewer features, then first seen."""
-        return self._ledger.best
+        return self._population.best
+
+    @property
+    def generation(self) -> int:
+        """The number of finished generations."""
+        return self._run.generation
 
     @property
     def n_evals(self) -> int:
         """The number of subsets asked for so far, cached or not."""
-        return self._ledger.n_evals
+        return self._run.budget.n_evals
 
     @property
     def space(self) -> Space:
@@ -89,27 +111,54 @@ class Search:
         return self._spaces[key]
 
     @property
-    def weights(self) -> NDArray[np.float64]:
+    def weights(self) -> Vector:
         """One weight for each bit, from the alias ``weigh``, computed on first use."""
-        weigh = registered(self.toolbox, "weigh")
-        if weigh not in self._weights:
-            self._weights[weigh] = self._encoding.bit_weights(self._ledger.problem.weigh(weigh))
-        return self._weights[weigh]
+        weigh, known = registered(self.toolbox, "weigh"), self._run.weights
+        if weigh not in known:
+            known[weigh] = self._encoding.bit_weights(self._run.problem.weigh(weigh))
+        return known[weigh]
 
     @property
-    def ranks(self) -> NDArray[np.float64] | None:
+    def ranks(self) -> Vector | None:
         """Each bit's rank by `weights`, from 0 for the best, or None if nothing weighs them."""
         weigh = getattr(self.toolbox, "weigh", None)
         if weigh and weigh not in self._ranks:
             self._ranks[weigh] = rankdata(-self.weights) - 1
         return self._ranks.get(weigh)
 
-    def columns(self, bits: Any) -> NDArray[np.bool_]:
-        """Return the columns that bits select, which differ from them under `keep` or groups."""
+    def columns(self, bits: Any) -> Bits:
+        """Return the columns that bits select, which differ from them under `keep` or groups.
+
+        Parameters
+        ----------
+        bits : individual, or list of them
+            What to translate.
+        """
         return self._encoding.columns(np.array(bits, bool))
 
+    def affords(self, individual: Any) -> bool:
+        """Tell whether a subset, filled up to `min_size` if need be, can meet ``max_cost``.
+
+        Parameters
+        ----------
+        individual : Individual
+            It need not be scored.
+        """
+        costs = self._encoding.costs
+        return not costs or costs.least(get_bits(individual), self.allowed) <= costs.limit
+
     def call(self, alias: str, /, *arguments: Any, **offered: Any) -> Any:
-        """Call an operator, with those of the shared and `offered` keywords that it declares."""
+        """Call an operator, with those of the shared and `offered` keywords that it declares.
+
+        Parameters
+        ----------
+        alias : str
+            The name under which it is registered.
+        *arguments
+            What it is applied to.
+        **offered
+            More keywords that it may declare.
+        """
         operator, key = registered(self.toolbox, alias), (alias, len(arguments), *offered)
         known, names = self._keywords.get(key, (None, []))
         if known is not operator:
@@ -127,37 +176,58 @@ class Search:
     def evaluate(self, individuals: Iterable[Any], repair: bool = True) -> None:
         """Score individuals as one batch, setting their ``fitness`` and ``score``.
 
-        First their masked bits are cleared and their sizes repaired, in place. Without `repair`,
-        one outside the size limits is scored as it is, unless empty, but cannot become the best.
         When the budget or the time runs out, this does not return: the run ends.
+
+        Parameters
+        ----------
+        individuals : iterable of Individual
+            First their masked bits are cleared, in place.
+        repair : bool, default=True
+            Whether to bring them within the limits on size and cost, in place. Otherwise one
+            outside the limits is scored as it is, unless empty, but cannot become the best.
         """
         individuals = list(individuals)
         if not individuals:
             return
-        bits = self._feasible_bits(individuals, repair)
+        given = checked_bits(individuals, self.n_bits)
+        bits = self._encoding.repaired(given, self.allowed, self.rng, only_empty=not repair)
+        for row in (bits != given).any(axis=1).nonzero()[0]:
+            set_bits(individuals[row], bits[row])
         # Until a feasible subset is known, one evaluation is held back to score one.
-        reserve = int(not repair and self.best is None and not self._is_feasible(bits[0].sum()))
-        self._streams.leave()
-        self._ledger.charge(individuals, bits, reserve)
-        self._streams.enter()
+        is_settled = repair or self._run.archive.best or self._encoding.is_feasible(bits[0])
+        self._charge(individuals, bits, 0 if is_settled else 1)
 
     def restrict(self, allowed: Any) -> None:
-        """Mask, for good, every bit that is false in `allowed`."""
+        """Mask bits for good.
+
+        Parameters
+        ----------
+        allowed : array of bool
+            True for the bits that stay in the search.
+        """
         if np.shape(allowed) != (self.n_bits,):
             raise TypeError(
                 f"'mask' must return {self.n_bits} booleans, true for the bits to keep."
             )
-        remaining = self.allowed & np.asarray(allowed, bool)
-        if remaining.sum() < self.min_size:
+        remaining, costs = self.allowed & np.asarray(allowed, bool), self._encoding.costs
+        advice = "Keep at least the bits of the best individual."
+        if (n_left := remaining.sum()) < self.min_size:
             raise ValueError(
-                f"'mask' leaves {remaining.sum()} bits, but a subset needs {self.min_size}. "
-                "Keep at least the bits of the best individual."
+                f"'mask' leaves {n_left} bits, but a subset needs {self.min_size}. {advice}"
             )
+        if costs and costs.least(np.zeros_like(remaining), remaining) > costs.limit:
+            raise ValueError(f"'mask' leaves no subset that meets max_cost. {advice}")
         remaining.flags.writeable = False
-        self.allowed = remaining
+        self._population.allowed = remaining
 
     def stop(self, reason: str = "converged") -> NoReturn:
-        """End the run now. `reason` becomes its ``stop_reason``."""
+        """End the run now.
+
+        Parameters
+        ----------
+        reason : str, default="converged"
+            It becomes the run's ``stop_reason``.
+        """
         raise Stop(reason)
 
     def new_population(self) -> list[Any]:
@@ -165,15 +235,28 @@ class Search:
         made = self.call("population")
         if not (hasattr(made, "__len__") and len(made) and hasattr(made[0], "__len__")):
             raise TypeError(f"'population' must return a list of individuals, not {made!r:.60}.")
-        return [checked_individual(bits, self.n_bits, "population") for bits in made]
+        individuals = [checked_individual(bits, self.n_bits, "population") for bits in made]
+        self._run.settle_goal(made[0])
+        fitness_type = self._run.goal.fitness_type
+        for individual in individuals:
+            if type(individual.fitness) is not fitness_type:
+                individual.fitness = fitness_type()
+        return individuals
 
     def select(self, alias: str, individuals: Sequence[Any], k: int) -> list[Any]:
-        """Call a selection, and check that it returns `k` individuals."""
-        if unwrapped(registered(self.toolbox, alias)) in _PROPORTIONAL:
-            shares = fitnesses(individuals)
-            if shares.min() <= 0:  # These operators misbehave unless every fitness is positive.
-                return [entry.member for entry in self.call(alias, _shifted(individuals), k)]
-        chosen = self.call(alias, individuals, k)
+        """Call a selection, and check what it returns.
+
+        Parameters
+        ----------
+        alias : str
+            The name under which it is registered.
+        individuals : list of Individual
+            Those to choose from.
+        k : int
+            How many to choose.
+        """
+        selection = selection_by(registered(self.toolbox, alias))
+        chosen = selection(lambda members: self.call(alias, members, k), individuals)
         if not (
             isinstance(chosen, list | tuple) and all(isinstance(c, Individual) for c in chosen)
         ):
@@ -182,37 +265,10 @@ class Search:
             raise ValueError(f"'{alias}' must return k={k} individuals, but gave {len(chosen)}.")
         return list(chosen)
 
-    def _is_feasible(self, size: Any) -> Any:
-        return (self.min_size <= size) & (size <= self.max_size)
-
-    def _feasible_bits(self, individuals: list[Any], repair: bool) -> NDArray[np.bool_]:
-        if not all(isinstance(i, Individual) and len(i) == self.n_bits for i in individuals):
-            raise TypeError(f"search.evaluate takes a list of Individuals of {self.n_bits} bits.")
-        given = np.frombuffer(b"".join(individuals), np.uint8).reshape(len(individuals), -1)
-        if given.max(initial=0) > 1:
-            raise ValueError(
-                f"An individual holds the value {given.max().view(np.int8)}: 'mutate', 'mate' "
-                "and every other operator must leave only zeros and ones."
-            )
-        bits = given.view(bool) & self.allowed
-        sizes = bits.sum(axis=1)
-        broken = ~self._is_feasible(sizes) if repair else sizes < min(1, self.min_size)
-        for row in broken.nonzero()[0]:
-            too_large = sizes[row] > self.max_size
-            movable = np.flatnonzero(bits[row] if too_large else self.allowed & ~bits[row])
-            count = sizes[row] - self.max_size if too_large else self.min_size - sizes[row]
-            bits[row, self.rng.choice(movable, count, replace=False)] = not too_large
-        for row in (bits != given.view(bool)).any(axis=1).nonzero()[0]:
-            set_bits(individuals[row], bits[row])
-        return bits
-
-
-def _shifted(individuals: Sequence[Any]) -> list[SimpleNamespace]:
-    """Stand in for individuals with fitnesses moved up so that the worst is just above zero."""
-    values = fitnesses(individuals)
-    shares = (values - values[values > -np.inf].min(initial=0)).clip(0) + 1e-9
-    fitness_type = type(individuals[0].fitness)
-    return [
-        SimpleNamespace(member=member, fitness=fitness_type((share,)))
-        for member, share in zip(individuals, shares.tolist(), strict=True)
-    ]
+    def _start(self) -> None:
+        """Make the first population and score it, or run the step ``start``."""
+        self.population = self.new_population()
+        if hasattr(self.toolbox, "start"):
+            self.toolbox.start(self)
+        else:
+            self.evaluate(self.population)

@@ -1,16 +1,15 @@
 """The keywords that govern a search, checked before it starts."""
 
 import os
-import secrets
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from deapfs._core.checks import check_whole
+from deapfs._core.checks import check_jobs, check_whole
 
 
 @dataclass(frozen=True)
@@ -23,7 +22,6 @@ class Settings:
     callback: Callable[[Any], Any] | None
     checkpoint: str | os.PathLike[str] | None
     n_jobs: int | None
-    random_state: Any
     verbose: int
     started: float = field(default_factory=time.monotonic, init=False)
 
@@ -36,8 +34,7 @@ class Settings:
             isinstance(self.max_time, Real) and self.max_time > 0
         ):
             raise ValueError(f"max_time must be a positive number of seconds: {self.max_time!r}.")
-        if self.n_jobs is not None and not (isinstance(self.n_jobs, Integral) and self.n_jobs):
-            raise ValueError(f"n_jobs must be a whole number other than 0, not {self.n_jobs!r}.")
+        check_jobs(self.n_jobs)
         if self.callback is not None and not callable(self.callback):
             raise TypeError(f"callback must be a function of the search, not {self.callback!r}.")
         if not isinstance(self.checkpoint, str | os.PathLike | None):
@@ -46,17 +43,3 @@ class Settings:
     @property
     def deadline(self) -> float:
         return self.started + (np.inf if self.max_time is None else self.max_time)
-
-    def seed(self, stored: int | None) -> int:
-        """Turn `random_state` into a number; None takes a checkpoint's, or a fresh one."""
-        state = self.random_state
-        if state is None:
-            return secrets.randbits(32) if stored is None else stored
-        if isinstance(state, np.random.RandomState | np.random.Generator):
-            return int.from_bytes(state.bytes(4))
-        if not (isinstance(state, Integral) and 0 <= int(state) < 2**32):
-            raise ValueError(
-                "random_state must be None, a NumPy generator or a whole number from 0 to "
-                f"2**32 - 1, not {state!r}."
-            )
-        return int(state)

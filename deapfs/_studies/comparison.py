@@ -9,15 +9,17 @@ from typing import Any, Literal
 import numpy as np
 from tqdm import tqdm
 
+from deapfs._core.checks import check_jobs, check_size_weight, check_whole
+from deapfs._evaluation.measure import Failure
 from deapfs._selector import FeatureSelector
+from deapfs._studies.data import gather_data
 from deapfs._studies.entrants import Entrant, gather_entrants
-from deapfs._studies.plan import Plan, check_count, check_folds, check_jobs, check_weight, make_plan
-from deapfs._studies.problems import gather_problems
+from deapfs._studies.plan import Plan, check_folds, make_plan
 from deapfs._studies.protocols import get_protocol
 from deapfs._studies.spread import spread
 from deapfs._studies.store import Store
 from deapfs._studies.study import Study
-from deapfs._studies.trial import Failure, Terms
+from deapfs._studies.trial import Conditions
 
 
 def compare(
@@ -84,19 +86,19 @@ def compare(
     """
     protocol = get_protocol(protocol)
     budget = protocol.max_evals if max_evals == "auto" else max_evals
-    budget = None if budget is None else check_count("max_evals", budget)
-    runs = None if runs is None else check_count("runs", runs)
-    size_weight = None if size_weight is None else check_weight(size_weight)
+    budget = None if budget is None else check_whole("max_evals", budget, least=1)
+    runs = None if runs is None else check_whole("runs", runs, least=1)
+    size_weight = None if size_weight is None else check_size_weight(size_weight)
     cv = check_folds(cv)
     check_jobs(n_jobs)
     entrants = gather_entrants(algorithms, protocol, size_weight, budget)
-    problems = gather_problems(datasets)
+    named_data = gather_data(datasets)
     if estimator is None:
         _warn_of_own_estimators(entrants)
 
     folder = None if store is None else Store(store)
-    terms = Terms(protocol, estimator, scoring, cv, _seed(random_state, folder))
-    plan = make_plan(entrants, problems, terms, runs, budget)
+    conditions = Conditions(protocol, estimator, scoring, cv, _seed(random_state, folder))
+    plan = make_plan(entrants, named_data, conditions, runs, budget)
     with ExitStack() as stack:
         if folder is not None:
             stack.enter_context(folder.writing())
@@ -111,7 +113,7 @@ def _seed(random_state: Any, store: Store | None) -> int:
     if isinstance(random_state, np.random.RandomState):
         return int(random_state.randint(2**31))
     if random_state is not None:
-        return check_count("random_state", random_state, least=0)
+        return check_whole("random_state", random_state, least=0)
     contents = None if store is None else store.contents()
     return secrets.randbits(31) if contents is None else contents["settings"]["seed"]
 
@@ -158,7 +160,7 @@ def _carry_out(
         except KeyboardInterrupt:
             interrupted = True
     failures = [
-        (dataset, label, run, *errors[key, run])
+        (dataset, label, run, errors[key, run].message, errors[key, run].traceback)
         for key, run in plan.jobs
         if (key, run) in errors
         for dataset, label in plan.names(key)

@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable
-from copy import deepcopy
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -12,9 +11,10 @@ import pandas as pd
 from deap.base import Toolbox
 
 from deapfs import algorithms, operators
+from deapfs._core.seeding import seeded_splitter
 from deapfs._core.text import canonical
 from deapfs._core.types import Split
-from deapfs._studies.problems import Problem
+from deapfs._studies.data import StudyData
 
 _OUTER_FOLDS = 5
 _SEARCH_STREAM, _SPLIT_STREAM, _FOLD_STREAM = range(3)
@@ -34,7 +34,7 @@ def fixed_fold_seed(seed: int) -> int:
     return _derive(seed, _FOLD_STREAM, 0)
 
 
-def _places(problem: Problem, stratify: bool, seed: int, shuffle: int) -> np.ndarray:
+def _places(data: StudyData, stratify: bool, seed: int, shuffle: int) -> np.ndarray:
     """Line the rows up at random, class by class, and return each row's place in the line.
 
     Any even pattern over the places is then a stratified sample, even with a class of one
@@ -42,10 +42,10 @@ def _places(problem: Problem, stratify: bool, seed: int, shuffle: int) -> np.nda
     """
     # RandomState's stream is frozen across NumPy releases, so stored runs keep their splits.
     rng = np.random.RandomState(_derive(seed, _SPLIT_STREAM, shuffle))
-    units = np.arange(len(problem.y)) if problem.groups is None else pd.factorize(problem.groups)[0]
+    units = np.arange(data.X.shape[0]) if data.groups is None else pd.factorize(data.groups)[0]
     line = rng.permutation(units.max() + 1)
-    if stratify:
-        classes, labels = pd.factorize(problem.y)
+    if stratify and data.labels.ndim == 1:
+        classes, labels = pd.factorize(data.labels)
         first_rows = np.unique(units, return_index=True)[1]
         unit_classes = rng.permutation(len(labels))[classes[first_rows]]
         line = line[np.argsort(unit_classes[line], kind="stable")]
@@ -58,28 +58,26 @@ def _split(tested: np.ndarray) -> Split:
     return np.flatnonzero(~tested), np.flatnonzero(tested)
 
 
-def _fresh_holdout(problem: Problem, stratify: bool, seed: int, run: int) -> Split:
-    return _split(np.isin(_places(problem, stratify, seed, run) % 10, (0, 3, 6)))
+def _fresh_holdout(data: StudyData, stratify: bool, seed: int, run: int) -> Split:
+    return _split(np.isin(_places(data, stratify, seed, run) % 10, (0, 3, 6)))
 
 
-def _fixed_holdout(problem: Problem, stratify: bool, seed: int, run: int) -> Split:
-    return _split(_places(problem, stratify, seed, 0) % 10 < 3)
+def _fixed_holdout(data: StudyData, stratify: bool, seed: int, run: int) -> Split:
+    return _split(_places(data, stratify, seed, 0) % 10 < 3)
 
 
-def _outer_fold(problem: Problem, stratify: bool, seed: int, run: int) -> Split:
+def _outer_fold(data: StudyData, stratify: bool, seed: int, run: int) -> Split:
     repetition, fold = divmod(run, _OUTER_FOLDS)
-    return _split(_places(problem, stratify, seed, repetition) % _OUTER_FOLDS == fold)
+    return _split(_places(data, stratify, seed, repetition) % _OUTER_FOLDS == fold)
 
 
 @dataclass(frozen=True)
 class _FromSplitter:
     splitter: Any
 
-    def __call__(self, problem: Problem, stratify: bool, seed: int, run: int) -> Split:
-        splitter = deepcopy(self.splitter)
-        if getattr(splitter, "random_state", 0) is None:
-            splitter.random_state = _derive(seed, _SPLIT_STREAM, 0)
-        for split in islice(splitter.split(problem.X, problem.y, problem.groups), run, None):
+    def __call__(self, data: StudyData, stratify: bool, seed: int, run: int) -> Split:
+        splitter = seeded_splitter(self.splitter, _derive(seed, _SPLIT_STREAM, 0))
+        for split in islice(splitter.split(data.X, data.labels, data.groups), run, None):
             return split
         raise ValueError(f"{self.splitter!r} makes fewer than {run + 1} splits; lower runs.")
 
@@ -89,7 +87,7 @@ class Protocol:
     """How runs split the data, and what `compare` does where it is told nothing else."""
 
     name: str
-    split: Callable[[Problem, bool, int, int], Split]
+    split: Callable[[StudyData, bool, int, int], Split]
     runs: int = 10
     max_evals: int | None = 3030
     size_weight: float = 0.1
@@ -102,9 +100,9 @@ class Protocol:
     def identity(self) -> Any:
         return self.split.splitter if isinstance(self.split, _FromSplitter) else self.name
 
-    def default_runs(self, problem: Problem) -> int:
+    def default_runs(self, data: StudyData) -> int:
         if isinstance(self.split, _FromSplitter):
-            return self.split.splitter.get_n_splits(problem.X, problem.y, problem.groups)
+            return self.split.splitter.get_n_splits(data.X, data.labels, data.groups)
         return self.runs
 
     def recipe(self, name: str) -> Toolbox | str:

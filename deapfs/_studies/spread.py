@@ -2,23 +2,19 @@
 
 from collections.abc import Generator, Sequence
 from concurrent.futures import BrokenExecutor
-from functools import lru_cache
 
 import cloudpickle
 from joblib import Parallel, delayed, effective_n_jobs
 
-from deapfs._loop.workers import scoop_is_running
-from deapfs._studies.problems import Problem
-from deapfs._studies.trial import Failure, Outcome, Trial, attempt
+from deapfs._evaluation.measure import Failure
+from deapfs._evaluation.shipping import broadcast, from_broadcast, scoop_is_running
+from deapfs._studies.data import StudyData
+from deapfs._studies.trial import Attempt, Trial, attempt
 
-Job = tuple[Trial, Problem]
-
-_SHARE_TIMEOUT = 600
-# SCOOP lets a name be set only once in its lifetime.
-_shared_names: set[str] = set()
+Job = tuple[Trial, StudyData]
 
 
-def spread(jobs: Sequence[Job], n_jobs: int | None) -> Generator[Outcome, None, None]:
+def spread(jobs: Sequence[Job], n_jobs: int | None) -> Generator[Attempt, None, None]:
     """Start the jobs in order and yield each outcome as soon as it is there."""
     if n_jobs is None and scoop_is_running():
         yield from _spread_by_scoop(jobs)
@@ -26,8 +22,8 @@ def spread(jobs: Sequence[Job], n_jobs: int | None) -> Generator[Outcome, None, 
         yield from _spread_by_joblib(jobs, n_jobs)
 
 
-def _spread_by_joblib(jobs: Sequence[Job], n_jobs: int | None) -> Generator[Outcome, None, None]:
-    waiting = {(trial.key, trial.run): (trial, problem) for trial, problem in jobs}
+def _spread_by_joblib(jobs: Sequence[Job], n_jobs: int | None) -> Generator[Attempt, None, None]:
+    waiting = {(trial.key, trial.run): (trial, data) for trial, data in jobs}
     suspects = 0
     while waiting:
         # A dying worker takes the others' runs with it. To find the cause, these go one by one.
@@ -43,7 +39,7 @@ def _spread_by_joblib(jobs: Sequence[Job], n_jobs: int | None) -> Generator[Outc
                 suspects = effective_n_jobs(n_jobs)
             else:
                 trial, _ = waiting.pop(next(iter(waiting)))
-                yield Outcome(trial.key, trial.run, error=Failure.of(error))
+                yield Attempt(trial.key, trial.run, error=Failure(error))
 
 
 class _Pickled(bytes):
@@ -53,24 +49,13 @@ class _Pickled(bytes):
         return "<trial>"
 
 
-def _spread_by_scoop(jobs: Sequence[Job]) -> Generator[Outcome, None, None]:
-    from scoop import futures, shared
+def _spread_by_scoop(jobs: Sequence[Job]) -> Generator[Attempt, None, None]:
+    from scoop import futures
 
-    names = [f"deapfs_study_{problem.key}" for _, problem in jobs]
-    for name, (_, problem) in zip(names, jobs, strict=True):
-        if name not in _shared_names:
-            shared.setConst(**{name: cloudpickle.dumps(problem)})
-            _shared_names.add(name)
+    keys = {data: broadcast(data) for data in dict.fromkeys(data for _, data in jobs)}
     trials = [_Pickled(cloudpickle.dumps(trial)) for trial, _ in jobs]
-    yield from futures.map_as_completed(_attempt_shared, trials, names)
+    yield from futures.map_as_completed(_attempt_shared, trials, [keys[data] for _, data in jobs])
 
 
-def _attempt_shared(trial: bytes, name: str) -> Outcome:
-    return attempt(cloudpickle.loads(trial), _shared_problem(name))
-
-
-@lru_cache(maxsize=4)
-def _shared_problem(name: str) -> Problem:
-    from scoop import shared
-
-    return cloudpickle.loads(shared.getConst(name, timeout=_SHARE_TIMEOUT))
+def _attempt_shared(trial: bytes, key: str) -> Attempt:
+    return attempt(cloudpickle.loads(trial), from_broadcast(key))

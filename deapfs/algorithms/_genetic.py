@@ -24,6 +24,7 @@ def ga(
 def nsga2(size: int = 30, generations: int = 100, *, cxpb: float = 0.9) -> Toolbox:
     """NSGA-II on score against size, from a sparse start, without duplicates (Deb et al. 2002)."""
     toolbox = binary(size, generations)
+    toolbox.register("objectives", tuple, ("score", "size"))
     toolbox.register("population", ops.init_sparse, n=size)
     toolbox.register("select", ops.sel_crowded_tournament)
     toolbox.register("mate", ops.cx_one_point)

@@ -1,20 +1,18 @@
 """Selections that DEAP lacks. For tournaments, use ``deap.tools.selTournament``."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-from deap import base, tools
+from deap import tools
 
-from deapfs._core.individual import fitnesses, get_bits, size_of
+from deapfs._core.individual import fitness_type, fitnesses, get_bits, size_of
 from deapfs._core.types import Rng, Vector
 from deapfs.operators._space import UNIT_BOX, Space
 from deapfs.operators._state import generator
 
-
-class _ScoreAndSize(base.Fitness):
-    weights = (1.0, -1.0)
+_ScoreAndSize = fitness_type((1.0, -1.0))
 
 
 def sel_onlookers(population: Sequence[Any], k: int, *, rng: Rng | None = None) -> list[Any]:
@@ -47,32 +45,44 @@ def best_neighbour(
 
 
 def sel_nsga2(population: Sequence[Any], k: int) -> list[Any]:
-    """Keep the best k by ``deap.tools.selNSGA2`` on score against size (Deb et al. 2002).
+    """Keep the best k by ``deap.tools.selNSGA2``, without repeats (Deb et al. 2002).
 
-    A repeated subset is kept only when there are fewer than k distinct ones.
+    A repeated subset is kept only when there are fewer than k distinct ones. Individuals with one
+    objective are ranked on score against size.
     """
     distinct = {get_bits(member).tobytes(): member for member in population}
-    chosen = [entry.member for entry in tools.selNSGA2(_by_score_and_size([*distinct.values()]), k)]
+    chosen = _on_objectives(lambda members: tools.selNSGA2(members, k), [*distinct.values()])
     repeats = [m for m in population if distinct[get_bits(m).tobytes()] is not m]
     return (chosen + repeats)[:k]
 
 
 def sel_crowded_tournament(population: Sequence[Any], k: int) -> list[Any]:
-    """Draw parents by ``deap.tools.selTournamentDCD`` on score against size (Deb et al. 2002)."""
-    entries = tools.selNSGA2(_by_score_and_size(population), len(population))
-    # DEAP's tournament draws in fours, and no more than it is given.
-    fours = -(-k // 4) * 4
-    winners = tools.selTournamentDCD(entries * -(-fours // len(entries)), fours)
-    return [entry.member for entry in winners[:k]]
+    """Draw any number of parents by ``deap.tools.selTournamentDCD`` (Deb et al. 2002).
+
+    Individuals with one objective are ranked on score against size.
+    """
+
+    def draw(members: Sequence[Any]) -> list[Any]:
+        crowded = tools.selNSGA2(members, len(members))
+        # DEAP's tournament draws in fours, and no more than it is given.
+        fours = -(-k // 4) * 4
+        return tools.selTournamentDCD(crowded * -(-fours // len(crowded)), fours)[:k]
+
+    return _on_objectives(draw, population)
 
 
-def _by_score_and_size(population: Sequence[Any]) -> list[SimpleNamespace]:
-    pairs = zip(population, fitnesses(population), strict=True)
-    scores = np.array([getattr(member, "score", fitness) for member, fitness in pairs])
+def _on_objectives(select: Callable[[Any], list[Any]], population: Sequence[Any]) -> list[Any]:
+    """Apply a multi-objective selection, which a single-objective hybrid may borrow too."""
+    weights = population[0].fitness.weights
+    if len(weights) > 1:
+        return select(population)
+    sign, pairs = np.sign(weights[0]), zip(population, fitnesses(population), strict=True)
+    scores = np.array([sign * getattr(member, "score", sign * value) for member, value in pairs])
     sizes = np.array([size_of(member) for member in population])
     failed = ~(scores > -np.inf)
     scores[failed], sizes[failed] = scores[~failed].min(initial=0) - 1, sizes.max() + 1
-    return [
+    stand_ins = [
         SimpleNamespace(member=member, fitness=_ScoreAndSize((score, size)))
         for member, score, size in zip(population, scores.tolist(), sizes.tolist(), strict=True)
     ]
+    return [stand_in.member for stand_in in select(stand_ins)]

@@ -15,6 +15,7 @@ from deapfs.steps._colony import (
 from deapfs.steps._combinators import every, phases, sequence, when_stalled, with_probability
 from deapfs.steps._floating import add_and_prune
 from deapfs.steps._genetic import breed, breed_bests, outbreed
+from deapfs.steps._islands import islands
 from deapfs.steps._local import anneal, climb
 from deapfs.steps._population import estimate, narrow, resample
 from deapfs.steps._sequential import add_best_feature, remove_worst_feature, score_as_is
@@ -35,6 +36,7 @@ __all__ = [
     "every",
     "fly",
     "hunt",
+    "islands",
     "keep_better_half",
     "narrow",
     "onlooker_phase",

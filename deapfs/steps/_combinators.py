@@ -9,7 +9,7 @@ from typing import Any
 from deap import base
 
 from deapfs._loop.aliases import check_step
-from deapfs._loop.ledger import Stop
+from deapfs._loop.budget import Stop
 from deapfs._loop.search import Search
 
 Step = Callable[[Search], None]
@@ -133,18 +133,13 @@ class phases:
         start, share = edges[current], edges[current + 1] - edges[current]
         can_hand_over = current + 1 < len(self.toolboxes) and search.generations < math.inf
         if (self, current) not in search.state:
-            merged = base.Toolbox()
-            vars(merged).update(vars(search.toolbox) | vars(self.toolboxes[current]))
-            search.state[self, current] = merged, {}
-        outer = search.toolbox, search.state, search.progress, search.generations
-        search.toolbox, search.state = search.state[self, current]
-        search.progress = max(0.0, search.progress - start) / share
-        search.generations *= share
+            search.state[self, current] = search._view(self.toolboxes[current])
+        phase = search.state[self, current]
+        phase.progress = max(0.0, search.progress - start) / share
+        phase.generations = search.generations * share
         try:
-            search.toolbox.generation(search)
+            phase.toolbox.generation(phase)
         except Stop as stop:
             if not (can_hand_over and str(stop) == "converged"):
                 raise
-            edges[current + 1] = outer[2]
-        finally:
-            search.toolbox, search.state, search.progress, search.generations = outer
+            edges[current + 1] = search.progress

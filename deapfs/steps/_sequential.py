@@ -1,14 +1,16 @@
 """Greedy steps on the first member of the population (Kohavi and John 1997)."""
 
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from deapfs._core.individual import Individual, get_bits, size_of
+from deapfs._core.individual import get_bits, size_of, snapshot
 from deapfs._loop.search import Search
 
 _CANDIDATES_AT_ONCE = 512
+_by_fitness = attrgetter("fitness.wvalues")
 
 
 def score_as_is(search: Search) -> None:
@@ -26,7 +28,7 @@ def add_best_feature(search: Search) -> None:
     if not len(absent) or size_of(current) >= search.max_size:
         search.stop("converged")
     best = _best_flip(search, current, absent)
-    if size_of(current) >= search.min_size and best.fitness <= current.fitness:
+    if best is None or (size_of(current) >= search.min_size and best.fitness <= current.fitness):
         search.stop("converged")
     search.population[0] = best
 
@@ -34,13 +36,14 @@ def add_best_feature(search: Search) -> None:
 def remove_worst_feature(search: Search) -> None:
     """Try removing each present feature, and make the best removal, the last on ties.
 
-    The run ends if that is worse, unless the subset is still too large.
+    The run ends if that is worse, unless the subset is still too large or too costly.
     """
     current = search.population[0]
     if size_of(current) <= search.min_size:
         search.stop("converged")
     best = _best_flip(search, current, np.flatnonzero(get_bits(current))[::-1])
-    if size_of(current) <= search.max_size and best.fitness < current.fitness:
+    fits = size_of(current) <= search.max_size and search.affords(current)
+    if fits and best.fitness < current.fitness:
         search.stop("converged")
     search.population[0] = best
 
@@ -50,8 +53,10 @@ def _best_flip(search: Search, current: Any, indices: NDArray[np.intp]) -> Any:
     for start in range(0, len(indices), _CANDIDATES_AT_ONCE):
         candidates = []
         for index in indices[start : start + _CANDIDATES_AT_ONCE].tolist():
-            candidates.append(Individual(current))
-            candidates[-1][index] ^= 1
+            candidate = snapshot(current)
+            candidate[index] ^= 1
+            if current[index] or search.affords(candidate):
+                candidates.append(candidate)
         search.evaluate(candidates, repair=False)
-        winners.append(max(candidates, key=lambda candidate: candidate.fitness.wvalues))
-    return max(winners, key=lambda candidate: candidate.fitness.wvalues)
+        winners += [max(candidates, key=_by_fitness)] if candidates else []
+    return max(winners, key=_by_fitness, default=None)

@@ -1,6 +1,10 @@
 """Feature weights, for the alias ``weigh``: functions of ``(X, y)`` with one number per column.
 
 Any scikit-learn score function, such as ``f_classif``, can be registered in the same way.
+
+A weighting or a guide may declare these keywords, and the search fills them in: ``nominal``, a
+boolean for each column; ``continuous``, whether the target is a value and not a class; ``splits``,
+the folds if they have groups or an order to respect, and otherwise None; and ``random_state``.
 """
 
 from deapfs.weights._combined import combined_rank

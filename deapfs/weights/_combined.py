@@ -23,8 +23,18 @@ def combined_rank(
     """Favour features that are strong alone or with others: ``1 / (r + 10)``.
 
     r is the better of a feature's ranks by `mutual_information` and by `neighbourhood_components`.
+
+    Parameters
+    ----------
+    X, y : arrays
+        The features, and one target or several.
+    splits, nominal, continuous, random_state
+        Facts that the search supplies: see `deapfs.weights`.
     """
     facts = {"nominal": nominal, "continuous": continuous}
     alone = mutual_information(X, y, **facts)
     together = neighbourhood_components(X, y, splits=splits, random_state=random_state, **facts)
     return 1 / (np.minimum(rankdata(-alone), rankdata(-together)) + 10)
+
+
+vars(combined_rank).update(multi_output=True)

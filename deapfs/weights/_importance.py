@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import clone
 from sklearn.pipeline import Pipeline
+
+from deapfs._core.seeding import seeded
 
 
 def importance(
@@ -14,12 +15,17 @@ def importance(
     """Fit a clone of `estimator`; return its ``feature_importances_``, or the size of ``coef_``.
 
     A pipeline's last step is read, so its other steps must keep the columns as they are.
+
+    Parameters
+    ----------
+    X, y : arrays
+        The features and the target.
+    estimator : estimator
+        The model to fit.
+    random_state : int, optional
+        Seeds the model, unless it has a seed.
     """
-    model = clone(estimator)
-    unseeded = (
-        n for n, v in model.get_params().items() if n.endswith("random_state") and v is None
-    )
-    model.set_params(**dict.fromkeys(unseeded, random_state)).fit(X, y)
+    model = seeded(estimator, random_state).fit(X, y)
     model = model[-1] if isinstance(model, Pipeline) else model
     if hasattr(model, "feature_importances_"):
         return np.asarray(model.feature_importances_, float)

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy.special import xlogy
 
 from deapfs._core.compile import entry_point, part
+from deapfs._core.target import columns_of
 from deapfs.weights._inputs import dense_blocks, read_inputs
 
 _MOST_TARGET_BINS = 5
@@ -21,28 +22,44 @@ def mutual_information(
     place of n - 1, as in Weka; a feature with no accepted cut has weight 0. If that makes all
     weights equal, ``floor(sqrt(n))`` equal-frequency bins are used. Nominal values are their
     own bins. A class's rows that lack the feature are spread over the bins by the bins' sizes. A
-    continuous target is cut into at most five classes of equal size.
+    continuous target is cut into at most five classes of equal size. Several targets give the mean.
 
+    Parameters
+    ----------
+    X, y : arrays
+        The features, and one target or several.
+    nominal, continuous
+        Facts that the search supplies: see `deapfs.weights`.
+
+    Examples
+    --------
     >>> mutual_information([[0, 5], [1, 5], [2, 5], [8, 5], [9, 5], [10, 5]], list("aaabbb"))
     array([1., 0.])
     """
     table, target, continuous = read_inputs(X, y, nominal, continuous)
-    if continuous:
-        n_bins = int(np.clip(np.sqrt(len(target) / 8), 2, _MOST_TARGET_BINS))
-        target = np.sort(target).searchsorted(target) * n_bins // len(target)
+    targets = [_binned(each) if continuous else each.copy() for each in columns_of(target)]
     counts = np.arange(len(target) + 1.0)
     n_log_n = xlogy(counts, counts) / np.log(2)
-    weights = np.empty(len(table.nominal))
-    flags = np.empty((2, len(target) + 1), bool)
-    scratch = np.empty_like(target), flags[0], flags[1], np.empty((3, target.max() + 1), np.intp)
+    gains = np.empty((len(targets), len(table.nominal)))
+    flags, n_classes = np.empty((2, len(target) + 1), bool), max(map(np.max, targets)) + 1
+    scratch = np.empty_like(targets[0]), flags[0], flags[1], np.empty((3, n_classes), np.intp)
     for by_mdl in (True, False):
         for where, block in dense_blocks(table.values):
             columns = np.array(block.T, order="C")
             order, kinds = columns.argsort(axis=1), table.nominal[where].copy()
-            _gains(columns, order, target, kinds, by_mdl, n_log_n, scratch, weights[where])
-        if np.ptp(weights) > 1e-12:
+            for labels, gain in zip(targets, gains, strict=True):
+                _gains(columns, order, labels, kinds, by_mdl, n_log_n, scratch, gain[where])
+        if np.ptp(weights := gains.mean(axis=0)) > 1e-12:
             break
     return weights.round(12).clip(0) + 0.0
+
+
+vars(mutual_information).update(multi_output=True)
+
+
+def _binned(values: NDArray[np.float64]) -> NDArray[np.intp]:
+    n_bins = int(np.clip(np.sqrt(len(values) / 8), 2, _MOST_TARGET_BINS))
+    return np.sort(values).searchsorted(values) * n_bins // len(values)
 
 
 @part

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from deapfs._core.table import Table, as_rows_and_columns, is_continuous, read_table, read_target
+from deapfs._core.table import Table, as_rows_and_columns, read_table
+from deapfs._core.target import code_target, is_continuous, is_plain, read_target
 
 _BLOCK_CELLS = 1 << 21
 
@@ -17,10 +18,12 @@ def read_inputs(X: Any, y: Any, nominal: Any, continuous: bool | None) -> tuple[
     table = read_table(as_rows_and_columns(X))
     if nominal is not None:
         table = Table(table.values, np.asarray(nominal, bool))
-    target = read_target(y, table.values.shape[0])
-    continuous = is_continuous(target) if continuous is None else continuous
-    target = target.astype(float) if continuous else np.unique(target, return_inverse=True)[1]
-    return table, target, continuous
+    labels = read_target(y, table.values.shape[0])
+    continuous = is_continuous(labels) if continuous is None else continuous
+    target = code_target(y, labels, as_classes=not continuous).coded
+    if target is None:
+        raise ValueError("y holds records other than (event, time), which no weight can use.")
+    return table, target, continuous or not is_plain(labels)
 
 
 def dense_blocks(values: Any) -> Iterator[tuple[slice, NDArray[np.float64]]]:

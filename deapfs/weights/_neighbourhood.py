@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+from sklearn.metrics import euclidean_distances
 
 from deapfs._core.table import Table, without_missing
+from deapfs._core.target import standardised
 from deapfs.weights._information import mutual_information
 from deapfs.weights._inputs import read_inputs
 
@@ -36,7 +38,21 @@ def neighbourhood_components(
 
     With `splits`, a row's neighbours are the training rows of a split that tests it; without, all
     other rows. Each step samples at most 160 rows and 2,000 neighbours. Of more than 2,000 columns,
-    only those with the most mutual information are weighed, and the rest get 0.
+    only those with the most mutual information are weighed, and the rest get 0. With several
+    targets, rows are alike as far as all their targets are.
+
+    Parameters
+    ----------
+    X, y : arrays
+        The features, and one target or several.
+    n_steps : int, default=120
+        The number of gradient steps.
+    penalty : float, default=2.0
+        How strongly weights are pulled to 0.
+    dropout : float, default=0.3
+        The share of the features that each step hides.
+    splits, nominal, continuous, random_state
+        Facts that the search supplies: see `deapfs.weights`.
     """
     table, target, continuous = read_inputs(X, y, nominal, continuous)
     n_rows, n_features = table.values.shape
@@ -49,8 +65,8 @@ def neighbourhood_components(
     rng = np.random.default_rng(random_state)
     points, owner = _points(table, features)
     squares = points * points
-    if continuous:
-        target = (target - target.mean()) / (target.std() or 1)
+    target = standardised(target) if continuous else target
+    target = target if target.ndim == 1 else _coordinates(target, continuous)
 
     varies = np.bincount(owner, np.ravel(squares.sum(axis=0)), len(features)) > 0
     root = np.sqrt(_START / len(features)) * varies
@@ -60,7 +76,7 @@ def neighbourhood_components(
         anchors = rng.permutation(test)[:_ANCHORS]
         others = np.sort(rng.permutation(train)[:_MOST_ROWS])
         shown = (rng.random(len(features)) >= dropout) / (1 - dropout)
-        likeness = _likeness(target[anchors, None], target[others], continuous)
+        likeness = _likeness(target[anchors], target[others], continuous)
         is_all = len(others) == n_rows and not splits
         gradient = _gradient(
             points[anchors],
@@ -82,8 +98,22 @@ def neighbourhood_components(
     return weights
 
 
+vars(neighbourhood_components).update(multi_output=True)
+
+
+def _coordinates(targets: NDArray[Any], continuous: bool) -> NDArray[np.float32]:
+    """Place several targets in a space in which they have a total variance of 1."""
+    if not continuous:
+        targets = np.hstack([each[:, None] == np.unique(each) for each in targets.T])
+    return (targets / np.sqrt(targets.var(axis=0).sum() or 1)).astype(np.float32)
+
+
 def _likeness(a: NDArray[Any], b: NDArray[Any], continuous: bool) -> NDArray[np.float32]:
-    return (np.exp(-2 * (a - b) ** 2) if continuous else a == b).astype(np.float32)
+    if a.ndim == 2:
+        return np.exp(-2 * euclidean_distances(a, b, squared=True).clip(max=15))
+    return (np.exp(-2 * (a[:, None] - b) ** 2) if continuous else a[:, None] == b).astype(
+        np.float32
+    )
 
 
 def _gradient(anchors: Any, others: Any, weights: Any, likeness: Any, is_self: Any) -> Any:

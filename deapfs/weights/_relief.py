@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
 from deapfs._core.table import Table, without_missing
+from deapfs._core.target import columns_of
 from deapfs.weights._inputs import dense_blocks, read_inputs
 
 
@@ -26,7 +27,19 @@ def relieff(
     For each of at most `n_samples` rows, a feature loses its mean difference to the nearest rows of
     the same class, and gains that to the nearest of each other class, weighted by the class's
     prior. Differences are absolute and range-scaled, or 0 or 1 if nominal, and distance is their
-    sum. A continuous target uses RReliefF (Robnik-Sikonja and Kononenko 1997).
+    sum. A continuous target uses RReliefF (Robnik-Sikonja and Kononenko 1997). Several targets
+    give the mean.
+
+    Parameters
+    ----------
+    X, y : arrays
+        The features, and one target or several.
+    n_neighbors : int, default=10
+        How many rows of each class are near.
+    n_samples : int, default=300
+        The most rows whose neighbours are looked at.
+    nominal, continuous, random_state
+        Facts that the search supplies: see `deapfs.weights`.
     """
     table, target, continuous = read_inputs(X, y, nominal, continuous)
     sample = np.random.default_rng(random_state).permutation(len(target))[:n_samples]
@@ -38,14 +51,18 @@ def relieff(
             distances += is_nominal.sum() * cdist(codes[sample], codes, "hamming")
     distances[np.arange(len(sample)), sample] = np.inf
     pairs = _value_pairs if continuous else _class_pairs
-    others, credit = pairs(distances, target, sample, n_neighbors)
+    found = [pairs(distances, each, sample, n_neighbors) for each in columns_of(target)]
+    others, credit = map(np.hstack, zip(*found, strict=True))
 
     weights = np.zeros(len(table.nominal))
     for where, block, is_nominal in _scaled_blocks(table):
         for other, share in zip(others.T, credit.T, strict=True):
             difference = np.abs(block[sample] - block[other])
             weights[where] += share @ np.where(is_nominal, difference > 0, difference)
-    return weights
+    return weights / len(found)
+
+
+vars(relieff).update(multi_output=True)
 
 
 def _scaled_blocks(table: Table) -> Iterator[tuple[slice, Any, Any]]:

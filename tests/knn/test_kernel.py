@@ -9,9 +9,9 @@ from scipy import sparse
 from sklearn.model_selection import KFold
 
 from deapfs._core.table import Table
-from deapfs._knn import kernel as kernel_module
-from deapfs._knn.kernel import Kernel
-from deapfs._knn.voting import BY_RANK
+from deapfs._models.knn import kernel as kernel_module
+from deapfs._models.knn.kernel import Kernel
+from deapfs._models.knn.voting import BY_RANK
 
 
 def related_masks(rng, n_features, count=6):

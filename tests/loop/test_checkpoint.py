@@ -13,7 +13,7 @@ from sklearn.model_selection import KFold
 from sklearn.tree import DecisionTreeClassifier
 
 from deapfs import FeatureSelector, algorithms
-from deapfs._loop.workers import Workers
+from deapfs._evaluation.workers import Workers
 
 X, y = classification()
 

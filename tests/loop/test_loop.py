@@ -209,13 +209,3 @@ def test_evaluate_gets_a_plain_list():
     toolbox = algorithms.sbpso()
     result = solve(toolbox, 4, lambda bits: (300 * bits[0] + (bits == [1, 0, 1, 0]),))
     assert (list(result.best), result.fitness) == ([1, 0, 1, 0], 301)
-
-
-def test_individuals_made_for_minimising_get_a_warning():
-    class Minimised(list):
-        fitness = type("Cost", (base.Fitness,), {"weights": (-1.0,)})()
-
-    toolbox = algorithms.sbpso(generations=1)
-    toolbox.register("population", lambda: [Minimised([1, 0, 1])])
-    with pytest.warns(UserWarning, match="always maximises"):
-        solve(toolbox, 3)

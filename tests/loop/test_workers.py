@@ -14,7 +14,7 @@ from sklearn.naive_bayes import GaussianNB
 from threadpoolctl import threadpool_info
 
 from deapfs import FeatureSelector, algorithms
-from deapfs._loop import workers
+from deapfs._evaluation import workers
 
 X, y = classification()
 TESTS = str(Path(__file__).parents[1])
@@ -65,11 +65,11 @@ def test_regression_scores_do_not_depend_on_how_a_batch_is_divided(algorithm, mo
 
 
 def test_a_registered_map_of_spawned_workers_gets_the_data_once_each():
-    parcels = []
+    copies = []
     with multiprocessing.get_context("spawn").Pool(2) as pool:
 
         def counting_map(function, tasks):
-            parcels.append(sum(task.parcel is not None for task in tasks))
+            copies.append(sum(task.pickled_measure is not None for task in tasks))
             return pool.map(function, tasks, chunksize=1)
 
         toolbox = algorithms.isbpso()
@@ -78,7 +78,7 @@ def test_a_registered_map_of_spawned_workers_gets_the_data_once_each():
             algorithm=toolbox, scoring=lambda model, X, y: model.score(X, y), max_evals=300
         )
     assert essentials(mapped) == essentials(fit(max_evals=300))
-    assert 1 <= sum(parcels) <= 4 < len(parcels)
+    assert 1 <= sum(copies) <= 4 < len(copies)
 
 
 def test_cheap_batches_stay_in_process(monkeypatch):

@@ -15,15 +15,14 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from threadpoolctl import threadpool_limits
 
 from deapfs import FeatureSelector, KNNClassifier, KNNRegressor
-from deapfs._objective.neighbours import choose_measure
-from deapfs._objective.task import make_task
+from deapfs._scoring.fast import choose_measure
+from deapfs._scoring.preparation import make_task
 
-NO_PARAMETERS = {"fit": {}, "score": {}, "split": {}}
 COMPLETE_DATA = [kind for kind in reference.AWKWARD_DATA if kind != "missing"]
 
 
 def assert_same_scores(estimator, X, y, scoring=None, cv=3, path="compiled", tolerance=1e-9):
-    task = make_task(X, y, estimator, scoring, cv, 0, NO_PARAMETERS)
+    task = make_task(X, y, estimator, scoring, cv, 0)
     measure, taken = choose_measure(task)
     assert path in taken
     masks = np.random.default_rng(0).random((5, X.shape[1])) < [[0], [0.2], [0.7], [0.8], [1]]
@@ -119,8 +118,8 @@ def test_sparse_and_float32_data(store):
             lambda model, X, y: -model.kneighbors(X)[0].mean(),
             "scorer may need",
         ),
-        (LogisticRegression(), None, "not a plain k-NN"),
-        (LogisticRegression(), "neg_log_loss", "not a plain k-NN"),
+        (LogisticRegression(), None, "has no fast path"),
+        (LogisticRegression(), "neg_log_loss", "has no fast path"),
     ],
 )
 def test_anything_else_falls_back_and_says_why(estimator, scoring, reason):

@@ -286,7 +286,7 @@ def with_evaluate():
         ({}, {"y": ["a", 1] * 35}, "mixes text and numbers"),
         ({}, {"y": ["a"] * 70}, "only one class, 'a'"),
         ({}, {"y": y[1:]}, "70 rows and 69"),
-        ({}, {"y": np.c_[y, y]}, "1d array of one target"),
+        ({}, {"y": np.zeros((70, 2, 2))}, "1d array or a 2d one"),
         ({}, {"groups": GROUPS[1:]}, "groups has 69 entries"),
         ({}, {"groups": y}, "needs as many groups"),
         ({}, {"sample_weight": y}, "default k-NN takes no sample_weight"),

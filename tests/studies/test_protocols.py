@@ -3,14 +3,14 @@ import pytest
 from sklearn.datasets import load_wine
 
 from deapfs import FeatureSelector, algorithms, compare, describe, operators
-from deapfs._studies.problems import Problem
+from deapfs._studies.data import StudyData
 from deapfs._studies.protocols import get_protocol
 
 WINE = {"wine": load_wine(return_X_y=True)}
 
 
 def splits(protocol, y, runs, groups=None):
-    problem = Problem(np.zeros((len(y), 1)), y, groups)
+    problem = StudyData(np.zeros((len(y), 1)), y, groups)
     return [get_protocol(protocol).split(problem, True, 0, run) for run in range(runs)]
 
 

@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deapfs._core.compile import part
-from deapfs._knn.batch import Batch, Rows, exact_distance
-from deapfs._knn.layout import TILE, Fold
-from deapfs._knn.screen import Screen
-from deapfs._knn.simd import LANES, add, lanes_at_most, load, multiply_add, splat
+from deapfs._models.knn.batch import Batch, Rows, exact_distance
+from deapfs._models.knn.layout import TILE, Fold
+from deapfs._models.knn.screen import Screen
+from deapfs._models.knn.simd import LANES, add, lanes_at_most, load, multiply_add, splat
+from deapfs._models.protocol import VALUES_IN_DOUBT, WINNERS_IN_DOUBT
 
 TIED = 1 + 1e-9
 """Squared distances within this factor are equal."""
@@ -18,17 +19,15 @@ ALL_TIED, BY_RANK, EXACTLY_K, BY_DISTANCE = range(4)
 """Who votes: all rows as near as the k-th; the same, sharing weights that fall with rank; or
 k rows as in scikit-learn, equally or by 1 / distance."""
 
-SHARES_IN_DOUBT, WINNER_IN_DOUBT = 1, 2
-"""What scikit-learn's own choice among near-ties could change."""
-
 # Weights of 1 / distance agree with scikit-learn's only this far above its rounding error.
 _RELIABLE_DISTANCE = 1e6
 
 
-class Ballot(NamedTuple):
+class Voting(NamedTuple):
     """The rule of a vote, its results, and scratch space for one query."""
 
     rule: int
+    is_continuous: bool
     rank_weight: NDArray[np.float64]
     tolerance: NDArray[np.float64]
     """For each subset, how far scikit-learn's squared distances may be from the true ones."""
@@ -48,17 +47,17 @@ def vote_block(
     batch: Batch,
     rows: Rows,
     screen: Screen,
-    ballot: Ballot,
+    voting: Voting,
     subset: int,
     block: int,
     start: int,
 ) -> None:
-    k, out = len(ballot.rank_weight), subset - 1
-    is_equal_vote = ballot.rule == ALL_TIED or ballot.rule == EXACTLY_K
-    is_continuous = ballot.votes.shape[2] == 1
+    k, out = len(voting.rank_weight), subset - 1
+    is_equal_vote = voting.rule == ALL_TIED or voting.rule == EXACTLY_K
+    is_continuous = voting.is_continuous
     n_lanes = min(LANES, fold.first_query + fold.n_queries - start)
     done = (
-        0 if is_continuous else _vote_if_clear(fold, rows, screen, ballot, subset, start, n_lanes)
+        0 if is_continuous else _vote_if_clear(fold, rows, screen, voting, subset, start, n_lanes)
     )
     for lane in range(n_lanes):
         if done >> lane & 1:
@@ -67,13 +66,13 @@ def vote_block(
         query = position - fold.first_query
         if rows.twin[subset, position] >= 0:
             twin = rows.twin[subset, position] - fold.first_query
-            for label in range(ballot.votes.shape[2]):
-                ballot.votes[out, query, label] = ballot.votes[out, twin, label]
-            ballot.own_share[out, query] = ballot.own_share[out, twin]
+            for label in range(voting.votes.shape[2]):
+                voting.votes[out, query, label] = voting.votes[out, twin, label]
+            voting.own_share[out, query] = voting.own_share[out, twin]
             continue
 
         # No row whose key is above the limit can be as near as the k-th.
-        margin = 2 * rows.slack[subset, position] + 2 * ballot.tolerance[subset]
+        margin = 2 * rows.slack[subset, position] + 2 * voting.tolerance[subset]
         limit, n_voters, n_found, in_order = -np.inf, 0, 0, True
         while n_voters < k:
             row = np.intp(screen.nearest_row[n_found * LANES + lane])
@@ -81,50 +80,56 @@ def vote_block(
             in_order &= key > limit
             limit = max(limit, key + 2 * rows.slack[subset, row] + margin)
             n_voters += rows.copies[subset, row]
-            ballot.candidate[n_found] = row
+            voting.candidate[n_found] = row
             n_found += 1
 
         if screen.nearest_key[n_found * LANES + lane] <= limit:
-            n_found = _find_candidates(fold, screen, ballot, block, lane, limit)
-        elif n_found == n_voters and (is_equal_vote or (in_order and ballot.rule == BY_RANK)):
+            n_found = _find_candidates(fold, screen, voting, block, lane, limit)
+        elif n_found == n_voters and (is_equal_vote or (in_order and voting.rule == BY_RANK)):
             for rank in range(k):
-                ballot.distance[rank] = ballot.rank_weight[rank]
+                voting.distance[rank] = voting.rank_weight[rank]
             if is_continuous:
-                _sort_by_row(ballot.candidate, ballot.distance, n_found)
+                _sort_by_row(voting.candidate, voting.distance, n_found)
             for i in range(k):
-                row = ballot.candidate[i]
-                ballot.votes[out, query, fold.label[row]] += ballot.distance[i] * fold.amount[row]
+                _cast(fold, voting.votes[out, query], voting.candidate[i], voting.distance[i])
             continue
-        _sort_by_row(ballot.candidate, ballot.distance, n_found)
+        _sort_by_row(voting.candidate, voting.distance, n_found)
         for i in range(n_found):
-            row = ballot.candidate[i]
-            ballot.distance[i] = exact_distance(fold, batch, rows, subset, row, position)
-        _settle(fold, rows, ballot, subset, query, n_found)
+            row = voting.candidate[i]
+            voting.distance[i] = exact_distance(fold, batch, rows, subset, row, position)
+        _settle(fold, rows, voting, subset, query, n_found)
 
 
 @part
 def _vote_if_clear(
-    fold: Fold, rows: Rows, screen: Screen, ballot: Ballot, subset: int, start: int, n_lanes: int
+    fold: Fold, rows: Rows, screen: Screen, voting: Voting, subset: int, start: int, n_lanes: int
 ) -> int:
     """Vote for the queries whose gaps exceed any row's slack, and return a bit for each."""
-    k, keys = len(ballot.rank_weight), screen.nearest_key
-    widest = 2 * rows.most_slack[subset] + 2 * ballot.tolerance[subset]
-    if ballot.rule == BY_DISTANCE or widest == np.inf:
+    k, keys = len(voting.rank_weight), screen.nearest_key
+    widest = 2 * rows.most_slack[subset] + 2 * voting.tolerance[subset]
+    if voting.rule == BY_DISTANCE or widest == np.inf:
         return 0
     margin = multiply_add(load(rows.slack[subset], start), splat(2), splat(widest))
     clear = (1 << n_lanes) - 1
-    for rank in range(0 if ballot.rule == BY_RANK else k - 1, k):
+    for rank in range(0 if voting.rule == BY_RANK else k - 1, k):
         reach = add(load(keys, rank * LANES), margin)
         clear &= ~lanes_at_most(load(keys, (rank + 1) * LANES), reach)
 
-    label, votes = ballot.candidate, ballot.votes[subset - 1, start - fold.first_query :]
-    for slot in range(k * LANES):
-        label[slot] = fold.label[np.uint32(screen.nearest_row[slot])]
-    for rank in range(k):
-        weight = ballot.rank_weight[rank]
-        for lane in range(n_lanes):
-            votes[lane, np.uintp(label[rank * LANES + lane])] += weight * (clear >> lane & 1)
+    label, votes = voting.candidate, voting.votes[subset - 1, start - fold.first_query :]
+    for target in range(len(fold.label)):
+        for slot in range(k * LANES):
+            label[slot] = fold.label[target, np.uint32(screen.nearest_row[slot])]
+        for rank in range(k):
+            weight = voting.rank_weight[rank]
+            for lane in range(n_lanes):
+                votes[lane, np.uintp(label[rank * LANES + lane])] += weight * (clear >> lane & 1)
     return clear
+
+
+@part
+def _cast(fold: Fold, votes: Any, row: int, weight: float) -> None:
+    for target in range(len(fold.label)):
+        votes[fold.label[target, row]] += weight * fold.amount[target, row]
 
 
 @part
@@ -139,35 +144,35 @@ def _sort_by_row(row: Any, value: Any, count: int) -> None:
 
 @part
 def _find_candidates(
-    fold: Fold, screen: Screen, ballot: Ballot, block: int, lane: int, limit: float
+    fold: Fold, screen: Screen, voting: Voting, block: int, lane: int, limit: float
 ) -> int:
     n_found, first = 0, block * fold.first_query
     for tile in range(fold.first_query // TILE):
         if screen.tile_least[(first // TILE + tile) * LANES + lane] <= limit:
             for row in range(tile * TILE, (tile + 1) * TILE):
-                ballot.candidate[n_found] = row
+                voting.candidate[n_found] = row
                 n_found += screen.keys[(first + row) * LANES + lane] <= limit
     return n_found
 
 
 @part
-def _settle(fold: Fold, rows: Rows, ballot: Ballot, subset: int, query: int, n_found: int) -> None:
-    least, k = ballot.least, len(ballot.rank_weight)
+def _settle(fold: Fold, rows: Rows, voting: Voting, subset: int, query: int, n_found: int) -> None:
+    least, k = voting.least, len(voting.rank_weight)
     for rank in range(k):
         least[rank] = np.inf
     for i in range(n_found):
-        for _ in range(min(k, rows.copies[subset, ballot.candidate[i]])):
-            distance = ballot.distance[i]
+        for _ in range(min(k, rows.copies[subset, voting.candidate[i]])):
+            distance = voting.distance[i]
             for rank in range(k):
                 least[rank], distance = min(least[rank], distance), max(least[rank], distance)
-    votes = ballot.votes[subset - 1, query]
-    if ballot.rule < EXACTLY_K:
-        ballot.own_share[subset - 1, query] = _share_ties(
-            fold, rows, ballot, subset, votes, n_found
+    votes = voting.votes[subset - 1, query]
+    if voting.rule < EXACTLY_K:
+        voting.own_share[subset - 1, query] = _share_ties(
+            fold, rows, voting, subset, votes, n_found
         )
     else:
-        doubt = _take_exactly_k(fold, rows, ballot, subset, votes, n_found)
-        ballot.doubt[subset - 1] = max(ballot.doubt[subset - 1], doubt)
+        doubt = _take_exactly_k(fold, rows, voting, subset, votes, n_found)
+        voting.doubt[subset - 1] = max(voting.doubt[subset - 1], doubt)
 
 
 @part
@@ -180,62 +185,62 @@ def _first_rank(least: Any, distance: float) -> int:
 
 @part
 def _share_ties(
-    fold: Fold, rows: Rows, ballot: Ballot, subset: int, votes: Any, n_found: int
+    fold: Fold, rows: Rows, voting: Voting, subset: int, votes: Any, n_found: int
 ) -> float:
     """Share a weight equally among the rows that tie for it; return the nearest rows' share."""
-    k, by_rank = len(ballot.least), ballot.rule == BY_RANK
-    weight, count = ballot.tally[0], ballot.tally[1]
+    k, by_rank = len(voting.least), voting.rule == BY_RANK
+    weight, count = voting.tally[0], voting.tally[1]
     for rank in range(k):
         weight[rank] = count[rank] = 0
-        weight[_first_rank(ballot.least, ballot.least[rank]) * by_rank] += ballot.rank_weight[rank]
+        weight[_first_rank(voting.least, voting.least[rank]) * by_rank] += voting.rank_weight[rank]
     for i in range(n_found):
-        rank = _first_rank(ballot.least, ballot.distance[i])
+        rank = _first_rank(voting.least, voting.distance[i])
         if rank < k:
-            count[rank * by_rank] += rows.copies[subset, ballot.candidate[i]]
-    if ballot.rank_weight[0] == 0:  # The first rank is the query's own.
+            count[rank * by_rank] += rows.copies[subset, voting.candidate[i]]
+    if voting.rank_weight[0] == 0:  # The first rank is the query's own.
         count[0] = max(1, count[0] - 1)
     for i in range(n_found):
-        rank, row = _first_rank(ballot.least, ballot.distance[i]), ballot.candidate[i]
+        rank, row = _first_rank(voting.least, voting.distance[i]), voting.candidate[i]
         if rank < k:
             share = weight[rank * by_rank] / count[rank * by_rank]
             while row >= 0:
-                votes[fold.label[row]] += share * fold.amount[row]
+                _cast(fold, votes, row, share)
                 row = rows.twin[subset, row]
     return weight[0] / count[0]
 
 
 @part
 def _take_exactly_k(
-    fold: Fold, rows: Rows, ballot: Ballot, subset: int, votes: Any, n_found: int
+    fold: Fold, rows: Rows, voting: Voting, subset: int, votes: Any, n_found: int
 ) -> int:
-    """Vote as scikit-learn would, and return what its choice among near-ties could change."""
-    k, tolerance = len(ballot.least), ballot.tolerance[subset]
-    kth, by_distance = ballot.least[k - 1], ballot.rule == BY_DISTANCE
-    if by_distance and ballot.least[0] <= _RELIABLE_DISTANCE * tolerance:
-        return WINNER_IN_DOUBT
-    sure, tied = ballot.tally[0], ballot.tally[1]
+    """Vote on one target as scikit-learn would; return what its choice of ties could change."""
+    k, tolerance = len(voting.least), voting.tolerance[subset]
+    kth, by_distance = voting.least[k - 1], voting.rule == BY_DISTANCE
+    if by_distance and voting.least[0] <= _RELIABLE_DISTANCE * tolerance:
+        return WINNERS_IN_DOUBT
+    sure, tied = voting.tally[0], voting.tally[1]
     for label in range(len(votes)):
         sure[label] = tied[label] = 0
     n_open, n_tied, first_tied, all_alike = k, 0, -1, True
     for i in range(n_found):
-        n_open -= rows.copies[subset, ballot.candidate[i]] * (ballot.distance[i] < kth - tolerance)
+        n_open -= rows.copies[subset, voting.candidate[i]] * (voting.distance[i] < kth - tolerance)
     n_left, total = n_open, 0.0
     for i in range(n_found):
-        row, distance = ballot.candidate[i], ballot.distance[i]
+        row, distance = voting.candidate[i], voting.distance[i]
         weight = 1 / np.sqrt(distance) if by_distance else 1.0
         while row >= 0 and distance <= kth + tolerance:
-            label, is_tied = fold.label[row], distance >= kth - tolerance
+            label, is_tied = fold.label[0, row], distance >= kth - tolerance
             if is_tied:
                 first_tied = row if first_tied < 0 else first_tied
-                all_alike &= label == fold.label[first_tied]
-                all_alike &= fold.amount[row] == fold.amount[first_tied]
+                all_alike &= label == fold.label[0, first_tied]
+                all_alike &= fold.amount[0, row] == fold.amount[0, first_tied]
                 tied[label] += 1
                 n_tied += 1
                 n_left -= 1
             else:
                 sure[label] += 1
             if not is_tied or n_left >= 0:
-                votes[label] += weight * fold.amount[row]
+                votes[label] += weight * fold.amount[0, row]
                 total += weight
             row = rows.twin[subset, row]
 
@@ -243,9 +248,9 @@ def _take_exactly_k(
     for label in range(len(votes)):
         votes[label] /= total / k
         winner = label if votes[label] > votes[winner] else winner
-    doubt = 0 if n_tied == n_open or (all_alike and not by_distance) else SHARES_IN_DOUBT
+    doubt = 0 if n_tied == n_open or (all_alike and not by_distance) else VALUES_IN_DOUBT
     if doubt and (by_distance or len(votes) == 1):
-        return WINNER_IN_DOUBT
+        return WINNERS_IN_DOUBT
     assured = sure[winner] + max(0, n_open - n_tied + tied[winner])
     for rival in range(len(votes)):
         if by_distance:
@@ -253,5 +258,5 @@ def _take_exactly_k(
         else:
             could_win = doubt > 0 and sure[rival] + min(n_open, tied[rival]) >= assured
         if could_win and rival != winner:
-            return WINNER_IN_DOUBT
+            return WINNERS_IN_DOUBT
     return doubt

@@ -1,5 +1,6 @@
 """Neighbours' votes for a batch of feature subsets on fixed splits."""
 
+import math
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -9,8 +10,9 @@ from numpy.typing import NDArray
 
 from deapfs._core.compile import entry_point, source_digest
 from deapfs._core.table import Table
+from deapfs._core.target import columns_of
 from deapfs._core.types import Split
-from deapfs._knn.batch import (
+from deapfs._models.knn.batch import (
     Batch,
     Rows,
     add_squares,
@@ -22,10 +24,10 @@ from deapfs._knn.batch import (
     plan_batch,
     sparse_entries,
 )
-from deapfs._knn.layout import Columns, Fold, build_fold, lay_out
-from deapfs._knn.screen import Screen, blank_screen, rank_nearest, sum_keys
-from deapfs._knn.simd import LANES
-from deapfs._knn.voting import ALL_TIED, BY_DISTANCE, BY_RANK, Ballot, vote_block
+from deapfs._models.knn.layout import Columns, Fold, build_fold, lay_out
+from deapfs._models.knn.screen import Screen, blank_screen, rank_nearest, sum_keys
+from deapfs._models.knn.simd import LANES
+from deapfs._models.knn.voting import ALL_TIED, BY_DISTANCE, BY_RANK, Voting, vote_block
 
 # Past this size, the folds' scaled copies are made for each batch, from the columns that it uses.
 _KEPT_FOLD_BYTES = 1 << 30
@@ -35,7 +37,7 @@ _KEPT_WORKSPACES = 4
 
 def _compile_kernel(sources: int) -> Callable[..., None]:
     def vote_fold(
-        fold: Fold, batch: Batch, rows: Rows, screen: Screen, ballot: Ballot, sums: Any, seen: Any
+        fold: Fold, batch: Batch, rows: Rows, screen: Screen, voting: Voting, sums: Any, seen: Any
     ) -> int:
         n_subsets, n_positions = len(batch.from_base), len(fold.row)
         base_norm, norm, magnitude = sums[0], sums[1], sums[2]
@@ -67,7 +69,7 @@ def _compile_kernel(sources: int) -> Callable[..., None]:
                 for block in range(n_blocks):
                     rank_nearest(fold, screen, block)
                     first = start + block * LANES
-                    vote_block(fold, batch, rows, screen, ballot, subset, block, first)
+                    vote_block(fold, batch, rows, screen, voting, subset, block, first)
         return sources  # A closure's variables are part of numba's cache key.
 
     return entry_point(vote_fold)
@@ -79,10 +81,10 @@ _vote_fold = _compile_kernel(source_digest(__file__))
 class Kernel:
     """Exact k-nearest-neighbour votes.
 
-    `target` holds class numbers, or values if `n_classes` is 0. `scales` has one factor per split
-    and feature; without it, features are min-max scaled by each split's training rows. Under the
-    rule BY_RANK, `leaves_out` says that the test rows are the first training rows, and do not
-    vote for themselves.
+    `target` holds class numbers, or values if `n_classes` is 0, in a column for each of several
+    targets. `scales` has one factor per split and feature; without it, features are min-max scaled
+    by each split's training rows. Under the rule BY_RANK, `leaves_out` says that the test rows are
+    the first training rows, and do not vote for themselves.
     """
 
     def __init__(
@@ -98,9 +100,12 @@ class Kernel:
     ) -> None:
         self.columns = lay_out(table)
         self.splits, self.k, self.rule, self.scales = splits, k, rule, scales
-        self.leaves_out, self.n_outputs = leaves_out, max(n_classes, 1)
-        self.label = target.astype(np.intp) if n_classes else np.zeros(len(target), np.intp)
-        self.amount = np.ones(len(target)) if n_classes else target.astype(np.float64)
+        self.leaves_out, self.is_continuous = leaves_out, not n_classes
+        self.output_shape = (*target.shape[1:], max(n_classes, 1))
+        self.n_outputs, targets = math.prod(self.output_shape), columns_of(target)
+        first_outputs = max(n_classes, 1) * np.arange(len(targets))[:, None]
+        self.label = first_outputs + (targets if n_classes else np.zeros(len(target), np.intp))
+        self.amount = np.ones(targets.shape) if n_classes else targets.astype(np.float64)
         n_positions = [len(train) + len(test) for train, test in splits]
         self.keeps_folds = 4 * sum(n_positions) * self.columns.dense.shape[1] <= _KEPT_FOLD_BYTES
         self.subset_bytes = 24 * max(n_positions) + 8 * self.n_outputs * max(
@@ -124,8 +129,9 @@ class Kernel:
     ) -> Iterator[tuple[slice, int, NDArray[np.float64], NDArray[np.int8]]]:
         """Yield some of the subsets, a split's number, their votes on it, and their doubts.
 
-        Votes are subsets by test rows by classes, as shares; for a continuous target the last axis
-        holds the prediction. `tolerances` are splits by subsets, for scikit-learn's rules.
+        Votes are subsets by test rows (by targets, if several) by classes, as shares; for a
+        continuous target the last axis holds the prediction. `tolerances` are splits by subsets,
+        for scikit-learn's rules.
         """
         n_entries = len(self.columns.sparse.data) and self.columns.sparse.nnz * masks.mean()
         step = max(1, int(_BATCH_BYTES // (self.subset_bytes + 32 * n_entries)))
@@ -156,19 +162,19 @@ class Kernel:
         rows, n_subsets = space.rows_for(fold, batch), len(tolerance) - 1
         votes = np.zeros((n_subsets, fold.n_queries, self.n_outputs))
         doubt, own_share = np.zeros(n_subsets, np.int8), np.zeros(votes.shape[:2])
-        ballot = Ballot(
-            self.rule, space.rank_weight, tolerance, votes, doubt, own_share, *space.query
-        )
-        _vote_fold(fold, batch, rows, space.screen, ballot, space.sums, space.seen)
+        rules = self.rule, self.is_continuous, space.rank_weight, tolerance
+        voting = Voting(*rules, votes, doubt, own_share, *space.query)
+        _vote_fold(fold, batch, rows, space.screen, voting, space.sums, space.seen)
         if self.leaves_out:
             subset, query = own_share.nonzero()
-            votes[subset, query, fold.label[query]] -= own_share[subset, query] * fold.amount[query]
+            for label, amount in zip(fold.label, fold.amount, strict=True):
+                votes[subset, query, label[query]] -= own_share[subset, query] * amount[query]
         if self.rule == BY_DISTANCE and self.n_outputs > 1:
             # Dividing by their own sum makes a unanimous vote exactly 1, as it is in scikit-learn.
             votes /= votes.sum(2, keepdims=True).clip(1e-300)
         else:
             votes /= space.total_weight
-        return votes, doubt
+        return votes.reshape(*own_share.shape, *self.output_shape), doubt
 
     def _workspace(self, fold: Fold) -> "_Workspace":
         k = min(self.k + self.leaves_out, fold.n_train)

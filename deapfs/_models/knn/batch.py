@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deapfs._core.compile import part
-from deapfs._knn.layout import Fold
+from deapfs._models.knn.layout import Fold
 
 CHUNK = 64
 """Columns summed before the total is stored. It bounds both rounding error and cache use."""

@@ -16,17 +16,16 @@ from typing import Any, BinaryIO
 
 from filelock import FileLock, Timeout
 
-FORMAT, VERSION = "deapfs checkpoint", 1
+from deapfs._evaluation.measure import Failure, Outcome
 
-Outcome = float | str
-"""A score, or the message of the error that prevented it."""
+FORMAT, VERSION = "deapfs checkpoint", 1
 
 
 class Journal:
     def __init__(self, path: Path, file: BinaryIO) -> None:
         self.path, self._file = path, file
         self._header: dict[str, Any] | None = None
-        self.outcomes: dict[str, dict[bytes, Outcome]] = defaultdict(dict)
+        self._stored: dict[str, dict[bytes, Any]] = defaultdict(dict)
         self._length = 0
         self._read()
 
@@ -49,8 +48,17 @@ class Journal:
                 f"{', '.join(differing)}.{hint} Use another path, or delete it to start again."
             )
 
+    def outcomes(self, measure: str) -> dict[bytes, Outcome]:
+        return {
+            key: Failure(RuntimeError(stored)) if isinstance(stored, str) else stored
+            for key, stored in self._stored[measure].items()
+        }
+
     def append(self, measure: str, outcomes: Mapping[bytes, Outcome]) -> None:
-        scores = {base64.b64encode(key).decode(): outcome for key, outcome in outcomes.items()}
+        scores = {
+            base64.b64encode(key).decode(): value.message if isinstance(value, Failure) else value
+            for key, value in outcomes.items()
+        }
         self._write({"measure": measure, "scores": scores})
 
     def _write(self, record: dict[str, Any]) -> None:
@@ -92,7 +100,7 @@ class Journal:
     def _take(self, record: dict[str, Any]) -> None:
         if self._header is not None:
             scores = {base64.b64decode(key): value for key, value in record["scores"].items()}
-            self.outcomes[record["measure"]].update(scores)
+            self._stored[record["measure"]].update(scores)
         elif record["version"] > VERSION:
             raise ValueError(
                 f"The checkpoint {self.path} has format version {record['version']}, and this "

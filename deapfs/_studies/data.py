@@ -13,24 +13,30 @@ from scipy import sparse
 
 from deapfs import datasets
 from deapfs._core.fingerprint import digest
-from deapfs._core.table import as_pandas, as_rows_and_columns, is_continuous, is_frame, read_target
+from deapfs._core.table import as_pandas, as_rows_and_columns, is_frame, take
+from deapfs._core.target import as_given, is_continuous, is_plain, read_target
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
-    """A table with its target and, optionally, the groups of its rows."""
+class StudyData:
+    """A table with its target, as estimators get it, and optionally the groups of its rows."""
 
     X: Any
-    y: np.ndarray
+    y: Any
     groups: np.ndarray | None = None
     continuous: bool = False
+
+    @cached_property
+    def labels(self) -> Any:
+        """The target as a plain array, or None."""
+        return None if self.y is None else read_target(self.y, self.X.shape[0])
 
     @cached_property
     def key(self) -> str:
         # The same numbers are other data when they stand for labels.
         dtypes = self.X.dtypes if isinstance(self.X, pd.DataFrame) else ()
         nominal = [isinstance(dtype, pd.CategoricalDtype) for dtype in dtypes]
-        return digest((self.X, nominal, self.y, self.groups, self.continuous))
+        return digest((self.X, nominal, self.labels, self.groups, self.continuous))
 
     @property
     def features(self) -> list[str]:
@@ -38,18 +44,15 @@ class Problem:
             return [str(name) for name in self.X.columns]
         return [f"x{index}" for index in range(self.X.shape[1])]
 
-    def rows(self, indices: np.ndarray) -> "Problem":
-        X = self.X.iloc[indices] if isinstance(self.X, pd.DataFrame) else self.X[indices]
-        groups = None if self.groups is None else self.groups[indices]
-        return replace(self, X=X, y=self.y[indices], groups=groups)
+    def rows(self, indices: np.ndarray) -> "StudyData":
+        X, y, groups = (take(part, indices) for part in (self.X, self.y, self.groups))
+        return replace(self, X=X, y=y, groups=groups)
 
-    def columns(self, support: np.ndarray) -> "Problem":
-        indices = np.flatnonzero(support)
-        X = self.X.iloc[:, indices] if isinstance(self.X, pd.DataFrame) else self.X[:, indices]
-        return replace(self, X=X)
+    def columns(self, support: np.ndarray) -> "StudyData":
+        return replace(self, X=take(self.X, np.flatnonzero(support), axis=1))
 
 
-def gather_problems(given: Any) -> dict[str, Problem]:
+def gather_data(given: Any) -> dict[str, StudyData]:
     """Load and check whatever was passed as ``datasets``."""
     if isinstance(given, Mapping):
         named = [(str(name), _load(source)) for name, source in given.items()]
@@ -81,7 +84,7 @@ def _load(source: Any) -> Any:
     return datasets.load(source) if isinstance(source, str | os.PathLike) else source
 
 
-def _check(name: str, source: Any) -> Problem:
+def _check(name: str, source: Any) -> StudyData:
     if _is_loaded(source):
         source = (source.X, source.y, source.groups)
     if not isinstance(source, tuple | list) or len(source) not in (2, 3):
@@ -90,12 +93,12 @@ def _check(name: str, source: Any) -> Problem:
     try:
         X = as_rows_and_columns(as_pandas(X) if is_frame(X) else X)
         X = X.tocsr() if sparse.issparse(X) else X
-        target = read_target(y, X.shape[0])
+        labels = None if y is None else read_target(y, X.shape[0])
         if groups is not None:
             groups = np.asarray(groups)
-            if groups.shape != target.shape or pd.isna(groups).any():
+            if groups.shape != X.shape[:1] or pd.isna(groups).any():
                 raise ValueError("groups must have one value for each row, and none missing.")
     except ValueError as error:
         raise ValueError(f"Data set {name!r}: {error}") from None
-    is_categorical = isinstance(getattr(y, "dtype", None), pd.CategoricalDtype)
-    return Problem(X, target, groups, not is_categorical and is_continuous(target))
+    continuous = is_plain(labels) and is_continuous(y if hasattr(y, "iloc") else labels)
+    return StudyData(X, as_given(y, labels), groups, continuous)

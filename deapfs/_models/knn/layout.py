@@ -10,7 +10,7 @@ from scipy import sparse
 
 from deapfs._core.table import Table, column_means
 from deapfs._core.types import Split
-from deapfs._knn.simd import LANES
+from deapfs._models.knn.simd import LANES
 
 TILE = 8
 """Training rows whose products with one vector of queries are summed together."""
@@ -67,7 +67,7 @@ class Fold(NamedTuple):
     entry_raw: NDArray[np.float64]
     entry_scaled: NDArray[np.float32]
     label: NDArray[np.intp]
-    """The class that a training row votes for, or 0 for a continuous target."""
+    """Targets by training rows: the output, one for each target and class, that gets the vote."""
     amount: NDArray[np.float64]
     """A training row's vote: 1, or the value of a continuous target."""
 
@@ -137,7 +137,7 @@ def arrange(
     training rows in one tile keep the tiles' minima a tight bound.
     """
     level = np.nan_to_num(np.ravel(table.values.sum(axis=1)))
-    rank = np.lexsort((level, target if n_classes else level)).argsort()
+    rank = np.lexsort((level, target if n_classes and target.ndim == 1 else level)).argsort()
     rng = np.random.default_rng(0)
     return [(rng.permutation(train), test[rank[test].argsort()]) for train, test in splits]
 
@@ -199,8 +199,8 @@ def build_fold(
         entry_position=entries.indices.astype(np.intp),
         entry_raw=entries.data.astype(np.float64),
         entry_scaled=_scaled(entries.data, entry_scale),
-        label=label[train],
-        amount=amount[train],
+        label=label.take(train, axis=1),
+        amount=amount.take(train, axis=1),
     )
 
 

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deapfs._core.compile import part
-from deapfs._knn.batch import CHUNK, Batch
-from deapfs._knn.layout import TILE, Fold, round_up
-from deapfs._knn.simd import (
+from deapfs._models.knn.batch import CHUNK, Batch
+from deapfs._models.knn.layout import TILE, Fold, round_up
+from deapfs._models.knn.simd import (
     LANES,
     add,
     if_less,

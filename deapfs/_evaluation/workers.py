@@ -1,7 +1,6 @@
 """Where a batch is scored: in this process, in threads, or by joblib, SCOOP or a user's map."""
 
 import sys
-import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -11,28 +10,16 @@ from typing import Any
 import joblib
 import numpy as np
 from joblib.parallel import get_active_backend
-from numpy.typing import NDArray
 
 from deapfs._core.introspection import unwrapped
-from deapfs._loop.confinement import as_worker, in_worker
-from deapfs._loop.measure import Failure, Measure
-from deapfs._loop.remote import Courier, Report, ScoopCourier, timed
-
-__all__ = ["Workers", "as_worker", "scoop_is_running"]
+from deapfs._core.types import Masks
+from deapfs._evaluation.confinement import in_worker
+from deapfs._evaluation.measure import Measure, Outcome
+from deapfs._evaluation.remote import MapScorer, Report, ScoopScorer, timed
+from deapfs._evaluation.shipping import scoop_is_running
 
 # A chunk must be worth its dispatch; and SCOOP sends a task again when it takes seconds.
 _LEAST_THREAD_SECONDS, _LEAST_PROCESS_SECONDS, _MOST_PROCESS_SECONDS = 0.001, 0.015, 1.5
-
-
-def scoop_is_running() -> bool:
-    """Tell whether SCOOP's workers can be used from here."""
-    scoop = sys.modules.get("scoop")
-    return (
-        getattr(scoop, "IS_RUNNING", False)
-        and getattr(scoop, "IS_ORIGIN", False)
-        and threading.current_thread() is threading.main_thread()
-        and not in_worker()
-    )
 
 
 class Workers(ExitStack):
@@ -43,7 +30,7 @@ class Workers(ExitStack):
         self.measure, self.name, self.count = measure, "this process", 1
         self.seconds_each: float | None = None
         self._least_seconds, self._chunks_each = _LEAST_PROCESS_SECONDS, 2
-        self._send: Callable[[list[NDArray[np.bool_]]], list[Report]] | None = None
+        self._send: Callable[[list[Masks]], list[Report]] | None = None
         if not in_worker():
             self._choose(toolbox_map, n_jobs)
 
@@ -53,11 +40,11 @@ class Workers(ExitStack):
         if mapper is not map and not wants_scoop:
             self.name, self.count = "the toolbox's map", joblib.cpu_count()
             self._least_seconds = 0
-            self._send = self.enter_context(Courier(self.measure, toolbox_map)).send
+            self._send = MapScorer(self.measure, toolbox_map)
         elif scoop_is_running() and (wants_scoop or n_jobs is None):
             self.count = sys.modules["scoop"].SIZE
             self.name = f"{self.count} SCOOP workers"
-            self._send = self.enter_context(ScoopCourier(self.measure)).send
+            self._send = ScoopScorer(self.measure)
         elif (count := joblib.effective_n_jobs(n_jobs)) > 1:
             self.count = count
             backend, _ = get_active_backend(prefer="threads" if self.measure.releases_gil else None)
@@ -71,10 +58,10 @@ class Workers(ExitStack):
                 mapper = partial(
                     _joblib_map, self.enter_context(joblib.Parallel(count, batch_size=1))
                 )
-                self._send = self.enter_context(Courier(self.measure, mapper)).send
+                self._send = MapScorer(self.measure, mapper)
                 self.name = f"{count} joblib workers"
 
-    def score(self, masks: NDArray[np.bool_]) -> Sequence[float | Failure]:
+    def score(self, masks: Masks) -> Sequence[Outcome]:
         if self._send and self.seconds_each is None and len(masks) > 1:
             # One subset shows the cost, and compiles the kernel before any worker needs it.
             return [*self.score(masks[:1]), *self.score(masks[1:])]

@@ -9,9 +9,10 @@ from scipy.special import expit
 
 from deapfs._core.checks import check_whole
 from deapfs._core.table import Table
-from deapfs._knn.kernel import Kernel
-from deapfs._knn.voting import BY_RANK
-from deapfs._loop.measure import Measure
+from deapfs._core.target import columns_of, standardised
+from deapfs._evaluation.measure import Measure
+from deapfs._models.knn.kernel import Kernel
+from deapfs._models.knn.voting import BY_RANK
 
 _MOST_TESTED_ROWS = 5000
 
@@ -23,36 +24,38 @@ class SmoothScore(Measure):
         self,
         table: Table,
         target: NDArray[Any],
-        continuous: bool,
-        splits: Sequence[tuple[Any, Any]] | None,
         n_neighbors: int,
         softness: float,
         balanced: bool,
+        splits: Sequence[tuple[Any, Any]] | None,
+        continuous: bool,
     ) -> None:
         check_whole("n_neighbors", n_neighbors, least=1)
         if not softness > 0:
             raise ValueError(f"softness must be positive, not {softness!r}.")
         leaves_out, splits = not splits, _sampled(splits, len(target))
         n_classes = 0 if continuous else max(2, target.max() + 1)
-        self.target = (target - target.mean()) / (target.std() or 1) if continuous else target
+        self.target = standardised(target) if continuous else target
         self.kernel = Kernel(
             table, self.target, n_classes, splits, n_neighbors, BY_RANK, leaves_out=leaves_out
         )
         self.softness = softness
 
         tested = np.concatenate([test for _, test in splits])
-        self.row_weight = np.ones(len(target))
+        self.weight = np.ones(target.shape)
         if balanced and not continuous:
-            self.row_weight /= np.bincount(target[tested], minlength=n_classes).clip(1)[target]
-        self.row_weight /= self.row_weight[tested].sum()
+            for weight, labels in zip(columns_of(self.weight), columns_of(target), strict=True):
+                weight /= np.bincount(labels[tested], minlength=n_classes).clip(1)[labels]
+        self.weight /= self.weight[tested].sum()
 
     def score(self, masks: NDArray[np.bool_]) -> list[float]:
         scores = np.zeros(len(masks))
         for some, split, votes, _ in self.kernel.votes(masks):
             test = self.kernel.splits[split][1]
-            merit = self._merit(self.target[test], votes)
+            votes = votes.reshape(len(votes), -1, votes.shape[-1])
+            merit = self._merit(self.target[test].ravel(), votes)
             # In row order, a subset's sum does not depend on the rest of the batch.
-            scores[some] += np.multiply(merit, self.row_weight[test], order="C").sum(axis=1)
+            scores[some] += np.multiply(merit, self.weight[test].ravel(), order="C").sum(axis=1)
         return scores.tolist()
 
     def _merit(self, true: NDArray[Any], votes: NDArray[np.float64]) -> NDArray[np.float64]:

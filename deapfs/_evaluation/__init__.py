@@ -1,0 +1,1 @@
+"""The evaluator: where batches of subsets are measured, cached and journalled."""

@@ -1,0 +1,65 @@
+"""What the evaluator needs of a way to score subsets."""
+
+import pickle
+import traceback
+from collections.abc import Sequence
+from typing import Any
+
+from deapfs._core.types import Bits, Masks
+
+
+class Failure:
+    """An error in place of a result. It crosses processes with its traceback as text."""
+
+    def __init__(self, error: BaseException) -> None:
+        self.error, self.message = error, f"{type(error).__name__}: {error}"
+
+    @property
+    def traceback(self) -> str:
+        return "".join(traceback.format_exception(self.error))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        try:
+            pickled = pickle.dumps(self.error)
+        except Exception:
+            pickled = b""
+        return _received, (pickled, self.message, self.traceback)
+
+
+def _received(pickled: bytes, message: str, trace: str) -> Failure:
+    try:
+        failure = Failure(pickle.loads(pickled))
+    except Exception:  # Many exceptions cannot be rebuilt, and that would end a SCOOP run.
+        failure = Failure(RuntimeError(message))
+    failure.message = message
+    failure.error.add_note(f"In a worker:\n{trace}")
+    return failure
+
+
+Outcome = float | list[float] | Failure
+"""A subset's value, its values if the measure has several, or what prevented them."""
+
+
+class Measure:
+    """Scores column masks. A subclass defines `score_one`, or `score` for a whole batch."""
+
+    key = "score"
+    """Tells its values from those of the same problem's other measures, in a journal."""
+
+    directions: tuple[float, ...] = (1.0,)
+    """For each of its values, a positive number if more is better, or a negative one."""
+
+    releases_gil = False
+    """Whether it is all compiled code that runs on one thread, and so suits a thread pool."""
+
+    def score(self, masks: Masks) -> Sequence[Outcome]:
+        outcomes: list[Outcome] = []
+        for mask in masks:
+            try:
+                outcomes.append(self.score_one(mask))
+            except Exception as error:
+                outcomes.append(Failure(error))
+        return outcomes
+
+    def score_one(self, mask: Bits) -> float | list[float]:
+        raise NotImplementedError

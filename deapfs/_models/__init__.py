@@ -1,0 +1,15 @@
+"""Fast models. Each has a folder, and one entry in `RECOGNISERS`."""
+
+from deapfs._core.task import Task
+from deapfs._models.knn.predictor import recognise_neighbours
+from deapfs._models.protocol import Predictor, Recogniser, Unsupported
+
+RECOGNISERS: list[Recogniser] = [recognise_neighbours]
+
+
+def find_predictor(task: Task) -> Predictor:
+    """Return the predictor that stands in for the task's estimator, or raise `Unsupported`."""
+    for recognise in RECOGNISERS:
+        if predictor := recognise(task):
+            return predictor
+    raise Unsupported("the estimator has no fast path")

@@ -1,0 +1,74 @@
+"""What a fast model must provide, and the little that all of them share."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.pipeline import Pipeline
+
+from deapfs._core.task import Task
+from deapfs._core.types import Masks
+
+ORDER_IN_DOUBT, VALUES_IN_DOUBT, WINNERS_IN_DOUBT = 1, 2, 3
+"""How far the real estimator, by rounding or by its choice among ties, could differ: in the order
+of two rows' nearly equal outputs; in the outputs themselves; or even in a predicted class."""
+
+
+class Unsupported(Exception):
+    """Says why a task cannot take the fast path."""
+
+
+@dataclass
+class Predictions:
+    """One split's predictions for some subsets. Arrays are subsets by rows, by targets if several.
+
+    A regressor gives `values`. A classifier gives `probabilities`, `decisions` or both, as its
+    methods would, with a last axis of classes.
+    """
+
+    subsets: slice
+    """Which masks of the batch these are."""
+    split: int
+    doubt: NDArray[np.int8]
+    """For each subset, 0 or a level of doubt. If a scorer cares, the real estimator settles it."""
+    values: Any = None
+    probabilities: Any = None
+    decisions: Any = None
+
+    @cached_property
+    def winners(self) -> Any:
+        """The numbers of the predicted classes. Two classes share one column of decisions."""
+        support = self.probabilities if self.decisions is None else self.decisions
+        if support.shape[-1] == 1:
+            return support[..., 0] > 0
+        # argmax is slow along a short axis.
+        return support[..., 1] > support[..., 0] if support.shape[-1] == 2 else support.argmax(-1)
+
+
+class Predictor(Protocol):
+    """Predicts what the task's estimator would, for many subsets at once. It must pickle."""
+
+    name: str
+    """What ``scoring_path_`` shows."""
+    tested_rows: list[NDArray[np.intp]]
+    """Each split's test rows, in the order in which they are predicted."""
+    releases_gil: bool
+    """Whether it is never in doubt, and is compiled code that runs on one thread."""
+
+    def predict(self, masks: Masks, least_doubt: int) -> Iterator[Predictions]:
+        """Cover every mask on every split. Doubts below `least_doubt` need not be found."""
+
+
+Recogniser = Callable[[Task], Predictor | None]
+"""Returns None for another kind of model, and raises `Unsupported` where it cannot be exact."""
+
+
+def split_pipeline(estimator: Any) -> tuple[list[Any], Any]:
+    """Return a pipeline's transformers and its last step."""
+    if type(estimator) is not Pipeline:
+        return [], estimator
+    *transformers, model = (step for _, step in estimator.steps)
+    return [step for step in transformers if step not in (None, "passthrough")], model

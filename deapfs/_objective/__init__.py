@@ -1,1 +1,0 @@
-"""The wrapper objective: cross-validated scores of subsets, by the quickest exact path."""

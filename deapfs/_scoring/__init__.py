@@ -1,0 +1,1 @@
+"""What a subset of columns scores under the user's model."""

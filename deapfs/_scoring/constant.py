@@ -1,0 +1,51 @@
+"""What a predictor that ignores the features would score."""
+
+import math
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
+
+from deapfs._core.task import Task
+from deapfs._evaluation.confinement import as_worker
+from deapfs._models.protocol import split_pipeline
+from deapfs._scoring.cross_validation import CrossValidation
+
+
+def constant_score(task: Task, strategy: str = "mean") -> float:
+    """Return its score on the task's splits, or NaN if the scorer needs more of a model."""
+    model = DummyClassifier() if task.target.classes else DummyRegressor(strategy=strategy)
+    weights = {name: value for name, value in task.fit_params.items() if name == "sample_weight"}
+    task = replace(task, estimator=model, scoring=_scoring(task), fit_params=weights)
+    try:
+        with warnings.catch_warnings(action="ignore"), as_worker():
+            return float(
+                np.ravel(CrossValidation(task).score_one(np.ones(task.X.shape[1], bool)))[0]
+            )
+    except Exception:
+        return math.nan
+
+
+def constant_loss(task: Task) -> float | None:
+    """Return its score on its own rows if that is negative, as a loss is."""
+    if _scoring(task) is None or not task.target.is_plain:
+        return None
+    rows = np.arange(task.X.shape[0])
+    task = replace(task, splits=[(rows, rows)], fit_params={}, score_params={})
+    usual = constant_score(task)
+    # Scores such as R2 are 0 here but for rounding; a true loss that small has a tiny target.
+    rounding = 1e-12 * min(1.0, float(np.var(task.target.coded)))
+    if not -math.inf < usual < -rounding:
+        return None
+    # D2 of the absolute error is no loss, though only the median brings it to 0.
+    is_loss = task.target.classes or not constant_score(task, "median") >= -rounding
+    return usual if is_loss else None
+
+
+def _scoring(task: Task) -> Any:
+    model = split_pipeline(task.estimator)[1]
+    is_tuner = isinstance(model, GridSearchCV | RandomizedSearchCV)
+    return model.scoring if task.scoring is None and is_tuner else task.scoring

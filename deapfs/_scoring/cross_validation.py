@@ -1,0 +1,99 @@
+"""The general path: any estimator, less the splitting and checking that need no repeating."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn import config_context, get_config
+from sklearn.base import ClassifierMixin, RegressorMixin, clone
+from sklearn.metrics import check_scoring
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.utils import _safe_indexing
+
+from deapfs._core.table import take
+from deapfs._core.task import Task
+from deapfs._core.types import Bits
+from deapfs._evaluation.measure import Measure
+from deapfs._models.knn.estimators import KNNClassifier
+
+_OWN_SCORES = {
+    ClassifierMixin.score: "accuracy",
+    KNNClassifier.score: "accuracy",
+    KNeighborsClassifier.score: "accuracy",
+    RegressorMixin.score: "r2",
+}
+
+
+class CrossValidation(Measure):
+    """Gives what ``cross_val_score(...).mean()`` gives on the selected columns.
+
+    It has a value for the task's scorer, and one for each of the `others`, which are names.
+    """
+
+    def __init__(self, task: Task, others: Sequence[str] = ()) -> None:
+        self.X, self.target, self.splits = task.X, task.target, task.splits
+        self.estimator, self.config = task.estimator, get_config()
+        self.fit_params, self.score_params = task.fit_params, task.score_params
+        self.scorings = [scoring_name(task), *others]
+        self.key, self.directions = ", ".join(["score", *others]), (1.0,) * len(self.scorings)
+        self.scorer = check_scoring(task.estimator, task.scoring)
+        if others:  # scikit-learn's scorer of several metrics predicts only once.
+            first = self.scorings[0] if task.target.is_single and not task.score_params else None
+            scorers = {"score": first or self.scorer} | {name: name for name in others}
+            self.scorer = check_scoring(task.estimator, scorers)
+        is_simple = task.target.is_single and not task.score_params
+        self.is_accuracy = is_simple and self.scorings == ["accuracy"]
+        self.has_worked = False
+
+    def score_one(self, mask: Bits) -> float | list[float]:
+        X = self.columns(mask)
+        scores = np.array([self.score_split(X, split) for split in range(len(self.splits))])
+        return mean_over_splits(scores.T[None])[0]
+
+    def columns(self, mask: Bits) -> Any:
+        return take(self.X, np.flatnonzero(mask), axis=1)
+
+    def score_split(self, X: Any, split: int) -> list[float]:
+        (train, test), y = self.splits[split], self.target.given
+        unchecked = {"skip_parameter_validation": True} if self.has_worked else {}
+        with config_context(**self.config | unchecked):
+            model = clone(self.estimator)
+            model.fit(take(X, train), take(y, train), **self._rows_of(self.fit_params, train))
+            scores = self.judge(model, take(X, test), test)
+        self.has_worked = True
+        return scores
+
+    def judge(self, model: Any, X: Any, rows: NDArray[np.intp]) -> list[float]:
+        """Score a fitted model on these rows, whose features are `X`."""
+        if self.is_accuracy:
+            return [float(np.mean(np.ravel(model.predict(X)) == self.target.labels[rows]))]
+        y = () if self.target.given is None else (take(self.target.given, rows),)
+        scores = self.scorer(model, X, *y, **self._rows_of(self.score_params, rows))
+        return list(map(float, scores.values() if len(self.scorings) > 1 else [scores]))
+
+    def _rows_of(self, params: dict[str, Any], rows: NDArray[np.intp]) -> dict[str, Any]:
+        return {
+            name: _safe_indexing(value, rows) if self._is_per_row(value) else value
+            for name, value in params.items()
+        }
+
+    def _is_per_row(self, value: Any) -> bool:
+        shape = (len(value),) if isinstance(value, list | tuple) else getattr(value, "shape", ())
+        return shape[:1] == self.X.shape[:1]
+
+
+def mean_over_splits(scores: NDArray[np.float64]) -> list[Any]:
+    """Turn scores, subsets by scorers by splits, into each subset's outcome."""
+    means = np.ascontiguousarray(scores).mean(axis=2)
+    return (means[:, 0] if means.shape[1] == 1 else means).tolist()
+
+
+def scoring_name(task: Task) -> Any:
+    """Return the task's scoring, with "accuracy" or "r2" for None where that is what it means."""
+    model = task.estimator
+    while type(model) is Pipeline:
+        model = model[-1]
+    own = getattr(type(model), "score", None)
+    return _OWN_SCORES.get(own) if task.scoring is None else task.scoring

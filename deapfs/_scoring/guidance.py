@@ -1,0 +1,82 @@
+"""Applying a toolbox's ``weigh`` and ``guide`` to a task."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from deapfs._core.fingerprint import digest
+from deapfs._core.introspection import offered_keywords, undecorated, unwrapped
+from deapfs._core.table import without_missing
+from deapfs._core.target import columns_of
+from deapfs._core.task import Task
+from deapfs._core.types import Bits
+from deapfs._evaluation.confinement import as_worker
+from deapfs._evaluation.measure import Measure
+
+
+def column_weights(task: Task, weigh: Callable[..., Any]) -> Any:
+    """Return a weight for each column. They are equal if nothing can stand for the target."""
+    if task.target.coded is None:
+        return np.ones(task.X.shape[1])
+    with as_worker():
+        results = _apply("weigh", weigh, task, slice(None))
+    # Some of scikit-learn's score functions return p-values too.
+    results = [r[0] if isinstance(r, tuple) and np.ndim(r[0]) else r for r in results]
+    return results[0] if len(results) == 1 else np.ma.masked_invalid(results).mean(0).filled(np.nan)
+
+
+def guide_measure(task: Task, guide: Any) -> Measure:
+    """A guide's ``_batch_form`` takes the table, the target and the guide's own keywords."""
+    function = unwrapped(guide)
+    # functools.wraps copies the attribute, but a decorator must see every call.
+    if hasattr(function, "_batch_form") and not hasattr(function, "__wrapped__"):
+        keywords = {
+            name: each.default for name, each in inspect.signature(guide).parameters.items()
+        }
+        keywords |= _facts("guide", guide, task, slice(None))
+        wanted = inspect.signature(function._batch_form).parameters.keys() & keywords.keys()
+        settings = {name: keywords[name] for name in wanted}
+        measure = function._batch_form(task.table, task.target.coded, **settings)
+    else:
+        measure = _OneByOne(task, guide)
+    measure.key = f"guide {digest([guide, task.shuffled, task.seed])}"
+    return measure
+
+
+class _OneByOne(Measure):
+    def __init__(self, task: Task, guide: Any) -> None:
+        self.task, self.guide = task, guide
+
+    def score_one(self, mask: Bits) -> float:
+        values = _apply("guide", self.guide, self.task, np.flatnonzero(mask))
+        if np.size(values[0]) != 1 or values[0] is None:
+            raise TypeError(f"'guide' must return one number for a subset, not {values[0]!r:.60}.")
+        return float(np.mean(values))
+
+
+def _facts(alias: str, function: Any, task: Task, columns: Any) -> dict[str, Any]:
+    offered = {
+        "nominal": task.table.nominal[columns],
+        "continuous": not task.target.classes,
+        "splits": None if task.shuffled else task.splits,
+        "random_state": task.seed,
+    }
+    return {name: offered[name] for name in offered_keywords(alias, function, 2, offered)}
+
+
+def _apply(alias: str, function: Any, task: Task, columns: Any) -> list[Any]:
+    """Call ``function(X, y)`` on numbers: for each target that varies, unless it takes them all."""
+    facts, values = _facts(alias, function, task, columns), task.table.values[:, columns]
+    targets = [task.target.coded]
+    if targets[0].ndim == 2 and not any(
+        getattr(f, "multi_output", 0) for f in undecorated(function)
+    ):
+        targets = [each for each in columns_of(targets[0]) if np.ptp(each)]
+    return [
+        function(
+            values.copy() if "nominal" in facts else without_missing(values), y.copy(), **facts
+        )
+        for y in targets
+    ]
