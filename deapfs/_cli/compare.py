@@ -204,6 +204,8 @@ def _prepared(data: "Dataset", positive: str | None, scoring: str | None) -> "Da
 
 
 def _estimator(name: str, datasets: list["Dataset"]) -> Any:
+    import pandas as pd
+
     from deapfs._cli.targets import with_task
 
     if name == "knn":
@@ -214,7 +216,7 @@ def _estimator(name: str, datasets: list["Dataset"]) -> Any:
             f"--estimator {name} cannot serve classes and a continuous target at once, nor one "
             "target and several"
         )
-    return estimators.make_estimator(name, *kinds.pop())
+    return estimators.make_estimator(name, kinds.pop()[0], pd.concat([data.y for data in datasets]))
 
 
 def _as_text(study: "Study", summary: Any, reference: str, test: str) -> str:

@@ -5,12 +5,12 @@ from typing import Any
 NAMES = ("knn", "linear", "svm", "tree", "forest", "boosting")
 
 
-def make_estimator(name: str, task: str, several_targets: bool = False) -> Any:
+def make_estimator(name: str, task: str, y: Any = None) -> Any:
     """Build the model called `name` for a "classification" or "regression" `task`.
 
-    Each takes nominal columns and missing values.
+    Each takes nominal columns and missing values, and as many targets as `y` has.
     """
-    from sklearn import ensemble, linear_model, multioutput, svm, tree
+    from sklearn import ensemble, linear_model, svm, tree
     from sklearn.pipeline import make_pipeline
 
     import deapfs
@@ -26,11 +26,26 @@ def make_estimator(name: str, task: str, several_targets: bool = False) -> Any:
         "forest": (ensemble.RandomForestClassifier(), ensemble.RandomForestRegressor()),
         "boosting": (ensemble.GradientBoostingClassifier(), ensemble.GradientBoostingRegressor()),
     }[name]
-    if several_targets and name in ("linear", "svm", "boosting"):
-        classifier = multioutput.MultiOutputClassifier(classifier)
-    if several_targets and name in ("svm", "boosting"):
-        regressor = multioutput.MultiOutputRegressor(regressor)
-    return make_pipeline(_preparation(), regressor if task == "regression" else classifier)
+    model = regressor if task == "regression" else classifier
+    if y is not None and y.ndim > 1:
+        model = _for_several_targets(model, task, y)
+    return make_pipeline(_preparation(), model)
+
+
+def _for_several_targets(model: Any, task: str, y: Any) -> Any:
+    from sklearn.multiclass import OneVsRestClassifier
+    from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
+    from sklearn.utils import get_tags
+
+    tags = get_tags(model)
+    if task == "regression":
+        is_wrapper = hasattr(model, "regressor")  # Its tags speak for itself, not for its SVR.
+        takes_several = tags.target_tags.multi_output and not is_wrapper
+        return model if takes_several else MultiOutputRegressor(model)
+    if y.max(axis=None) > 1:
+        return MultiOutputClassifier(model)  # No other classifier can score such targets.
+    # One-vs-rest copes with a label so rare that a fold has none of it.
+    return model if tags.classifier_tags.multi_label else OneVsRestClassifier(model)
 
 
 def _with_scaled_target(regressor: Any) -> Any:

@@ -153,7 +153,7 @@ def select(
     names = list(data.X.columns)
     history = deapfs.plots.FeatureHistory() if report else None
     selector: Any = deapfs.FeatureSelector(
-        estimators.make_estimator(estimator, task, several_targets=data.y.ndim > 1),
+        estimators.make_estimator(estimator, task, data.y),
         algorithm=toolbox,
         keep=find_columns(names, keep, "--keep") or None,
         feature_groups=[find_columns(names, [each], "--feature-group") for each in feature_groups]

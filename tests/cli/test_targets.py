@@ -7,7 +7,9 @@ from click.testing import CliRunner
 from sklearn.metrics import f1_score, make_scorer
 
 from deapfs import FeatureSelector
-from deapfs._cli import main
+from deapfs._cli import estimators, main
+from deapfs._cli.targets import with_task
+from deapfs.datasets import Dataset
 
 QUICK = "--seed 0 --max-evals 20"
 
@@ -67,3 +69,56 @@ def test_both_commands_state_the_positive_class():
 )
 def test_a_target_that_does_not_fit_is_refused(words, message):
     assert message in run(f"select {words}", 1).stderr
+
+
+@pytest.fixture
+def several(table):
+    """Targets that depend on `a` and on `c`, as quantities, flags, words and grades."""
+    for name in "ac":
+        table[f"size_{name}"] = 3 * table[name] + table.b / 100
+        table[f"flag_{name}"] = (table[name] > 0).astype(int)
+        table[f"word_{name}"] = np.where(table[f"flag_{name}"], "yes", "no")
+        table[f"grade_{name}"] = pd.cut(table[name], [-9, -0.4, 0.4, 9], labels=list("xyz"))
+    table.drop(columns="noisy").to_csv("t.csv", index=False)
+    return table
+
+
+@pytest.mark.parametrize(
+    ("kind", "task"),
+    [("size", "regression"), *((kind, "classification") for kind in ("flag", "word", "grade"))],
+)
+def test_one_subset_serves_several_targets(several, kind, task):
+    targets = [f"{kind}_c", f"{kind}_a"]
+    roles = f"--target {targets[0]} --target {targets[1]} --drop *_*"
+    files = "--output out.csv --save out.json --report out.html"
+    result = json.loads(run(f"select t.csv --seed 0 --max-evals 60 {roles} {files} --json").stdout)
+    assert (result["target"], result["task"], result["selected"]) == (targets, task, ["a", "c"])
+    assert result["held_out_score"] > 0.5
+    expected = pd.read_csv("t.csv")[["a", "c", *targets]]
+    run("apply out.json t.csv --output again.csv")
+    for name in ("out.csv", "again.csv"):
+        pd.testing.assert_frame_equal(pd.read_csv(name), expected)
+
+
+@pytest.mark.parametrize("name", estimators.NAMES)
+@pytest.mark.parametrize("kind", ["size", "flag", "grade"])
+@pytest.mark.filterwarnings("ignore:Label not")
+def test_each_estimator_takes_several_targets_and_an_absent_label(several, name, kind):
+    y = several.filter(like=kind).assign(**{"never": 0} if kind == "flag" else {})
+    data, task = with_task(Dataset("t", several[["a", "c"]], y), None)
+    model = estimators.make_estimator(name, task, data.y).fit(data.X, data.y)
+    assert model.score(data.X, data.y) > 0.7
+
+
+def test_the_summary_and_the_warnings_know_every_target(several):
+    words = "--target word_* --drop size_*,grade_*,flag_a --scoring f1_macro --no-holdout"
+    result = run(f"select t.csv {QUICK} {words}")
+    assert "2 targets 'word_a', 'word_c' (classification)" in result.stdout
+    assert "'a', 'c', 'flag_c' gives the target away" in result.stderr
+
+
+@pytest.mark.parametrize(("kind", "estimator"), [("word", "knn"), ("size", "linear")])
+def test_compare_takes_several_targets(several, kind, estimator):
+    words = f"--target {kind}_* --drop *_* --estimator {estimator} --output runs.csv"
+    run(f"compare t.csv {QUICK} -a ga --runs 1 --cv 2 {words}")
+    assert pd.read_csv("runs.csv").test_score[0] > 0.5
