@@ -1,5 +1,6 @@
 """``deapfs apply``."""
 
+import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -78,6 +79,11 @@ def _with_saved_names(table: "RawTable", selection: "Selection") -> "RawTable":
             f"its columns have no names, so they go by their place, but it has {n_now} where "
             f"the selection was made from {n_then}"
         )
+    warnings.warn(
+        f"the table has {n_now} columns without names, not {n_then}; it was taken to lack the "
+        "target and nothing else",
+        stacklevel=2,
+    )
     names = [*unlabelled, *list(table.columns)[n_now:]]
     return replace(table, columns=dict(zip(names, table.columns.values(), strict=True)))
 

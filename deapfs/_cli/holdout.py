@@ -8,11 +8,10 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 from sklearn.metrics import check_scoring
-from sklearn.model_selection import GroupShuffleSplit, ShuffleSplit
 
+from deapfs._studies.data import StudyData
+from deapfs._studies.protocols import get_protocol
 from deapfs.datasets import Dataset
-
-TEST_SHARE = 0.3
 
 
 @dataclass(frozen=True)
@@ -52,21 +51,16 @@ def hold_out(fitted: Any, data: Dataset) -> HeldOut:
 def split(data: Dataset, task: str, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """Return training and test rows, with no group on both sides and every class in training."""
     rows = np.arange(len(data.y))
+    groups = None if data.groups is None else pd.factorize(data.groups)[0]
     has_classes = task == "classification" and data.y.ndim == 1
-    classes = pd.factorize(data.y)[0] if has_classes else np.zeros_like(rows)
-    random = np.random.RandomState(np.random.MT19937(seed))
-    if data.groups is not None:
-        splitter = GroupShuffleSplit(50, test_size=TEST_SHARE, random_state=random)
-        _, test = max(
-            splitter.split(rows, groups=pd.factorize(data.groups)[0]),
-            key=lambda sides: [len(np.unique(classes[side])) for side in sides],
-        )
-    elif has_classes:
-        # scikit-learn's stratified splitters refuse a class of one row. Here it stays in training.
-        members = (random.permutation(rows[classes == label]) for label in np.unique(classes))
-        test = np.concatenate([each[: round(TEST_SHARE * len(each))] for each in members])
-    else:
-        _, test = next(ShuffleSplit(test_size=TEST_SHARE, random_state=random).split(rows))
+    train, _ = get_protocol("holdout").split(
+        StudyData(data.X, data.y, groups), has_classes, seed, 0
+    )
+    if has_classes:
+        units = rows if groups is None else groups
+        is_unseen = ~data.y.isin(data.y.iloc[train]).to_numpy()
+        train = np.union1d(train, rows[np.isin(units, units[is_unseen])])
+    test = np.setdiff1d(rows, train)
     if len(test) < 2:
         raise ValueError("there are too few rows to hold any out")
-    return np.setdiff1d(rows, test), np.sort(test)
+    return train, test

@@ -88,6 +88,7 @@ def test_columns_without_names_keep_their_places():
     run(f"select t.data {QUICK} --target f1 --save saved.json")
     assert applied("a,7,0.25\na,8,0.75\n") == ["f3,f1", "0.25,a", "0.75,a"]
     assert applied("7,0.25\n8,0.75\n") == ["f3", "0.25", "0.75"]
+    assert "lack the target" in run("apply saved.json new.txt --output out.csv").stderr
     Path("wide.data").write_text("1,5,7,0.25\n2,5,8,0.75\n")
     assert "4 where" in run("apply saved.json wide.data --output out.csv", 1).stderr
 
