@@ -40,16 +40,24 @@ def read_delimited(text: str, options: Options) -> RawTable:
 
 
 def _rows(lines: Iterable[str], separator: str, strict: bool = True) -> Iterator[Row]:
-    if separator == " ":
-        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
-    else:
-        lines = (line.rstrip(" \n") + "\n" for line in lines)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    quotes_in_row = 0
+
+    def trimmed(line: str) -> str:
+        nonlocal quotes_in_row
+        quotes_in_row += line.count('"')
+        if separator == " ":
+            return line.replace("\t", " ").strip() + "\n"
+        # The reader refuses a blank after a closing quote. Within quotes, it is part of the cell.
+        return line if quotes_in_row % 2 else line.rstrip(" \n") + "\n"
+
+    reader = csv.reader(
+        map(trimmed, lines), delimiter=separator, skipinitialspace=True, strict=strict
+    )
     start = 1
     try:
         for cells in reader:
             yield start, cells
-            start = reader.line_num + 1
+            start, quotes_in_row = reader.line_num + 1, 0
     except csv.Error as error:
         raise ValueError(
             f"line {start} has a quotation mark out of place, or an overlong cell ({error})"

@@ -229,6 +229,10 @@ def test_what_the_csv_module_writes_comes_back_exactly(read, rows, separator):
     assert list(zip(data.X.real, data.X.whole, data.y, strict=True)) == rows
 
 
+def test_a_blank_at_the_end_of_a_line_counts_only_within_quotes(read):
+    assert list(read('a,y\n1,"p \nq" \n2,5"\n3,"r" \n', nominal="y").y) == ["p \nq", '5"', "r"]
+
+
 @pytest.mark.parametrize("index", [range(4), [7, 3, 9, 1], list("abcd")])
 def test_the_index_that_pandas_writes_is_no_feature(read, index):
     text = pd.read_csv(io.StringIO(CLEAN)).set_axis(index).to_csv()
