@@ -4,22 +4,25 @@ import os
 import secrets
 import warnings
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
+from sklearn import get_config
 from tqdm import tqdm
 
 from deapfs._core.checks import check_jobs, check_size_weight, check_whole
 from deapfs._evaluation.measure import Failure
 from deapfs._selector import FeatureSelector
+from deapfs._studies.conditions import Conditions
 from deapfs._studies.data import gather_data
 from deapfs._studies.entrants import Entrant, gather_entrants
-from deapfs._studies.plan import Plan, check_folds, make_plan
+from deapfs._studies.metrics import gather_metrics
+from deapfs._studies.plan import Plan, check_folds, check_swept, make_plan
 from deapfs._studies.protocols import get_protocol
 from deapfs._studies.spread import spread
 from deapfs._studies.store import Store
 from deapfs._studies.study import Study
-from deapfs._studies.trial import Conditions
 
 
 def compare(
@@ -33,6 +36,9 @@ def compare(
     scoring: Any = None,
     cv: Any = 5,
     size_weight: float | None = None,
+    metrics: Any = None,
+    fronts: bool = False,
+    sweep: Any = None,
     store: str | os.PathLike[str] | None = None,
     n_jobs: int | None = None,
     random_state: int | np.random.RandomState | None = None,
@@ -54,16 +60,28 @@ def compare(
         A group is never split between training and test rows.
     runs : int, optional
         Runs per algorithm and data set. By default 10, or the paper's or splitter's number.
-    max_evals : int, "auto" or None
+    max_evals : int, "auto" or None, default="auto"
         Every search's budget. ``"auto"`` is 3,030, except in the papers' protocols. There,
         and with None, each algorithm runs for its own length.
-    protocol : {"holdout", "nested", "isbpso", "bstabc_dcm"} or splitter
+    protocol : {"holdout", "nested", "isbpso", "bstabc_dcm"} or splitter, default="holdout"
         A new stratified 70/30 split per run; the folds of repeated 5-fold cross-validation;
         either paper's protocol; or the splits of a scikit-learn splitter.
-    estimator, scoring, cv
-        As in `FeatureSelector`. The estimator and scoring also give every test score.
+    estimator : estimator, optional
+        The model that scores subsets in the searches, and on the held-out rows. By default 5-NN.
+    scoring : str or callable, optional
+        The scorer of both. By default the estimator's own: accuracy or R².
+    cv : int or splitter, default=5
+        The folds inside the training rows.
     size_weight : float, optional
         For algorithms given by name or toolbox. By default 0.1, or what the paper used.
+    metrics : list of str, or mapping from name to scorer, optional
+        Further scorers for the held-out rows. Each adds a column, such as ``test_roc_auc``.
+    fronts : bool, default=False
+        Keep each run's front of score against size, score it on the held-out rows too, and add
+        its hypervolume and IGD to the results. This changes no search.
+    sweep : mapping from parameter to values, or a list of such, optional
+        A grid, as in ``GridSearchCV``. Each recipe that is given by name, or as a function, runs
+        with every setting of those parameters that it takes. They become columns of the results.
     store : path, optional
         A folder that receives each run as it finishes. Runs found there are not made again.
     n_jobs : int, optional
@@ -91,13 +109,16 @@ def compare(
     size_weight = None if size_weight is None else check_size_weight(size_weight)
     cv = check_folds(cv)
     check_jobs(n_jobs)
-    entrants = gather_entrants(algorithms, protocol, size_weight, budget)
+    entrants = gather_entrants(algorithms, protocol, size_weight, budget, sweep)
+    metrics = gather_metrics(metrics)
+    check_swept(entrants, metrics)
     named_data = gather_data(datasets)
     if estimator is None:
         _warn_of_own_estimators(entrants)
 
     folder = None if store is None else Store(store)
-    conditions = Conditions(protocol, estimator, scoring, cv, _seed(random_state, folder))
+    seed, config = _seed(random_state, folder), get_config()
+    conditions = Conditions(protocol, estimator, scoring, cv, seed, metrics, bool(fronts), config)
     plan = make_plan(entrants, named_data, conditions, runs, budget)
     with ExitStack() as stack:
         if folder is not None:
@@ -134,12 +155,17 @@ def _carry_out(
     """Make the missing runs. Return the study, and the runs' warnings once each."""
     stored = {} if store is None else store.records()
     records = {run: stored[run] for run in plan.jobs if run in stored}
-    missing = [job for run, job in plan.jobs.items() if run not in records]
+    missing = [
+        (replace(trial, stored=records.get(run)), data)
+        for run, (trial, data) in plan.jobs.items()
+        if not trial.conditions.are_met_by(records.get(run))
+    ]
     errors: dict[tuple[str, int], Failure] = {}
     messages: dict[str, None] = {}
     interrupted = False
     hidden = None if verbose is None else not verbose
-    progress = tqdm(total=len(plan.jobs), initial=len(records), unit="run", disable=hidden)
+    total = len(plan.jobs)
+    progress = tqdm(total=total, initial=total - len(missing), unit="run", disable=hidden)
     with warnings.catch_warnings(), progress, closing(spread(missing, n_jobs)) as outcomes:
         # joblib remarks on the tasks that it cancels after Ctrl-C.
         warnings.filterwarnings("ignore", message=r"\d+ tasks ")
@@ -178,6 +204,13 @@ def _shortfalls(study: Study) -> list[str]:
             f"{len(study.failures)} run(s) failed and are missing from the results. "
             f"The first, of {first['algorithm']!r} on {first['dataset']!r}: {first['error']}"
         )
+    if "search_hv" in study.results:
+        largest = study.results.groupby("dataset", sort=False)["search_hv"].max()
+        messages += [
+            f"Every hypervolume on {dataset!r} is 0: no smaller subset scores above 0, or beats a "
+            "constant prediction's loss. Hypervolume needs a score from 0 to 1, or such a loss."
+            for dataset in largest.index[largest == 0]
+        ]
     if study.interrupted:
         messages.append(f"The study was interrupted after {len(study.results)} finished run(s).")
     return messages

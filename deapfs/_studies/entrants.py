@@ -1,7 +1,7 @@
 """The algorithms of a study, each turned into a selector that runs on the study's terms."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.metadata import version
 from typing import Any
@@ -15,6 +15,7 @@ from deapfs._core.describe import describe
 from deapfs._core.fingerprint import digest
 from deapfs._selector import FeatureSelector
 from deapfs._studies.protocols import Protocol
+from deapfs._studies.sweep import Variant, variants
 
 ALL_FEATURES = "all features"
 
@@ -25,6 +26,8 @@ class Entrant:
 
     selector: Any
     size_weight: float
+    swept: dict[str, Any] = field(default_factory=dict)
+    """In a sweep, the ``recipe`` and its ``parameters``."""
 
     @cached_property
     def key(self) -> str:
@@ -59,24 +62,30 @@ class Entrant:
 
 
 def gather_entrants(
-    given: Any, protocol: Protocol, size_weight: float | None, max_evals: int | None
+    given: Any, protocol: Protocol, size_weight: float | None, max_evals: int | None, sweep: Any
 ) -> dict[str, Entrant]:
     """Label and check whatever was passed as ``algorithms``, and add all features."""
-    labelled = _label(given)
+    labelled = _label(given, sweep)
     if ALL_FEATURES in labelled:
         raise ValueError(f"The label {ALL_FEATURES!r} is taken: every study has that row.")
     common_weight = protocol.size_weight if size_weight is None else size_weight
     entrants = {}
-    for label, item in labelled.items():
+    for label, variant in labelled.items():
+        item, parameters = variant.item, variant.parameters
+        swept = {"recipe": variant.recipe, "parameters": variant.shown} if parameters else {}
+        if parameters and callable(item):
+            item = item(**parameters)
         if isinstance(item, str):
             weight = protocol.size_weight_of(item) if size_weight is None else size_weight
-            item = FeatureSelector(algorithm=item, size_weight=weight)
+            item = FeatureSelector(
+                algorithm=protocol.recipe(item, **parameters), size_weight=weight
+            )
         elif isinstance(item, Toolbox):
             item = FeatureSelector(algorithm=item, size_weight=common_weight)
         if isinstance(item, FeatureSelector):
-            entrants[label] = Entrant(_enter(item, protocol, max_evals), item.size_weight)
+            entrants[label] = Entrant(_enter(item, protocol, max_evals), item.size_weight, swept)
         elif _selects(item):
-            entrants[label] = Entrant(clone(item, safe=False), common_weight)
+            entrants[label] = Entrant(clone(item, safe=False), common_weight, swept)
         else:
             hint = " Call it to get its toolbox." if callable(item) else ""
             raise TypeError(
@@ -86,7 +95,7 @@ def gather_entrants(
     return {**entrants, ALL_FEATURES: Entrant(None, common_weight)}
 
 
-def _label(given: Any) -> dict[str, Any]:
+def _label(given: Any, sweep: Any) -> dict[str, Variant]:
     if isinstance(given, Mapping):
         pairs = [(str(label), item) for label, item in given.items()]
     else:
@@ -94,13 +103,13 @@ def _label(given: Any) -> dict[str, Any]:
         pairs = [(_default_label(item), item) for item in ([given] if alone else given)]
     if not pairs:
         raise ValueError("algorithms is empty.")
-    labelled: dict[str, Any] = {}
-    for name, item in pairs:
-        label, copy = name, 1
+    labelled: dict[str, Variant] = {}
+    for variant in variants(pairs, sweep):
+        label, copy = variant.label, 1
         while label in labelled:
             copy += 1
-            label = f"{name} ({copy})"
-        labelled[label] = item
+            label = f"{variant.label} ({copy})"
+        labelled[label] = variant
     return labelled
 
 

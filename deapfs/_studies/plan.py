@@ -1,6 +1,6 @@
 """Checking a study's conditions, and listing the runs that it needs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
@@ -11,11 +11,13 @@ from deapfs._core.checks import check_whole
 from deapfs._core.fingerprint import digest
 from deapfs._core.target import read_target
 from deapfs._scoring.preparation import default_estimator
+from deapfs._studies.conditions import Conditions, Trial
 from deapfs._studies.data import StudyData
 from deapfs._studies.entrants import Entrant
+from deapfs._studies.metrics import Metric
 from deapfs._studies.spread import Job
 from deapfs._studies.store import Contents
-from deapfs._studies.trial import Conditions, Trial
+from deapfs._studies.study import COLUMNS
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,13 @@ def check_folds(cv: Any) -> Any:
     )
 
 
+def check_swept(entrants: dict[str, Entrant], metrics: tuple[Metric, ...]) -> None:
+    taken = {*COLUMNS, *(metric.column for metric in metrics)}
+    for entrant in entrants.values():
+        for name in taken.intersection(entrant.swept.get("parameters", ())):
+            raise ValueError(f"The results have a column {name!r} already. Rename that parameter.")
+
+
 def make_plan(
     entrants: dict[str, Entrant],
     named_data: dict[str, StudyData],
@@ -64,7 +73,7 @@ def make_plan(
         algorithms = {}
         for label, entrant in entrants.items():
             key = digest((terms_key, data.key, entrant.key))
-            algorithms[label] = {"key": key, "description": entrant.description}
+            algorithms[label] = {"key": key, "description": entrant.description, **entrant.swept}
             for run in range(count):
                 jobs[key, run] = Trial(key, run, entrant, conditions), data
         datasets[name] = {
@@ -76,6 +85,8 @@ def make_plan(
     contents = {
         "terms": digest((terms_key, max_evals)),
         "settings": _settings(asked, max_evals),
+        "metrics": {metric.column: metric.key for metric in asked.metrics},
+        "fronts": asked.fronts,
         "datasets": datasets,
     }
     return Plan(contents, dict(sorted(jobs.items(), key=lambda item: item[0][1])))
@@ -87,9 +98,7 @@ def _settle(conditions: Conditions, data: StudyData) -> Conditions:
     if estimator is None:
         estimator = default_estimator(data.y, read_target(data.y, data.X.shape[0]))
     check_scoring(estimator, conditions.scoring)
-    return Conditions(
-        conditions.protocol, estimator, conditions.scoring, conditions.cv, conditions.seed
-    )
+    return replace(conditions, estimator=estimator)
 
 
 def _check_splits(name: str, data: StudyData, conditions: Conditions, runs: int) -> None:

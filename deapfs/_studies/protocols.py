@@ -105,14 +105,15 @@ class Protocol:
             return self.split.splitter.get_n_splits(data.X, data.labels, data.groups)
         return self.runs
 
-    def recipe(self, name: str) -> Toolbox | str:
+    def recipe(self, name: str, /, **given: Any) -> Toolbox | str:
         """Build a named algorithm with those of this protocol's parameters that it takes."""
         key = canonical(name)
         if key == "auto":
             return key
         known = key in algorithms.names()
         takes = inspect.signature(getattr(algorithms, key)).parameters if known else ()
-        return algorithms.get(name, **{p: value for p, value in self.parameters if p in takes})
+        prescribed = {p: value for p, value in self.parameters if p in takes}
+        return algorithms.get(name, **prescribed | given)
 
     def size_weight_of(self, name: str) -> float:
         return 0.0 if canonical(name) in self.unpenalised else self.size_weight

@@ -5,11 +5,13 @@ from concurrent.futures import BrokenExecutor
 
 import cloudpickle
 from joblib import Parallel, delayed, effective_n_jobs
+from joblib.parallel import get_active_backend
 
 from deapfs._evaluation.measure import Failure
 from deapfs._evaluation.shipping import broadcast, from_broadcast, scoop_is_running
+from deapfs._studies.conditions import Trial
 from deapfs._studies.data import StudyData
-from deapfs._studies.trial import Attempt, Trial, attempt
+from deapfs._studies.trial import Attempt, attempt
 
 Job = tuple[Trial, StudyData]
 
@@ -24,19 +26,24 @@ def spread(jobs: Sequence[Job], n_jobs: int | None) -> Generator[Attempt, None, 
 
 def _spread_by_joblib(jobs: Sequence[Job], n_jobs: int | None) -> Generator[Attempt, None, None]:
     waiting = {(trial.key, trial.run): (trial, data) for trial, data in jobs}
+    active, _ = get_active_backend()
+    # Runs share the global generators, so threads could only take turns.
+    n_workers = 1 if getattr(active, "uses_threads", False) else effective_n_jobs(n_jobs)
+    # The multiprocessing back end gives no result before the last, and pickles no lambda.
+    backend = None if active.supports_return_generator else "loky"
     suspects = 0
     while waiting:
         # A dying worker takes the others' runs with it. To find the cause, these go one by one.
         batch = list(waiting.values())[: 1 if suspects else None]
         suspects = max(0, suspects - 1)
-        parallel = Parallel(n_jobs, return_as="generator_unordered", batch_size=1)
+        parallel = Parallel(n_workers, backend, return_as="generator_unordered", batch_size=1)
         try:
             for outcome in parallel(delayed(attempt)(*job) for job in batch):
                 del waiting[outcome.key, outcome.run]
                 yield outcome
         except BrokenExecutor as error:
             if len(batch) > 1:
-                suspects = effective_n_jobs(n_jobs)
+                suspects = n_workers
             else:
                 trial, _ = waiting.pop(next(iter(waiting)))
                 yield Attempt(trial.key, trial.run, error=Failure(error))

@@ -3,6 +3,7 @@
 ``runs.jsonl`` gains a line per finished run and never loses one. A line's ``key`` is a hash of
 everything that decides its result. ``study.json`` says which key each data set and label stand
 for at present, so the runs of a replaced recipe are out of sight until it is asked for again.
+A run that gains a front or a metric is written again, and its last line counts.
 """
 
 import json
@@ -85,6 +86,8 @@ class Store:
                     earlier = datasets[name]["algorithms"]
                     entry = {**entry, "algorithms": {**earlier, **entry["algorithms"]}}
                 datasets[name] = entry
+            metrics = old.get("metrics", {}) | asked["metrics"]
+            asked = asked | {"metrics": metrics, "fronts": old.get("fronts") or asked["fronts"]}
         contents = {"format": _FORMAT, "version": _VERSION, **asked, "datasets": datasets}
         draft = self._contents.with_suffix(".json.new")
         _write(draft, "wb", json.dumps(contents, indent=1) + "\n")

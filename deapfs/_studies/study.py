@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from deapfs import stats
+from deapfs._studies import curves
 from deapfs._studies.entrants import ALL_FEATURES
+from deapfs._studies.indicators import INDICATORS, indicators
 from deapfs._studies.store import Contents, Records, Store
-from deapfs._studies.trial import CURVE_FIELDS
 
 _RUN = ["dataset", "algorithm", "run"]
 _MEASURES = {
@@ -23,6 +24,7 @@ _MEASURES = {
     "n_evals": float,
     "seconds": float,
 }
+COLUMNS = (*_RUN, *_MEASURES, *INDICATORS, "recipe")
 
 
 class Study:
@@ -34,7 +36,9 @@ class Study:
         A row per finished run: ``dataset``, ``algorithm``, ``run``, ``search_score`` (the
         cross-validated score on the rows that the search saw, which is optimistic),
         ``test_score`` (on held-out rows), ``fitness``, ``n_selected``, ``n_features``,
-        ``n_evals`` (NaN for selectors that do not count them) and ``seconds``.
+        ``n_evals`` (NaN for selectors that do not count them) and ``seconds``. ``metrics``
+        adds a column such as ``test_roc_auc`` for each; ``fronts`` adds ``search_hv``,
+        ``test_hv``, ``search_igd`` and ``test_igd``; ``sweep`` adds ``recipe`` and its parameters.
     failures : DataFrame
         A row per failed run: ``dataset``, ``algorithm``, ``run``, ``error``, ``traceback``.
         Failures are not stored, so the next call tries them again.
@@ -42,7 +46,8 @@ class Study:
         Whether Ctrl-C ended the study before all runs were made.
     settings : dict
         The ``seed``; the ``protocol``, ``estimator``, ``scoring``, ``cv`` and ``max_evals`` as
-        text; and in ``scores``, the name of the score on each data set.
+        text; in ``scores``, the name of the score on each data set; and the columns that
+        ``metrics`` and ``swept`` parameters have added.
     """
 
     def __init__(
@@ -58,9 +63,12 @@ class Study:
             self._records.setdefault(key, []).append(records[key, run])
         self.settings = dict(contents["settings"])
         self.settings["scores"] = {name: entry["score"] for name, entry in self._datasets.items()}
+        self._metrics, self._has_fronts = contents.get("metrics", {}), contents.get("fronts")
+        swept = (name for *_, entry in self._entries() for name in entry.get("parameters", ()))
+        self.settings |= {"metrics": list(self._metrics), "swept": list(dict.fromkeys(swept))}
         self.interrupted = interrupted
         self.failures = pd.DataFrame(failures, columns=[*_RUN, "error", "traceback"])
-        self.results = pd.DataFrame(self._rows(), columns=[*_RUN, *_MEASURES]).astype(_MEASURES)
+        self.results = self._results()
 
     @classmethod
     def open(cls, store: str | os.PathLike[str]) -> "Study":
@@ -73,6 +81,10 @@ class Study:
         ----------
         store : path
             The folder that was given to `compare`.
+
+        Returns
+        -------
+        Study
         """
         folder = Store(store)
         contents = folder.contents()
@@ -85,19 +97,57 @@ class Study:
         """The progress of each search, at up to 128 of its generations.
 
         The columns are ``dataset``, ``algorithm``, ``run``, ``evals``, ``best_fitness``,
-        ``best_score``, ``best_size`` and ``mean_size``.
+        ``best_score``, ``best_size``, ``mean_size``, ``diversity``, and any number that a step or
+        callback logged. Fitness and score are the model's even where a guide steered the search;
+        the guide's own values are then in ``guide_fitness`` and ``guide_score``.
         """
+        rows = []
+        for dataset, label, record in self._runs():
+            curve = curves.stored_curve(record) if record["curve"] else {}
+            keys = [f"logged_{key}" if key in _RUN else key for key in curve]
+            run = {"dataset": dataset, "algorithm": label, "run": record["run"]}
+            points = zip(*curve.values(), strict=True)
+            rows += [run | dict(zip(keys, point, strict=True)) for point in points]
+        frame = pd.DataFrame(rows)
+        numbers = list(dict.fromkeys([*curves.FIELDS, *frame.columns.drop(_RUN, errors="ignore")]))
+        frame = frame.reindex(columns=[*_RUN, *numbers])
+        return frame.astype({**dict.fromkeys(numbers, float), "evals": int})
+
+    @cached_property
+    def fronts(self) -> pd.DataFrame:
+        """The subsets of each run that scored higher in the search than all its smaller ones.
+
+        The columns are ``dataset``, ``algorithm``, ``run``, ``n_selected``, ``search_score``,
+        ``test_score`` and ``support``, a boolean mask. A selector that gives one subset has one
+        row. It needs ``compare(..., fronts=True)``.
+        """
+        if not self._has_fronts:
+            raise AttributeError("This study has no fronts. Pass fronts=True to compare.")
         rows = [
-            (dataset, label, record["run"], *point)
+            (dataset, label, record["run"], len(selected), *scores, self._mask(dataset, selected))
             for dataset, label, record in self._runs()
-            if record["curve"]
-            for point in zip(*(record["curve"][field] for field in CURVE_FIELDS), strict=True)
+            if (front := record.get("front"))
+            for selected, *scores in zip(
+                front["selected"], front["search_score"], front["test_score"], strict=True
+            )
         ]
-        curves = pd.DataFrame(rows, columns=[*_RUN, *CURVE_FIELDS])
-        return curves.astype({**dict.fromkeys(CURVE_FIELDS, float), "evals": int})
+        columns = [*_RUN, "n_selected", "search_score", "test_score", "support"]
+        return pd.DataFrame(rows, columns=columns)
 
     def supports(self, dataset: str, algorithm: str) -> pd.DataFrame:
-        """Return what an algorithm selected: a row per run, a boolean column per feature."""
+        """Return what an algorithm selected: a row per run, a boolean column per feature.
+
+        Parameters
+        ----------
+        dataset : str
+            The data set's name in the study.
+        algorithm : str
+            The algorithm's label.
+
+        Returns
+        -------
+        DataFrame
+        """
         entry = _look_up(self._datasets, dataset, "data set")
         key = _look_up(entry["algorithms"], algorithm, "algorithm")["key"]
         records = self._records.get(key, [])
@@ -108,11 +158,31 @@ class Study:
         return pd.DataFrame(supports, index=runs, columns=entry["features"])
 
     def summary(self, measure: str = "test_score") -> pd.DataFrame:
-        """Return `deapfs.stats.summary` of the results."""
+        """Return `deapfs.stats.summary` of the results.
+
+        Parameters
+        ----------
+        measure : str, default="test_score"
+            The column to describe.
+
+        Returns
+        -------
+        DataFrame
+        """
         return stats.summary(self.results, measure)
 
     def describe(self, dataset: str) -> dict[str, str]:
-        """Return the recipe and settings behind each label on this data set, as text."""
+        """Return the recipe and settings behind each label on this data set, as text.
+
+        Parameters
+        ----------
+        dataset : str
+            The data set's name in the study.
+
+        Returns
+        -------
+        dict
+        """
         algorithms = _look_up(self._datasets, dataset, "data set")["algorithms"]
         return {label: entry["description"] for label, entry in algorithms.items()}
 
@@ -147,23 +217,46 @@ class Study:
             f"{len(self.results)} runs{failed}>"
         )
 
-    def _runs(self) -> Iterator[tuple[str, str, dict[str, Any]]]:
+    def _entries(self) -> Iterator[tuple[str, str, dict[str, Any]]]:
         for dataset, entry in self._datasets.items():
             for label in sorted(entry["algorithms"], key=lambda label: label == ALL_FEATURES):
-                for record in self._records.get(entry["algorithms"][label]["key"], []):
-                    yield dataset, label, record
+                yield dataset, label, entry["algorithms"][label]
 
-    def _rows(self) -> list[dict[str, Any]]:
-        return [
-            {
-                **record,
-                "dataset": dataset,
-                "algorithm": label,
-                "n_selected": len(record["selected"]),
-                "n_features": len(self._datasets[dataset]["features"]),
-            }
-            for dataset, label, record in self._runs()
-        ]
+    def _runs(self) -> Iterator[tuple[str, str, dict[str, Any]]]:
+        for dataset, label, entry in self._entries():
+            for record in self._records.get(entry["key"], []):
+                yield dataset, label, record
+
+    def _mask(self, dataset: str, selected: list[int]) -> np.ndarray:
+        return np.isin(np.arange(len(self._datasets[dataset]["features"])), selected)
+
+    def _results(self) -> pd.DataFrame:
+        rows = [self._row(*run) for run in self._runs()]
+        added = [*self._metrics, *(INDICATORS if self._has_fronts else ())]
+        for dataset, entry in self._datasets.items() if self._has_fronts else ():
+            own = [row for row in rows if row["dataset"] == dataset and "front" in row]
+            is_rival = [row["algorithm"] != ALL_FEATURES for row in own]
+            measured = indicators([row["front"] for row in own], is_rival, len(entry["features"]))
+            for row, values in zip(own, measured, strict=True):
+                row |= values
+        results = pd.DataFrame(rows, columns=[*_RUN, *_MEASURES, *added])
+        if swept := self.settings["swept"]:
+            results["recipe"] = [row["recipe"] for row in rows]
+            results[swept] = pd.DataFrame([row["parameters"] for row in rows], columns=swept)
+        return results.astype(_MEASURES | dict.fromkeys(added, float))
+
+    def _row(self, dataset: str, label: str, record: dict[str, Any]) -> dict[str, Any]:
+        entry = self._datasets[dataset]["algorithms"][label]
+        return {
+            **record,
+            **{name: record.get("metrics", {}).get(key) for name, key in self._metrics.items()},
+            "dataset": dataset,
+            "algorithm": label,
+            "n_selected": len(record["selected"]),
+            "n_features": len(self._datasets[dataset]["features"]),
+            "recipe": entry.get("recipe", label),
+            "parameters": entry.get("parameters", {}),
+        }
 
 
 def _look_up(entries: dict[str, Any], name: str, kind: str) -> Any:

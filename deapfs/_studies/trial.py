@@ -1,61 +1,29 @@
 """One run of one algorithm on one data set."""
 
-import inspect
 import random
-import time
+import threading
 import warnings
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from sklearn.base import clone, is_classifier
-from sklearn.metrics import check_scoring
-from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold
-from sklearn.pipeline import Pipeline
+from sklearn import config_context
+from sklearn.base import is_classifier
 
-from deapfs._core.seeding import seeded
-from deapfs._core.task import Task
 from deapfs._evaluation.confinement import as_worker
-from deapfs._evaluation.evaluator import SCORE, Evaluator
 from deapfs._evaluation.measure import Failure
-from deapfs._loop.encoding import Encoding
 from deapfs._loop.streams import global_states_kept
 from deapfs._models.knn.estimators import KNNClassifier, KNNRegressor
-from deapfs._scoring.constant import constant_loss
-from deapfs._scoring.fast import choose_measure
-from deapfs._scoring.preparation import make_task
-from deapfs._selection import SelectionGoal
 from deapfs._selector import FeatureSelector
+from deapfs._studies.conditions import Trial
 from deapfs._studies.data import StudyData
-from deapfs._studies.entrants import Entrant
-from deapfs._studies.protocols import Protocol, fixed_fold_seed, search_seed
+from deapfs._studies.folds import Folds
+from deapfs._studies.held_out import HeldOut
+from deapfs._studies.selecting import folds_of, select, warm_up
 
-CURVE_FIELDS = ("evals", "best_fitness", "best_score", "best_size", "mean_size")
-_CURVE_POINTS = 128
+# A run seeds the global generators, so the runs of one process take turns.
+_TURN = threading.RLock()
 _HIDDEN_BY_PYTHON = (DeprecationWarning, PendingDeprecationWarning, ImportWarning, ResourceWarning)
-
-
-@dataclass(frozen=True)
-class Conditions:
-    """What all algorithms share on one data set."""
-
-    protocol: Protocol
-    estimator: Any
-    scoring: Any
-    cv: Any
-    seed: int
-
-
-@dataclass(frozen=True)
-class Trial:
-    """A run to make. Its data travel apart, since many trials share them."""
-
-    key: str
-    run: int
-    entrant: Entrant
-    conditions: Conditions
 
 
 @dataclass(frozen=True)
@@ -72,10 +40,10 @@ class Attempt:
 def attempt(trial: Trial, data: StudyData) -> Attempt:
     """Make the run. Errors and warnings come back in a form that any back end can carry."""
     record = error = None
-    with warnings.catch_warnings(record=True) as caught:
+    with _TURN, warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("default")
         try:
-            with as_worker(), global_states_kept():
+            with as_worker(), global_states_kept(), config_context(**trial.conditions.config):
                 record = _perform(trial, data)
         except KeyboardInterrupt:
             return Attempt(trial.key, trial.run)
@@ -93,141 +61,49 @@ def _perform(trial: Trial, data: StudyData) -> dict[str, Any]:
     )
     train, test = map(data.rows, split)
     if isinstance(conditions.estimator, KNNClassifier | KNNRegressor):
-        _warm_up(data.continuous)
+        warm_up(data.continuous)
     # SelectKBest(mutual_info_classif), for one, has no seed but the global one.
-    random.seed(search_seed(conditions.seed, trial.run))
-    np.random.seed(search_seed(conditions.seed, trial.run))
-    support, record = _select(trial, train)
-    test_score = _test(trial, train.columns(support), test.columns(support))
-    if conditions.protocol.searches_all_rows:
-        support, record = _select(trial, data)
-    return {**record, "test_score": test_score, "selected": np.flatnonzero(support).tolist()}
+    random.seed(trial.seed)
+    np.random.seed(trial.seed)
+    held_out = HeldOut(train, test, conditions.estimator, conditions.scoring, trial.seed)
+    stored = trial.stored or {}
+    if _can_be_completed(trial):
+        support = np.isin(np.arange(train.X.shape[1]), stored["selected"])
+        record, candidates = dict(stored), [support]
+    else:
+        support, candidates, record = select(trial, train)
+        record["test_score"] = held_out.score(support)
+        if conditions.protocol.searches_all_rows:
+            record |= select(trial, data).record
+        if record["selected"] == stored.get("selected"):
+            record = stored | record
+    if metrics := conditions.metrics_missing_from(record):
+        record["metrics"] = record.get("metrics", {}) | held_out.metrics(support, metrics)
+    if conditions.fronts and "front" not in record:
+        record["front"] = _front(candidates, folds_of(trial, train), held_out)
+    return record
 
 
-@cache
-def _warm_up(continuous: bool) -> None:
-    """Load the compiled kernels, which would otherwise count as the first algorithm's time."""
-    X, y = np.random.RandomState(0).rand(40, 8), np.arange(40) % 2
-    estimator = KNNRegressor() if continuous else KNNClassifier()
-    _fit(FeatureSelector(estimator, algorithm="isbpso", max_evals=60), StudyData(X, y))
+def _can_be_completed(trial: Trial) -> bool:
+    """Tell whether the stored run has every subset that is to be tested."""
+    if trial.stored is None or trial.conditions.protocol.searches_all_rows:
+        return False
+    lacks_front = trial.conditions.fronts and "front" not in trial.stored
+    return not (lacks_front and isinstance(trial.entrant.selector, FeatureSelector))
 
 
-def _select(trial: Trial, data: StudyData) -> tuple[np.ndarray, dict[str, Any]]:
-    selector = trial.entrant.selector
-    if isinstance(selector, FeatureSelector):
-        return _search(trial, data)
-    support, seconds = np.ones(data.X.shape[1], dtype=bool), 0.0
-    if selector is not None:
-        selector = _seeded(selector, trial)
-        if hasattr(selector, "set_params") and "cv" in selector.get_params(deep=False):
-            selector.set_params(cv=_task(trial, data).splits)
-        seconds = _fit(selector, data)
-        support = _support(selector, data)
-        if not support.any():
-            raise ValueError("The selector chose no feature.")
-    task = _task(trial, data.columns(support))
-    goal = SelectionGoal(
-        Encoding(len(support)), trial.entrant.size_weight, loss=constant_loss(task)
-    )
-    score = _cross_validated(task)
-    return support, {
-        "search_score": score,
-        "fitness": float(goal.merit(score, support.sum())),
-        "n_evals": None,
-        "seconds": seconds,
-        "curve": None,
+def _front(candidates: list[np.ndarray], folds: Folds, held_out: HeldOut) -> dict[str, Any]:
+    """Take the front by the study's own score and size, whatever the selector strove for."""
+    (scores, loss), sizes = folds.scores(candidates), np.sum(candidates, axis=1)
+    members: list[int] = []
+    best = -np.inf
+    for index in np.lexsort((-scores, sizes)):
+        if scores[index] - 1e-12 * abs(scores[index]) > best:
+            members.append(index)
+            best = scores[index]
+    return {
+        "selected": [np.flatnonzero(candidates[index]).tolist() for index in members],
+        "search_score": scores[members].tolist(),
+        "test_score": [held_out.score(candidates[index]) for index in members],
+        "constant_loss": loss,
     }
-
-
-def _search(trial: Trial, data: StudyData) -> tuple[np.ndarray, dict[str, Any]]:
-    selector = _on_conditions(clone(trial.entrant.selector), trial, data)
-    seconds = _fit(selector, data)
-    log = selector.logbook_
-    kept = np.unique(np.linspace(0, len(log) - 1, min(len(log), _CURVE_POINTS)).round())
-    rows = [log[int(index)] for index in kept]
-    return selector.get_support(), {
-        "search_score": float(selector.best_score_),
-        "fitness": float(selector.best_fitness_),
-        "n_evals": int(selector.n_evals_),
-        "seconds": seconds,
-        "curve": {field: [_short(row[field]) for row in rows] for field in CURVE_FIELDS},
-    }
-
-
-def _short(value: Any) -> float | None:
-    return None if value is None or not np.isfinite(value) else float(f"{value:.8g}")
-
-
-def _task(trial: Trial, data: StudyData) -> Task:
-    """Return the task that a search of this trial would have: same folds, model and scorer."""
-    shared, seed = trial.conditions, search_seed(trial.conditions.seed, trial.run)
-    cv = _folds(shared, data)
-    return make_task(data.X, data.y, shared.estimator, shared.scoring, cv, seed, data.groups)
-
-
-def _cross_validated(task: Task) -> float:
-    with Evaluator() as evaluator:
-        evaluator.add(SCORE, choose_measure(task)[0])
-        ((score,),) = evaluator(np.ones((1, task.X.shape[1]), bool))
-        if (error := evaluator.first_error()) is not None:
-            raise error
-    return float(score)
-
-
-def _folds(shared: Conditions, data: StudyData) -> Any:
-    if not (shared.protocol.fixes_folds and isinstance(shared.cv, int)):
-        return shared.cv
-    plain = StratifiedKFold if is_classifier(shared.estimator) and data.labels.ndim == 1 else KFold
-    splitter = plain if data.groups is None else GroupKFold
-    return splitter(shared.cv, shuffle=True, random_state=fixed_fold_seed(shared.seed))
-
-
-def _on_conditions(selector: FeatureSelector, trial: Trial, data: StudyData) -> Any:
-    shared = trial.conditions
-    return selector.set_params(
-        estimator=shared.estimator if selector.estimator is None else selector.estimator,
-        scoring=shared.scoring if selector.scoring is None else selector.scoring,
-        cv=_folds(shared, data),
-        random_state=search_seed(shared.seed, trial.run),
-    )
-
-
-def _seeded(estimator: Any, trial: Trial) -> Any:
-    return seeded(estimator, search_seed(trial.conditions.seed, trial.run))
-
-
-def _fit(selector: Any, data: StudyData) -> float:
-    """Fit, and return the seconds that it took."""
-    grouped = data.groups is not None and "groups" in inspect.signature(selector.fit).parameters
-    start = time.perf_counter()
-    selector.fit(data.X, data.y, **({"groups": data.groups} if grouped else {}))
-    seconds = time.perf_counter() - start
-    # A search that answered Ctrl-C with its best so far must not pass for a finished run.
-    if getattr(selector, "stop_reason_", None) == "interrupted":
-        raise KeyboardInterrupt
-    return seconds
-
-
-def _support(fitted: Any, data: StudyData) -> np.ndarray:
-    if hasattr(fitted, "get_support"):
-        return np.asarray(fitted.get_support(), dtype=bool)
-    if not isinstance(fitted, Pipeline):
-        return _support(fitted.best_estimator_, data)
-    last = max(i for i, (_, step) in enumerate(fitted.steps) if hasattr(step, "get_support"))
-    features = pd.Index(data.features)
-    chosen = pd.Index(fitted[: last + 1].get_feature_names_out(features.to_numpy(dtype=object)))
-    if not chosen.isin(features).all():
-        raise ValueError(
-            f"The pipeline selects {chosen.difference(features)[0]!r}, which is not a column "
-            "of the data. The steps before its selector must keep the columns' names."
-        )
-    return features.isin(chosen)
-
-
-def _test(trial: Trial, train: StudyData, test: StudyData) -> float:
-    model = _seeded(trial.conditions.estimator, trial).fit(train.X, train.y)
-    truth = () if test.y is None else (test.y,)
-    score = float(check_scoring(model, trial.conditions.scoring)(model, test.X, *truth))
-    if not np.isfinite(score):
-        raise ValueError(f"The score on the held-out rows is {score}.")
-    return score

@@ -1,5 +1,7 @@
 """Curves against the number of evaluations."""
 
+import re
+import warnings
 from typing import Any
 
 import numpy as np
@@ -9,8 +11,8 @@ from matplotlib.lines import Line2D
 
 from deapfs.plots import _style
 
-_MEASURES = ("best_fitness", "best_score", "best_size", "mean_size")
 _GRID_POINTS = 200
+_TERMS = {"best_fitness": ("size_weight", "costs", "scoring"), "best_score": ("scoring",)}
 
 
 def convergence(
@@ -32,8 +34,9 @@ def convergence(
         Whose searches to plot.
     dataset : str, optional
         Needed if the study has several.
-    measure : {"best_fitness", "best_score", "best_size", "mean_size"}, default="best_fitness"
-        Fitness is comparable only between algorithms with the same size weight and guide.
+    measure : str, default="best_fitness"
+        A column of ``study.curves`` or of the logbook, such as ``"best_score"``, ``"diversity"``
+        or a key of your own. There is a warning if the algorithms compute it in different ways.
     math : bool, default=False
         Whether ``$...$`` in a name is a formula.
     ax : Axes, optional
@@ -43,13 +46,16 @@ def convergence(
     -------
     Axes
     """
-    if measure not in _MEASURES:
-        raise ValueError(f"measure must be one of {', '.join(_MEASURES)}, not {measure!r}.")
     label = _style.measure_label(measure)
     if _style.is_selector(source):
-        if hasattr(source.toolbox_, "guide") and not measure.endswith("size"):
+        if hasattr(source.toolbox_, "guide") and measure in (
+            "best_fitness",
+            "best_score",
+            "mean_fitness",
+        ):
             label += " (guide)"
         log = pd.DataFrame(list(source.logbook_))
+        _check_measure(log, measure)
         ax = _style.axes_for(ax)
         _draw(ax, log.assign(run=0), measure, {"color": _style.ACCENT, "linestyle": "-"})
     else:
@@ -58,11 +64,19 @@ def convergence(
         curves = source.curves[source.curves["dataset"] == dataset]
         if curves.empty:
             raise ValueError(f"No algorithm on {dataset!r} is a search with a logbook.")
+        _check_measure(curves, measure)
+        if unlike := unlike_terms(source, dataset, measure):
+            warnings.warn(
+                f"The algorithms differ in {' and '.join(unlike)}, so their {measure} cannot be "
+                "compared.",
+                stacklevel=2,
+            )
         styles = _style.styles(source.results["algorithm"])
         ax = _style.axes_for(ax)
         lines = {
             name: _draw(ax, runs, measure, styles[name])
             for name, runs in curves.groupby("algorithm", sort=False)
+            if runs[measure].notna().any()
         }
         _style.legend_beside(ax, lines, math)
     ax.set(xlabel="evaluations", ylabel=label)
@@ -94,6 +108,23 @@ def subset_size(
     ax = convergence(source, dataset, measure="mean_size", math=math, ax=ax)
     ax.set_ylim(bottom=0)
     return ax
+
+
+def unlike_terms(study: Any, dataset: str, measure: str) -> list[str]:
+    """Return the settings that go into this measure, and in which the searches differ."""
+    searches = study.results.dropna(subset="n_evals").query("dataset == @dataset")["algorithm"]
+    descriptions = study.describe(dataset)
+    return [
+        term
+        for term in _TERMS.get(measure, ())
+        if len({tuple(re.findall(f"(?m)^{term}=.*", descriptions[name])) for name in searches}) > 1
+    ]
+
+
+def _check_measure(curves: pd.DataFrame, measure: str) -> None:
+    known = curves.select_dtypes("number").columns.drop(["run", "evals"], errors="ignore")
+    if measure not in known:
+        raise ValueError(f"measure must be one of {', '.join(map(str, known))}, not {measure!r}.")
 
 
 def _draw(ax: Axes, curves: pd.DataFrame, measure: str, style: dict[str, Any]) -> Line2D:

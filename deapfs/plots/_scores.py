@@ -6,12 +6,9 @@ import numpy as np
 import pandas as pd
 from matplotlib import __version_info__
 from matplotlib.axes import Axes
-from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
 from deapfs.plots import _style
 from deapfs.stats._results import sign_of, tidy
-
-_WIDEST_LINEAR_RATIO = 12
 
 
 def boxplot(
@@ -113,14 +110,7 @@ def front(
         styles = _style.styles(frame["algorithm"])
         frame = frame[frame["dataset"] == _style.choose_dataset(frame, dataset)]
         ax, sizes = _front_of_runs(frame, measure, styles, math, ax), frame["n_selected"]
-    if sizes.max() > _WIDEST_LINEAR_RATIO * sizes.min() > 0:
-        ax.set_xscale("log")
-        few_decades = sizes.max() < 200 * sizes.min()
-        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if few_decades else (1,)))
-        ax.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
-        ax.xaxis.set_minor_formatter(NullFormatter())
-    else:
-        ax.xaxis.set_major_locator(MaxNLocator(7, integer=True, min_n_ticks=1))
+    _style.size_axis(ax, sizes)
     ax.set(xlabel=_style.measure_label("n_selected"), ylabel=_style.measure_label(measure))
     ax.grid(alpha=0.25)
     return ax

@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib import colormaps
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
 from deapfs.plots._figure import PaperFigure
 from deapfs.stats._export import FORMULA
@@ -22,9 +23,15 @@ LABELS = {
     "best_score": "score of the best subset (optimistic)",
     "best_size": "features in the best subset",
     "mean_size": "mean subset size in the population",
+    "diversity": "diversity of the population",
+    "search_hv": "hypervolume in the search (optimistic)",
+    "test_hv": "held-out hypervolume",
+    "search_igd": "IGD in the search",
+    "test_igd": "held-out IGD",
 }
 
 _LONGEST_LABEL = 34
+_WIDEST_LINEAR_RATIO = 12
 # tab10 without its grey, which is kept for all features.
 _COLOURS = [colormaps["tab10"](index) for index in (0, 1, 2, 3, 4, 5, 6, 9, 8)]
 _DASHES = ("-", "--", "-.", ":")
@@ -46,6 +53,18 @@ def axes_for(ax: Axes | None, height: float = 3.8) -> Axes:
 def height_for(rows: int) -> float:
     """Return the inches that a plot with this many labelled rows needs."""
     return max(2.4, 1.0 + 0.24 * rows)
+
+
+def size_axis(ax: Axes, sizes: Any) -> None:
+    """Mark whole numbers of features, on a logarithmic axis if they span a wide range."""
+    if sizes.max() > _WIDEST_LINEAR_RATIO * sizes.min() > 0:
+        ax.set_xscale("log")
+        few_decades = sizes.max() < 200 * sizes.min()
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if few_decades else (1,)))
+        ax.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+        ax.xaxis.set_minor_formatter(NullFormatter())
+    else:
+        ax.xaxis.set_major_locator(MaxNLocator(7, integer=True, min_n_ticks=1))
 
 
 def text(name: Any, math: bool = False) -> str:

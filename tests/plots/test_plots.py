@@ -3,6 +3,7 @@ import re
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
+import moocore
 import numpy as np
 import pandas as pd
 import pytest
@@ -137,7 +138,7 @@ def test_the_study_report_is_self_contained_and_keeps_names_as_text(study, tmp_p
     assert {*NAMES, "<i>wine", "<script>"} <= set(page.text)
     assert f"{study.summary()['mean'][0]:.3f}" in page.text
     ranks, *others = page.pictures
-    assert len(others) == 5
+    assert len(others) == 6
     assert all(set(NAMES[:-1]) <= picture for picture in others)
     assert set(NAMES) <= {text.rpartition(" (")[0] for text in ranks}
 
@@ -191,6 +192,34 @@ def test_a_label_is_a_formula_only_when_asked(plot):
         figure = plot(runs, math=math, ax=Figure().add_subplot()).figure
         figure.draw_without_rendering()
         assert any(text.get_text().startswith(label) for text in figure.findobj(Text))
+
+
+@pytest.fixture(scope="module")
+def fronts():
+    return compare(
+        ["nsga2", "ga"], {"wine": (X, y)}, runs=6, max_evals=60, fronts=True, random_state=0
+    )
+
+
+@pytest.mark.parametrize("measure", ["test_score", "search_score"])
+def test_an_attainment_curve_is_moocores_median_surface(fronts, ax, measure):
+    *lines, everything = plots.attainment(fronts, measure=measure, ax=ax).lines
+    for line, name in zip(lines, ["nsga2", "ga"], strict=True):
+        rows = fronts.fronts[fronts.fronts["algorithm"] == name]
+        points = np.column_stack([rows["n_selected"], -rows[measure]])
+        corners = moocore.eaf(points, rows["run"].to_numpy() + 1, percentiles=[50])
+        for size, score in line.get_xydata():
+            reached = -corners[corners[:, 0] <= size, 1]
+            assert score == pytest.approx(max(reached, default=np.nan), nan_ok=True)
+    assert everything.get_ydata()[0] == fronts.results[measure].tail(6).median()
+
+
+def test_the_report_of_fronts_has_their_tables_and_plots(fronts, tmp_path):
+    fronts.report(tmp_path / "r.html")
+    page = Page(tmp_path / "r.html")
+    assert {"Held-out hypervolume", "Held-out IGD"} <= set(page.text)
+    assert f"{fronts.summary('test_hv')['mean'].max():.3f}" in page.text
+    assert sum("features selected, at most" in picture for picture in page.pictures) == 2
 
 
 def test_bad_input_is_named(study, ax):

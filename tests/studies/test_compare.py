@@ -184,6 +184,14 @@ def test_a_selector_with_its_own_model_is_pointed_out():
         ({"scoring": "acuracy"}, "scoring"),
         ({"random_state": -1}, "random_state"),
         ({"n_jobs": 0}, "n_jobs"),
+        ({"metrics": ["f1_makro"]}, "not a valid scoring"),
+        ({"metrics": [len]}, "Give a scorer of your own a name"),
+        ({"metrics": {"hv": "f1"}}, "test_hv is taken"),
+        ({"sweep": {"mu": [0.1]}}, "No algorithm takes.*'mu'.*cxpb"),
+        ({"sweep": {"cxpb": 0.5}}, "needs to be a list"),
+        ({"sweep": ["cxpb"]}, "sweep must map"),
+        ({"sweep": {"size": [0]}}, "size must be"),
+        ({"algorithms": [lambda run: algorithms.ga()], "sweep": {"run": [1]}}, "column 'run'"),
     ],
 )
 def test_bad_input_is_refused_before_anything_is_written(arguments, message, tmp_path):

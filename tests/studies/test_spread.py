@@ -9,24 +9,35 @@ import sys
 
 import pandas as pd
 import pytest
+from joblib import parallel_config
 
 from deapfs import FeatureSelector, Study, compare
 
 SCRIPT = """
 import os, signal, sys
 from deap import tools
+from sklearn import config_context
+from sklearn.feature_selection import SelectKBest, mutual_info_classif
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, MinMaxScaler
 from deapfs import FeatureSelector, algorithms, compare
 
 def die_if_asked(search):
     saved = os.environ.get("DIE_AFTER_SAVING")
-    if saved and search.generation == 1 and open(saved).read().count("\\n") >= 7:
+    if saved and search.generation == 1 and open(saved).read().count("\\n") >= 9:
         os.kill(os.getpid(), signal.SIGKILL)
 
 def table(**options):
     mine = algorithms.ga()
     mine.register("mutate", lambda individual: tools.mutFlipBit(individual, 0.1))
     entrants = {"isbpso": "isbpso", "mine": FeatureSelector(algorithm=mine, callback=die_if_asked)}
-    study = compare(entrants, ["wine", "iris"], runs=3, max_evals=150, random_state=0, **options)
+    needs_frame = FunctionTransformer(lambda X: X.rank(), feature_names_out="one-to-one")
+    entrants["filter"] = make_pipeline(
+        MinMaxScaler(), needs_frame, SelectKBest(mutual_info_classif, k=2)
+    )
+    options.update(runs=3, max_evals=150, fronts=True, metrics=["f1_macro"], random_state=0)
+    with config_context(transform_output="pandas"):
+        study = compare(entrants, ["wine", "iris"], **options)
     return study.results.drop(columns="seconds").to_csv(index=False)
 
 if __name__ == "__main__":
@@ -49,12 +60,23 @@ def table(script):
 @pytest.fixture(scope="module")
 def serial(table):
     text = table()
-    assert len(pd.read_csv(io.StringIO(text))) == 18
+    assert len(pd.read_csv(io.StringIO(text))) == 24
     return text
 
 
-def test_two_jobs(table, serial):
-    assert table(n_jobs=2) == serial
+@pytest.mark.parametrize("backend", ["loky", "multiprocessing", "threading"])
+def test_two_jobs(table, serial, backend):
+    with parallel_config(backend):
+        assert table(n_jobs=2) == serial
+
+
+def test_the_back_ends_own_number_of_jobs_is_used():
+    def note_process(search):
+        search.logbook[-1]["process"] = os.getpid()
+
+    with parallel_config("multiprocessing", n_jobs=2):
+        study = compare([FeatureSelector(callback=note_process)], ["iris"], runs=1, max_evals=40)
+    assert (study.curves["process"] != os.getpid()).all()
 
 
 def test_a_run_that_kills_its_worker_fails_alone():
@@ -75,8 +97,8 @@ def test_kill_and_resume(script, serial, tmp_path, monkeypatch, capsys):
     with monkeypatch.context() as patch:
         patch.setenv("DIE_AFTER_SAVING", str(saved))
         assert subprocess.run(command, check=False).returncode == -signal.SIGKILL
-    assert len(Study.open(tmp_path).results) == 7
+    assert len(Study.open(tmp_path).results) == 9
     monkeypatch.setattr(sys, "argv", [str(script), str(tmp_path)])
     runpy.run_path(str(script), run_name="__main__")
     assert serial in capsys.readouterr().out
-    assert len(saved.read_text().splitlines()) == 18
+    assert len(saved.read_text().splitlines()) == 24

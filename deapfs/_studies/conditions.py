@@ -1,0 +1,48 @@
+"""What a run is given."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from deapfs._studies.entrants import Entrant
+from deapfs._studies.metrics import Metric
+from deapfs._studies.protocols import Protocol, search_seed
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """What all algorithms share on one data set."""
+
+    protocol: Protocol
+    estimator: Any
+    scoring: Any
+    cv: Any
+    seed: int
+    metrics: tuple[Metric, ...]
+    fronts: bool
+    config: dict[str, Any]
+    """scikit-learn's, which no worker inherits."""
+
+    def metrics_missing_from(self, record: dict[str, Any]) -> list[Metric]:
+        return [metric for metric in self.metrics if metric.key not in record.get("metrics", {})]
+
+    def are_met_by(self, record: dict[str, Any] | None) -> bool:
+        if record is None or self.metrics_missing_from(record):
+            return False
+        return "front" in record or not self.fronts
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A run to make. Its data travel apart, since many trials share them."""
+
+    key: str
+    run: int
+    entrant: Entrant
+    conditions: Conditions
+    stored: dict[str, Any] | None = None
+    """The run's record, if it was made before but lacks a metric or its front."""
+
+    @property
+    def seed(self) -> int:
+        """The seed that every algorithm gets in this run."""
+        return search_seed(self.conditions.seed, self.run)

@@ -1,0 +1,93 @@
+"""A search's logbook as the short curves that a study keeps."""
+
+from collections.abc import Callable
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from deap.tools import Logbook
+
+from deapfs._studies.folds import Folds
+
+FIELDS = ("evals", "best_fitness", "best_score", "best_size", "mean_size", "diversity")
+GUIDED = {"best_fitness": "guide_fitness", "best_score": "guide_score"}
+
+Curve = dict[str, list[Any]]
+Rows = list[dict[str, Any]]
+
+_POINTS = 128
+_LEFT_OUT = ("gen", "mean_fitness", "allowed")
+
+
+class BestSoFar:
+    """A callback that notes each generation's best subset, and then calls the user's own."""
+
+    def __init__(self, callback: Callable[[Any], Any] | None) -> None:
+        self.callback = callback
+        self.supports: dict[int, np.ndarray] = {}
+        self._best: Any = None
+        self._support = np.empty(0)
+
+    def __call__(self, search: Any) -> Any:
+        if search.best is not None:
+            if search.best is not self._best:
+                self._best, self._support = search.best, search.columns(search.best)
+            self.supports[search.generation] = self._support
+        return self.callback(search) if self.callback else None
+
+
+def thinned(logbook: Logbook) -> Rows:
+    """Return the numbers of up to 128 rows for each key, however seldom that key is logged."""
+    rows = [_numbers(row) for row in logbook]
+    for prefix, chapter in logbook.chapters.items():
+        # DEAP copies a record's plain keys, such as gen, into its chapters.
+        for place, entry in enumerate(chapter):
+            index = entry.get("gen", place if len(chapter) == len(rows) else None)
+            if isinstance(index, int) and 0 <= index < len(rows):
+                own = {key: value for key, value in entry.items() if key not in logbook[index]}
+                rows[index] |= {f"{prefix}_{key}": value for key, value in _numbers(own).items()}
+    kept: set[int] = set()
+    for key in {key for row in rows for key in row}:
+        having = np.flatnonzero([key in row for row in rows])
+        kept.update(having[np.linspace(0, len(having) - 1, _POINTS).round().astype(int)])
+    return [rows[index] for index in sorted(kept)]
+
+
+def _numbers(row: dict[Any, Any]) -> dict[str, float]:
+    return {
+        str(key): float(value) for key, value in row.items() if isinstance(value, Real | np.bool_)
+    }
+
+
+def unguided(rows: Rows, bests: dict[int, np.ndarray], folds: Folds, size_weight: float) -> Rows:
+    """Put the model's score of each best subset in the place of the guide's."""
+    known = [row for row in rows if row["gen"] in bests]
+    scores, loss = folds.scores([bests[int(row["gen"])] for row in known])
+    if np.allclose(scores, [row["best_score"] for row in known], rtol=1e-12, atol=0):
+        return rows  # A toolbox's guide does not steer every task.
+    for row, score in zip(known, scores, strict=True):
+        row |= {name: row[field] for field, name in GUIDED.items()}
+        merit = score if loss is None else 1 - score / loss
+        # The part of the fitness that rewards a small size stays as it is.
+        row["best_fitness"] += (1 - size_weight) * (merit - row["best_score"])
+        row["best_score"] = score
+    return rows
+
+
+def as_curve(rows: Rows) -> Curve:
+    keys = dict.fromkeys(key for row in rows for key in row if key not in _LEFT_OUT)
+    return {key: [_short(row.get(key)) for row in rows] for key in keys}
+
+
+def _short(value: float | None) -> float | None:
+    return None if value is None or not np.isfinite(value) else float(f"{value:.8g}")
+
+
+def stored_curve(record: dict[str, Any]) -> Curve:
+    """Return a run's curve. The first release's may hold a guide's values, which are set apart."""
+    curve = record["curve"]
+    last = curve["best_score"][-1]
+    is_plain = last is None or np.isclose(last, record["search_score"], rtol=1e-6, atol=0)
+    if is_plain or "diversity" in curve:
+        return curve
+    return {GUIDED.get(field, field): values for field, values in curve.items()}

@@ -1,0 +1,49 @@
+"""Scoring subsets on a run's training rows, just as its search does."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from deapfs._core.task import Task
+from deapfs._core.types import Split, Vector
+from deapfs._evaluation.evaluator import SCORE, Evaluator
+from deapfs._scoring.constant import constant_loss
+from deapfs._scoring.fast import choose_measure
+from deapfs._scoring.preparation import make_task
+from deapfs._studies.data import StudyData
+
+
+@dataclass(frozen=True)
+class Folds:
+    data: StudyData
+    estimator: Any
+    scoring: Any
+    cv: Any
+    seed: int
+
+    @property
+    def splits(self) -> list[Split]:
+        return self._task(self.data).splits
+
+    def scores(self, supports: Sequence[np.ndarray]) -> tuple[Vector, float | None]:
+        """Return the subsets' scores, and a constant predictor's if the score is a loss.
+
+        A subset that fails is NaN. If all do, the error is raised.
+        """
+        masks = np.array(supports)
+        # A selector may have dropped the very columns that the estimator would refuse.
+        used = np.asarray(masks.any(axis=0))
+        task = self._task(self.data.columns(used))
+        with Evaluator() as evaluator:
+            evaluator.add(SCORE, choose_measure(task)[0])
+            values = evaluator(np.ascontiguousarray(masks[:, used]))[:, 0]
+            if np.isnan(values).all() and (error := evaluator.first_error()) is not None:
+                raise error
+        return values, constant_loss(task)
+
+    def _task(self, data: StudyData) -> Task:
+        return make_task(
+            data.X, data.y, self.estimator, self.scoring, self.cv, self.seed, data.groups
+        )

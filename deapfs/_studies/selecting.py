@@ -1,0 +1,147 @@
+"""Fitting a run's selector, of whatever kind, under the study's conditions."""
+
+import inspect
+import time
+import warnings
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone, is_classifier
+from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold
+from sklearn.pipeline import Pipeline
+
+from deapfs._core.fingerprint import digest
+from deapfs._core.seeding import seeded
+from deapfs._loop.encoding import Encoding
+from deapfs._models.knn.estimators import KNNClassifier, KNNRegressor
+from deapfs._selection import SelectionGoal
+from deapfs._selector import FeatureSelector
+from deapfs._studies import curves
+from deapfs._studies.conditions import Conditions, Trial
+from deapfs._studies.data import StudyData
+from deapfs._studies.folds import Folds
+from deapfs._studies.protocols import fixed_fold_seed
+
+
+class Found(NamedTuple):
+    support: np.ndarray
+    candidates: list[np.ndarray]
+    """The subsets that may be on the front."""
+    record: dict[str, Any]
+
+
+def select(trial: Trial, data: StudyData) -> Found:
+    selector, weight = trial.entrant.selector, trial.entrant.size_weight
+    if isinstance(selector, FeatureSelector):
+        return _search(trial, data)
+    folds = folds_of(trial, data)
+    support, seconds = np.ones(data.X.shape[1], dtype=bool), 0.0
+    if selector is not None:
+        selector = seeded(selector, trial.seed)
+        if hasattr(selector, "set_params") and "cv" in selector.get_params(deep=False):
+            selector.set_params(cv=folds.splits)
+        seconds = _fit(selector, data)
+        support = _support(selector, data)
+        if not support.any():
+            raise ValueError("The selector chose no feature.")
+    (score,), loss = folds.scores([support])
+    goal = SelectionGoal(Encoding(len(support)), weight, loss=loss)
+    record = {
+        "search_score": float(score),
+        "fitness": float(goal.merit(score, support.sum())),
+        "n_evals": None,
+        "seconds": seconds,
+        "curve": None,
+        "selected": np.flatnonzero(support).tolist(),
+    }
+    return Found(support, [support], record)
+
+
+def _search(trial: Trial, data: StudyData) -> Found:
+    selector = _on_conditions(clone(trial.entrant.selector), trial, data)
+    watcher = curves.BestSoFar(selector.callback)
+    state = digest(watcher.callback)
+    seconds = _fit(selector.set_params(callback=watcher), data)
+    if digest(watcher.callback) != state:
+        warnings.warn(
+            f"Each run calls a copy of its {type(watcher.callback).__name__} callback, so yours "
+            "records nothing. Fit that selector on its own, or log numbers for study.curves with "
+            "search.logbook.record(name=value).",
+            stacklevel=2,
+        )
+    rows = curves.thinned(selector.logbook_)
+    if hasattr(selector.toolbox_, "guide"):
+        folds = Folds(data, selector.estimator, selector.scoring, selector.cv, trial.seed)
+        rows = curves.unguided(rows, watcher.supports, folds, selector.size_weight)
+    support = selector.get_support()
+    record = {
+        "search_score": float(selector.best_score_),
+        "fitness": float(selector.best_fitness_),
+        "n_evals": int(selector.n_evals_),
+        "seconds": seconds,
+        "curve": curves.as_curve(rows),
+        "selected": np.flatnonzero(support).tolist(),
+    }
+    return Found(support, [support, *selector.front_["support"]], record)
+
+
+def folds_of(trial: Trial, data: StudyData) -> Folds:
+    """Return the folds, model and scorer that a search of this trial would have."""
+    shared = trial.conditions
+    return Folds(data, shared.estimator, shared.scoring, _splitter(shared, data), trial.seed)
+
+
+@cache
+def warm_up(continuous: bool) -> None:
+    """Load the compiled kernels, which would otherwise count as the first algorithm's time."""
+    X, y = np.random.RandomState(0).rand(40, 8), np.arange(40) % 2
+    estimator = KNNRegressor() if continuous else KNNClassifier()
+    _fit(FeatureSelector(estimator, algorithm="isbpso", max_evals=60), StudyData(X, y))
+
+
+def _splitter(shared: Conditions, data: StudyData) -> Any:
+    if not (shared.protocol.fixes_folds and isinstance(shared.cv, int)):
+        return shared.cv
+    plain = StratifiedKFold if is_classifier(shared.estimator) and data.labels.ndim == 1 else KFold
+    splitter = plain if data.groups is None else GroupKFold
+    return splitter(shared.cv, shuffle=True, random_state=fixed_fold_seed(shared.seed))
+
+
+def _on_conditions(selector: FeatureSelector, trial: Trial, data: StudyData) -> Any:
+    shared = trial.conditions
+    return selector.set_params(
+        estimator=shared.estimator if selector.estimator is None else selector.estimator,
+        scoring=shared.scoring if selector.scoring is None else selector.scoring,
+        cv=_splitter(shared, data),
+        random_state=trial.seed,
+    )
+
+
+def _fit(selector: Any, data: StudyData) -> float:
+    """Fit, and return the seconds that it took."""
+    grouped = data.groups is not None and "groups" in inspect.signature(selector.fit).parameters
+    start = time.perf_counter()
+    selector.fit(data.X, data.y, **({"groups": data.groups} if grouped else {}))
+    seconds = time.perf_counter() - start
+    # A search that answered Ctrl-C with its best so far must not pass for a finished run.
+    if getattr(selector, "stop_reason_", None) == "interrupted":
+        raise KeyboardInterrupt
+    return seconds
+
+
+def _support(fitted: Any, data: StudyData) -> np.ndarray:
+    if hasattr(fitted, "get_support"):
+        return np.asarray(fitted.get_support(), dtype=bool)
+    if not isinstance(fitted, Pipeline):
+        return _support(fitted.best_estimator_, data)
+    last = max(i for i, (_, step) in enumerate(fitted.steps) if hasattr(step, "get_support"))
+    features = pd.Index(data.features)
+    chosen = pd.Index(fitted[: last + 1].get_feature_names_out(features.to_numpy(dtype=object)))
+    if not chosen.isin(features).all():
+        raise ValueError(
+            f"The pipeline selects {chosen.difference(features)[0]!r}, which is not a column "
+            "of the data. The steps before its selector must keep the columns' names."
+        )
+    return features.isin(chosen)
