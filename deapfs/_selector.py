@@ -10,7 +10,7 @@ import pandas as pd
 from deap.base import Toolbox
 from numpy.typing import NDArray
 from sklearn import get_config
-from sklearn.base import BaseEstimator, MetaEstimatorMixin
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.feature_selection import SelectorMixin
 from sklearn.metrics import check_scoring
 from sklearn.utils import _safe_indexing
@@ -30,6 +30,7 @@ from deapfs._loop.search import Search
 from deapfs._loop.settings import Settings
 from deapfs._loop.streams import global_states_kept
 from deapfs._models.knn.estimators import KNNClassifier
+from deapfs._scoring.cutting import cut_model
 from deapfs._scoring.preparation import accepts_missing, make_task, needs_target
 from deapfs._selection import SelectionGoal, read_objectives, select
 
@@ -218,6 +219,26 @@ class FeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
                 return self._adopt(fitness.idxmax())
         sizes = ", ".join(map(str, self.front_["n_selected"].unique()))
         raise ValueError(f"The front has no subset of size {n_selected!r}; it has {sizes}.")
+
+    def cut_model(self, X: Any, y: Any = None, **fit_params: Any) -> tuple[Any, dict[str, Any]]:
+        """Return the model for the selected columns, unfitted, and the keywords for its ``fit``.
+
+        Whatever names or numbers columns in either is cut to `support_`, as in the search.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame
+            Rows with all the columns that `fit` saw.
+        y : array, series or data frame, optional
+            Their target. It is needed if a step refers to a supervised transformer's output.
+        **fit_params
+            For the estimator's ``fit``, as for all the columns.
+        """
+        check_is_fitted(self, "support_")
+        X = as_rows_and_columns(X)
+        validate_data(self, X, skip_check_array=True, reset=False)
+        model, fit_params = cut_model(self.estimator_, fit_params, X, self.support_, y)
+        return clone(model, safe=False), fit_params
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters, as on any scikit-learn estimator.

@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.metrics import check_scoring
 
+from deapfs._scoring.cutting import cut_model
 from deapfs._studies.data import StudyData
 from deapfs._studies.protocols import get_protocol
 from deapfs.datasets import Dataset
@@ -40,7 +41,8 @@ def hold_out(fitted: Any, data: Dataset) -> HeldOut:
         raise KeyboardInterrupt
 
     def score(columns: list[str]) -> float:
-        model = clone(selector.estimator_).fit(X[columns], y)
+        model, _ = cut_model(selector.estimator_, {}, X, X.columns.isin(columns), y)
+        model = clone(model).fit(X[columns], y)
         scorer = check_scoring(model, selector.scoring)
         return float(scorer(model, data.X.iloc[test][columns], data.y.iloc[test]))
 

@@ -1,7 +1,7 @@
 """The general path: any estimator, less the splitting and checking that need no repeating."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,8 @@ from deapfs._core.task import Task
 from deapfs._core.types import Bits
 from deapfs._evaluation.measure import Measure
 from deapfs._models.knn.estimators import KNNClassifier
+from deapfs._scoring.column_parameters import NEVER_BY_ROW
+from deapfs._scoring.cutting import cut_model
 
 _OWN_SCORES = {
     ClassifierMixin.score: "accuracy",
@@ -24,6 +26,14 @@ _OWN_SCORES = {
     KNeighborsClassifier.score: "accuracy",
     RegressorMixin.score: "r2",
 }
+
+
+class Subset(NamedTuple):
+    """Some columns, with the model and its fit parameters as cut for them."""
+
+    X: Any
+    estimator: Any
+    fit_params: dict[str, Any]
 
 
 class CrossValidation(Measure):
@@ -48,19 +58,22 @@ class CrossValidation(Measure):
         self.has_worked = False
 
     def score_one(self, mask: Bits) -> float | list[float]:
-        X = self.columns(mask)
-        scores = np.array([self.score_split(X, split) for split in range(len(self.splits))])
+        subset = self.columns(mask)
+        scores = np.array([self.score_split(subset, split) for split in range(len(self.splits))])
         return mean_over_splits(scores.T[None])[0]
 
-    def columns(self, mask: Bits) -> Any:
-        return take(self.X, np.flatnonzero(mask), axis=1)
+    def columns(self, mask: Bits) -> Subset:
+        kept = np.flatnonzero(mask)
+        with config_context(**self.config):
+            cut = cut_model(self.estimator, self.fit_params, self.X, kept, self.target.given)
+        return Subset(take(self.X, kept, axis=1), *cut)
 
-    def score_split(self, X: Any, split: int) -> list[float]:
-        (train, test), y = self.splits[split], self.target.given
+    def score_split(self, subset: Subset, split: int) -> list[float]:
+        (train, test), X, y = self.splits[split], subset.X, self.target.given
         unchecked = {"skip_parameter_validation": True} if self.has_worked else {}
         with config_context(**self.config | unchecked):
-            model = clone(self.estimator)
-            model.fit(take(X, train), take(y, train), **self._rows_of(self.fit_params, train))
+            model = clone(subset.estimator)
+            model.fit(take(X, train), take(y, train), **self._rows_of(subset.fit_params, train))
             scores = self.judge(model, take(X, test), test)
         self.has_worked = True
         return scores
@@ -75,13 +88,13 @@ class CrossValidation(Measure):
 
     def _rows_of(self, params: dict[str, Any], rows: NDArray[np.intp]) -> dict[str, Any]:
         return {
-            name: _safe_indexing(value, rows) if self._is_per_row(value) else value
+            name: _safe_indexing(value, rows) if self._is_per_row(name, value) else value
             for name, value in params.items()
         }
 
-    def _is_per_row(self, value: Any) -> bool:
+    def _is_per_row(self, name: str, value: Any) -> bool:
         shape = (len(value),) if isinstance(value, list | tuple) else getattr(value, "shape", ())
-        return shape[:1] == self.X.shape[:1]
+        return shape[:1] == self.X.shape[:1] and name.rpartition("__")[2] not in NEVER_BY_ROW
 
 
 def mean_over_splits(scores: NDArray[np.float64]) -> list[Any]:

@@ -1,0 +1,128 @@
+"""The columns that reach one part of a model, and which of them a subset leaves."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from deapfs._core.table import is_frame, take
+
+Source = Callable[[], tuple[Any, Sequence[int]]]
+"""Returns a part's input when nothing is left out, and the positions in it that remain."""
+
+
+class Columns:
+    """It is lazy: behind a transformer it takes a fit to know them, and few models need to."""
+
+    def __init__(self, source: Source, y: Any, names: Sequence[str] | None = None) -> None:
+        self._source, self._y, self._names = source, y, names
+
+    @cached_property
+    def _found(self) -> tuple[Any, Sequence[int]]:
+        return self._source()
+
+    @property
+    def X(self) -> Any:
+        return self._found[0]
+
+    @property
+    def count(self) -> int:
+        return self.X.shape[1]
+
+    @cached_property
+    def kept(self) -> list[int]:
+        return list(map(int, self._found[1]))
+
+    @cached_property
+    def names(self) -> list[Any]:
+        return list(self._names or (self.X.columns if is_frame(self.X) else ()))
+
+    @cached_property
+    def _old_position(self) -> dict[Any, int]:
+        return {name: place for place, name in enumerate(self.names) if isinstance(name, str)}
+
+    @cached_property
+    def _new_position(self) -> dict[int, int]:
+        return {old: new for new, old in enumerate(self.kept)}
+
+    def listed(self, selection: Any) -> list[Any]:
+        """Spell out a name, position, list, slice or mask as a list of names or positions."""
+        if isinstance(selection, slice):
+            if isinstance(selection.start, str) or isinstance(selection.stop, str):
+                first, last = selection.start or self.names[0], selection.stop or self.names[-1]
+                return self.names[self.names.index(first) : self.names.index(last) + 1]
+            return list(range(self.count)[selection])
+        members: list[Any] = [selection] if np.isscalar(selection) else list(selection)
+        if members and all(isinstance(member, bool | np.bool_) for member in members):
+            self.check_count(len(members))
+            return np.flatnonzero(members).tolist()
+        return members
+
+    def position(self, column: Any) -> int | None:
+        if isinstance(column, Integral) and -self.count <= int(column) < self.count:
+            return int(column) % self.count
+        return self._old_position.get(column)
+
+    def follow(self, selection: Any) -> list[Any]:
+        """Return what remains of a selection: names as they are, and positions renumbered."""
+        remaining = []
+        for column in self.listed(selection):
+            if (old := self.position(column)) is None:
+                remaining.append(column)  # No such column: the model says so in its own words.
+            elif old in self._new_position:
+                remaining.append(column if isinstance(column, str) else self._new_position[old])
+        return remaining
+
+    def check_count(self, count: int) -> None:
+        if count != self.count:
+            raise ValueError(f"it has {count} entries, but there are {self.count} columns")
+
+    def named(self, names: Sequence[str]) -> "Columns":
+        return Columns(lambda: self._found, self._y, names)
+
+    def among(self, selection: Any) -> "Columns":
+        """Return those that a branch of a ``ColumnTransformer`` gets."""
+        return self._part(lambda: self._positions(selection))
+
+    def besides(self, selections: Sequence[Any]) -> "Columns":
+        """Return those that are left for its remainder."""
+        return self._part(
+            lambda: sorted(set(range(self.count)).difference(*map(self._positions, selections)))
+        )
+
+    def _positions(self, selection: Any) -> list[Any]:
+        listed = self.listed(selection(self.X) if callable(selection) else selection)
+        return list(map(self.position, listed))
+
+    def _part(self, find: Callable[[], list[int]]) -> "Columns":
+        def source() -> tuple[Any, Sequence[int]]:
+            positions = find()
+            kept = [place for place, old in enumerate(positions) if old in self._new_position]
+            return take(self.X, positions, axis=1), kept
+
+        return Columns(source, self._y)
+
+    def after(self, whole: Any, cut: Any) -> "Columns":
+        """Return those that come out of a transformer, given as it was and as it is cut."""
+        return Columns(lambda: self._transformed(clone(whole), clone(cut)), self._y)
+
+    def _transformed(self, whole: Any, cut: Any) -> tuple[Any, Sequence[int]]:
+        output = whole.fit_transform(take(self.X, np.arange(self.count), axis=1), self._y)
+        width = cut.fit_transform(take(self.X, self.kept, axis=1), self._y).shape[1]
+        labels = list(getattr(whole, "feature_names_in_", (f"x{i}" for i in range(self.count))))
+        try:
+            places = {name: place for place, name in enumerate(whole.get_feature_names_out(labels))}
+            names = cut.get_feature_names_out([labels[old] for old in self.kept])
+            return output, [places[name] for name in names]
+        except (AttributeError, KeyError):
+            if width == output.shape[1]:
+                return output, range(width)
+            if (output.shape[1], width) == (self.count, len(self.kept)):
+                return output, self.kept
+        raise ValueError(
+            f"it refers to the output of {type(whole).__name__}, whose columns cannot be matched "
+            "from one subset to another. They are matched by get_feature_names_out"
+        )
