@@ -50,6 +50,9 @@ class Objective:
     True
     """
 
+    # Toolbox.register copies a callable's __dict__, which would then be pickled with every task.
+    __slots__ = ("_key", "_known_scorer", "_scoop_key")
+
     def __init__(
         self,
         X: Any,
@@ -62,8 +65,8 @@ class Objective:
         random_state: Any = None,
     ) -> None:
         X, seed = as_rows_and_columns(X), draw_seed(random_state)
-        self._scorer = _Scorer(make_task(X, y, estimator, scoring, cv, seed, groups))
-        self._key, self._scoop_key = new_key(self._scorer), ""
+        self._known_scorer: Any = _Scorer(make_task(X, y, estimator, scoring, cv, seed, groups))
+        self._key, self._scoop_key = new_key(self._known_scorer), ""
 
     @property
     def splits(self) -> list[Split]:
@@ -94,24 +97,24 @@ class Objective:
             raise ValueError(f"A subset holds only zeros and ones, not {wrong[0]}. Round it first.")
         return self._scorer(masks)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> tuple[str, str, bytes | None]:
         # Only SCOOP's own pickles may leave the data out: one in a user's file must stand alone.
         if sys._getframe(1).f_globals.get("__name__", "").startswith("scoop."):
             if not self._scoop_key and scoop_is_running():
                 self._scoop_key = broadcast(self._scorer)
             if self._scoop_key:
-                return {"_key": self._key, "_scoop_key": self._scoop_key, "pickled": None}
-        return {"_key": self._key, "_scoop_key": "", "pickled": cloudpickle.dumps(self._scorer)}
+                return self._key, self._scoop_key, None
+        return self._key, "", cloudpickle.dumps(self._scorer)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self._key, self._scoop_key = state["_key"], state["_scoop_key"]
-        if not self._scoop_key:
-            self._scorer = find(self._key, state["pickled"])
+    def __setstate__(self, state: tuple[str, str, bytes | None]) -> None:
+        self._key, self._scoop_key, pickled = state
+        self._known_scorer = find(self._key, pickled)
 
-    @cached_property
+    @property
     def _scorer(self) -> "_Scorer":
         # SCOOP unpickles a task while it reads its sockets, which is no time to wait on them.
-        return from_broadcast(self._scoop_key)
+        self._known_scorer = self._known_scorer or from_broadcast(self._scoop_key)
+        return self._known_scorer
 
 
 class _Scorer:

@@ -22,8 +22,9 @@ def test_the_script_runs_reproducibly(script, capsys, recwarn):
     assert len(code) <= {"hybrid": 10, "new": 14}.get(script.name.split("_")[0], 40)
 
 
-def test_the_scoop_script_gives_the_same_subset_under_scoop(scoop):
-    script = COOKBOOK / "with_scoop.py"
+@pytest.mark.parametrize("name", ["with_scoop.py", "objective_in_deap.py"])
+def test_the_script_gives_the_same_result_under_scoop(scoop, name):
+    script = COOKBOOK / name
     assert scoop(script) == subprocess.check_output([sys.executable, script], text=True)
 
 

@@ -32,7 +32,7 @@ def read_costs(costs: Any, n_columns: int, names: Sequence[Any] | None) -> Vecto
             f"costs must be a mapping by name, or one number for each of the {n_columns} columns; "
             f"its shape is {np.shape(costs)}."
         )
-    for label, cost in zip(labels, costs, strict=True):
+    for label, cost in zip(labels, np.asarray(costs, object).tolist(), strict=True):
         if pd.isna(cost):
             raise ValueError(f"The cost of column {label!r} is missing. Give 0 if it is free.")
         if not (isinstance(cost, Real) and 0 <= float(cost) < math.inf):
