@@ -14,7 +14,21 @@ from deapfs.stats._results import TOO_FEW, check_alpha, check_reference, settle_
 
 @dataclass(frozen=True)
 class Friedman:
-    """The result of `friedman`."""
+    """The result of `friedman`.
+
+    Attributes
+    ----------
+    statistic, p_value : float
+        The test of whether any ranks differ.
+    n_blocks : int
+        The number of data sets, or runs, that were ranked.
+    ranks : Series
+        Each algorithm's mean rank, best first.
+    pairs : DataFrame
+        ``better``, ``worse``, ``rank_gap``, ``p_value``, ``p_holm`` and ``significant``.
+    critical_difference : float
+        The gap that a pair must exceed under Holm's procedure.
+    """
 
     statistic: float
     p_value: float

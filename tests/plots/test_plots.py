@@ -163,14 +163,17 @@ def figure():
     pyplot.close("all")
 
 
-@pytest.mark.parametrize(("suffix", "type_3"), [("pdf", b"/Type3"), ("eps", b"/FontType 3")])
-def test_saved_figures_have_no_type_3_fonts(figure, tmp_path, suffix, type_3):
+@pytest.mark.parametrize(
+    ("suffix", "truetype"), [("pdf", b"/CIDFontType2"), ("eps", b"/FontType 42")]
+)
+def test_saved_figures_have_truetype_fonts(figure, tmp_path, suffix, truetype):
     path = tmp_path / f"figure.{suffix}"
     figure.savefig(path)
-    assert type_3 not in path.read_bytes()
+    assert truetype in path.read_bytes()
+    assert b"/Type3" not in path.read_bytes()
     assert rcParams["pdf.fonttype"] == rcParams["ps.fonttype"] == 3
     Figure.savefig(figure, path)
-    assert type_3 in path.read_bytes()
+    assert truetype not in path.read_bytes()
 
 
 def test_the_pages_of_one_pdf_keep_to_its_fonts(figure, tmp_path):
