@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 
 from deapfs._core.fingerprint import digest
-from deapfs._core.introspection import offered_keywords, undecorated, unwrapped
+from deapfs._core.introspection import offered_keywords, open_parameters, undecorated, unwrapped
 from deapfs._core.table import without_missing
 from deapfs._core.target import columns_of
 from deapfs._core.task import Task
 from deapfs._core.types import Bits
 from deapfs._evaluation.confinement import as_worker
 from deapfs._evaluation.measure import Measure
+
+_ON_REQUEST = ("estimator", "scoring")
 
 
 def column_weights(task: Task, weigh: Callable[..., Any]) -> Any:
@@ -63,6 +65,9 @@ def _facts(alias: str, function: Any, task: Task, columns: Any) -> dict[str, Any
         "splits": None if task.shuffled else task.splits,
         "random_state": task.seed,
     }
+    # A function with a default of its own, such as `weights.importance`, keeps it.
+    required = open_parameters(function, 2)
+    offered |= {name: getattr(task, name) for name in _ON_REQUEST if required.get(name)}
     return {name: offered[name] for name in offered_keywords(alias, function, 2, offered)}
 
 

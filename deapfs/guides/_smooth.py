@@ -1,8 +1,4 @@
-"""Measures for the alias ``guide``, which stands in for the score during a search.
-
-A guide is a function of ``(X, y)``, a subset's columns and the target, that returns one number to
-maximise. It may declare the keywords ``splits``, ``nominal``, ``continuous`` and ``random_state``.
-"""
+"""A guide for k-NN models."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,8 +7,6 @@ import numpy as np
 
 from deapfs._models.knn.smooth import SmoothScore
 from deapfs.weights._inputs import read_inputs
-
-__all__ = ["smooth_score"]
 
 
 def smooth_score(
