@@ -15,6 +15,7 @@ from deapfs import datasets
 from deapfs._core.fingerprint import digest
 from deapfs._core.table import as_pandas, as_rows_and_columns, is_frame, take
 from deapfs._core.target import as_given, is_continuous, is_plain, read_target
+from deapfs._scoring.cutting import cut_model
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +51,10 @@ class StudyData:
 
     def columns(self, support: np.ndarray) -> "StudyData":
         return replace(self, X=take(self.X, np.flatnonzero(support), axis=1))
+
+    def cut(self, estimator: Any, support: np.ndarray) -> Any:
+        """Return the model for these columns: whatever names or numbers columns follows them."""
+        return cut_model(estimator, {}, self.X, np.flatnonzero(support), self.y)[0]
 
 
 def gather_data(given: Any) -> dict[str, StudyData]:

@@ -25,7 +25,7 @@ class Folds:
 
     @property
     def splits(self) -> list[Split]:
-        return self._task(self.data).splits
+        return self._task(self.data, self.estimator).splits
 
     def scores(self, supports: Sequence[np.ndarray]) -> tuple[Vector, float | None]:
         """Return the subsets' scores, and a constant predictor's if the score is a loss.
@@ -35,7 +35,7 @@ class Folds:
         masks = np.array(supports)
         # A selector may have dropped the very columns that the estimator would refuse.
         used = np.asarray(masks.any(axis=0))
-        task = self._task(self.data.columns(used))
+        task = self._task(self.data.columns(used), self.data.cut(self.estimator, used))
         with Evaluator() as evaluator:
             evaluator.add(SCORE, choose_measure(task)[0])
             values = evaluator(np.ascontiguousarray(masks[:, used]))[:, 0]
@@ -43,7 +43,5 @@ class Folds:
                 raise error
         return values, constant_loss(task)
 
-    def _task(self, data: StudyData) -> Task:
-        return make_task(
-            data.X, data.y, self.estimator, self.scoring, self.cv, self.seed, data.groups
-        )
+    def _task(self, data: StudyData, estimator: Any) -> Task:
+        return make_task(data.X, data.y, estimator, self.scoring, self.cv, self.seed, data.groups)

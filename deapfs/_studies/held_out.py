@@ -39,7 +39,7 @@ class HeldOut:
 
     def _fitted(self, support: np.ndarray) -> Any:
         train = self.train.columns(support)
-        return seeded(self.estimator, self.seed).fit(train.X, train.y)
+        return seeded(self.train.cut(self.estimator, support), self.seed).fit(train.X, train.y)
 
     def _score(self, model: Any, support: np.ndarray, scoring: Any) -> float:
         test = self.test.columns(support)

@@ -8,11 +8,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.cluster import KMeans
+from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_breast_cancer, load_diabetes
 from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.linear_model import Ridge
 from sklearn.metrics import f1_score, make_scorer, roc_auc_score
 from sklearn.model_selection import KFold, cross_val_score
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler
 
 from deapfs import FeatureSelector, KNNClassifier, Study, compare
 
@@ -95,6 +99,26 @@ def test_a_score_that_gives_no_area_is_pointed_out():
         compare(
             ["ga"], {"cancer": (X, None)}, estimator=KMeans(2), fronts=True, runs=1, max_evals=3
         )
+
+
+@pytest.mark.parametrize("by_name", [False, True])
+def test_a_model_that_lists_its_columns_is_cut_to_each_subset(by_name):
+    def model(listed):
+        scaled = make_column_transformer((MinMaxScaler(), listed), remainder="passthrough")
+        return make_pipeline(scaled, KNeighborsClassifier())
+
+    frame = pd.DataFrame(X[:, :6], columns=list("abcdef"))
+    whole = model(list("cdf") if by_name else [2, 3, 5])
+    entrants, terms = ["nsga2", SelectKBest(k=2)], TERMS | {"max_evals": 8, "runs": 1}
+    study = compare(entrants, {"frame": (frame, y)}, estimator=whole, fronts=True, **terms)
+    assert study.failures.empty
+    train, test = next(OUTER.split(X))
+    for row in study.fronts.itertuples():
+        chosen = frame.loc[:, row.support]
+        cut = model([name for name in "cdf" if name in chosen])
+        inside = cross_val_score(cut, chosen.iloc[train], y[train], cv=INNER).mean()
+        outside = cut.fit(chosen.iloc[train], y[train]).score(chosen.iloc[test], y[test])
+        assert (row.search_score, row.test_score) == pytest.approx((inside, outside))
 
 
 def test_metrics_are_those_of_the_chosen_subset(study):
