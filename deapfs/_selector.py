@@ -1,5 +1,6 @@
 """The scikit-learn selector."""
 
+import copy
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import fields
@@ -9,19 +10,16 @@ import numpy as np
 import pandas as pd
 from deap.base import Toolbox
 from numpy.typing import NDArray
-from sklearn import get_config
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.feature_selection import SelectorMixin
-from sklearn.metrics import check_scoring
-from sklearn.utils import _safe_indexing
-from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from deapfs import algorithms
 from deapfs._auto import recommend
 from deapfs._core.checks import check_size_weight
 from deapfs._core.seeding import draw_seed
-from deapfs._core.table import as_pandas, as_rows_and_columns, is_frame
+from deapfs._core.table import as_pandas, as_rows_and_columns, collected, is_frame, take
 from deapfs._core.task import Task
 from deapfs._core.text import canonical
 from deapfs._evaluation.evaluator import Evaluator
@@ -29,9 +27,9 @@ from deapfs._loop.encoding import Encoding
 from deapfs._loop.search import Search
 from deapfs._loop.settings import Settings
 from deapfs._loop.streams import global_states_kept
-from deapfs._models.knn.estimators import KNNClassifier
 from deapfs._scoring.cutting import cut_model
 from deapfs._scoring.preparation import accepts_missing, make_task, needs_target
+from deapfs._scoring.routing import route, router
 from deapfs._selection import SelectionGoal, read_objectives, select
 
 
@@ -183,7 +181,7 @@ class FeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
         goal = self._goal(X)
         with global_states_kept(), Evaluator(self.checkpoint, self.n_jobs) as evaluator:
             seed = draw_seed(self.random_state, evaluator.stored_seed)
-            routed = self._route(fit_params)
+            routed = route(self, fit_params, groups)
             task = make_task(X, y, self.estimator, self.scoring, self.cv, seed, groups, *routed)
             name, toolbox = self._toolbox(task, goal.objectives)
             evaluator.begin(seed, task.fingerprint)
@@ -281,13 +279,19 @@ class FeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
             Rows with the columns that `fit` saw.
         """
         check_is_fitted(self, "support_")
-        if is_frame(X):
-            validate_data(self, X, skip_check_array=True, reset=False)
-            selected = _safe_indexing(X, np.flatnonzero(self.support_), axis=1)
-            kinds = as_pandas(selected).dtypes
-            if not all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in kinds):
-                return selected
-        return super().transform(X)
+        X = collected(X)
+        if not is_frame(X):
+            return super().transform(X)
+        validate_data(self, X, skip_check_array=True, reset=False)
+        selected = take(X, np.flatnonzero(self.support_), axis=1)
+        kinds = as_pandas(selected).dtypes
+        if not all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in kinds):
+            return selected
+        # scikit-learn converts all columns before it selects, so it is shown only these.
+        narrowed = copy.copy(self)
+        narrowed.support_ = self.support_[self.support_]
+        validate_data(narrowed, selected, skip_check_array=True)
+        return SelectorMixin.transform(narrowed, selected)
 
     def _get_support_mask(self) -> NDArray[np.bool_]:
         check_is_fitted(self, "support_")
@@ -309,27 +313,9 @@ class FeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
             )
         return "toolbox", self.algorithm
 
-    def _route(self, params: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-        """Return the keywords for the estimator's ``fit``, and those for the scorer."""
-        if not (params and get_config()["enable_metadata_routing"]):
-            return params, {}
-        routed = process_routing(self, "fit", **params)
-        return dict(routed.estimator.fit), dict(routed.scorer.score)
-
     def get_metadata_routing(self) -> MetadataRouter:
         """Route metadata to the estimator and the scorer, as ``cross_val_score`` does."""
-        estimator = KNNClassifier() if self.estimator is None else self.estimator
-        return (
-            MetadataRouter(owner=type(self).__name__)
-            .add_self_request(self)
-            .add(
-                estimator=estimator, method_mapping=MethodMapping().add(caller="fit", callee="fit")
-            )
-            .add(
-                scorer=check_scoring(estimator, self.scoring),
-                method_mapping=MethodMapping().add(caller="fit", callee="score"),
-            )
-        )
+        return router(self).add_self_request(self)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

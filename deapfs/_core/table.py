@@ -12,6 +12,7 @@ from scipy import sparse
 from sklearn.utils import _safe_indexing, check_array
 
 _NUMBER_KINDS = {"floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty"}
+_EPOCH = pd.Timestamp(0, tz="UTC").as_unit("s")  # Nanoseconds reach only to the year 2262.
 
 
 @dataclass(frozen=True)
@@ -26,8 +27,14 @@ def is_frame(X: Any) -> bool:
     return hasattr(X, "columns") and hasattr(X, "dtypes")
 
 
+def collected(X: Any) -> Any:
+    """Return the table that a polars ``LazyFrame`` describes, and anything else as it is."""
+    return X.collect() if type(X).__name__ == "LazyFrame" else X
+
+
 def as_rows_and_columns(X: Any) -> Any:
     """Return X as something with a shape: a frame stays itself, and nothing is converted."""
+    X = collected(X)
     if is_frame(X):
         if 0 in X.shape:
             raise ValueError(f"X is empty: it has {X.shape[0]} rows and {X.shape[1]} columns.")
@@ -99,7 +106,7 @@ def _read_column(column: pd.Series) -> tuple[Any, bool]:
         raise ValueError(f"Complex data not supported: column {column.name!r}.")
     if column.dtype.kind in "mM":
         if column.dtype.kind == "M":
-            column = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")
+            column = pd.to_datetime(column, utc=True) - _EPOCH
         return column.dt.total_seconds().to_numpy()[:, None], False
     if dtypes.is_numeric_dtype(column.dtype) or dtypes.infer_dtype(column) in _NUMBER_KINDS:
         numbers = column.to_numpy(np.float64, na_value=np.nan)[:, None]

@@ -1,5 +1,6 @@
 """Constraints as an encoding: one bit for each free column or group of columns."""
 
+import warnings
 from collections.abc import Iterable, Sequence
 from numbers import Integral
 from typing import Any
@@ -27,6 +28,8 @@ class Encoding:
     ) -> None:
         self._n_columns = n_columns
         self._names = {name: index for index, name in enumerate(names or [])}
+        self._texts = {str(name): index for name, index in self._names.items()} | self._names
+        self._has_warned = False
         unit = self._units([] if feature_groups is None else feature_groups)
         self.n_units = int(unit.max()) + 1
         is_kept = np.zeros(self.n_units, bool)
@@ -111,19 +114,30 @@ class Encoding:
         indices = []
         for column in [columns] if isinstance(columns, str | Integral) else columns:
             if isinstance(column, Integral) and not isinstance(column, bool):
-                if not -self._n_columns <= int(column) < self._n_columns:
-                    raise ValueError(
-                        f"{parameter} has index {column}, but there are {self._n_columns} columns."
-                    )
-                indices.append(int(column) % self._n_columns)
+                indices.append(self._position(int(column), parameter))
             elif not isinstance(column, str):
                 raise TypeError(f"{parameter} takes names or indices, not {column!r}.")
-            elif column in self._names:
-                indices.append(self._names[column])
+            elif column in self._texts:
+                indices.append(self._texts[column])
             else:
                 cause = "is not a column" if self._names else "is a name, but the columns have none"
                 raise ValueError(f"{parameter} has {column!r}, which {cause}.")
         return indices
+
+    def _position(self, index: int, parameter: str) -> int:
+        """An integer is a position, even where the columns are named by numbers."""
+        hint = ""
+        if self._names.get(index, index) != index:
+            name = next(str(name) for name in self._names if name == index)
+            hint = f" For the column named {name}, give its name as text: {name!r}."
+        if not -self._n_columns <= index < self._n_columns:
+            raise ValueError(
+                f"{parameter} has index {index}, but there are {self._n_columns} columns.{hint}"
+            )
+        if hint and not self._has_warned:
+            warnings.warn(f"{parameter} has {index}, which is a position.{hint}", stacklevel=2)
+            self._has_warned = True
+        return index % self._n_columns
 
     def _sizes(self, least: int, most: int | None) -> tuple[int, int]:
         if least > self.n_units:

@@ -89,6 +89,9 @@ class NeighbourPredictor:
         for split, (train, _) in enumerate(task.splits if transformers else []):
             rows = sparse.csr_array(values)[train] if sparse.issparse(values) else values[train]
             scaler = clone(transformers[0]).fit(rows)
+            spans = getattr(scaler, "data_range_", np.zeros(0))
+            if ((spans > 0) & (spans < 2**-19)).any() and _roundoff(task.X) > 1e-15:
+                raise Unsupported("MinMaxScaler takes a tiny float32 column for a constant one")
             if scaler.scale_ is not None:
                 self.scales[split] = scaler.scale_ ** (1 if type(scaler) is MinMaxScaler else -1)
         largest = abs(values).max(axis=0)
