@@ -2,12 +2,13 @@
 
 import hashlib
 import inspect
+import logging
 import re
 import sys
 import sysconfig
 import types
 from array import array
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from numbers import Number
 from typing import Any
@@ -20,41 +21,76 @@ from scipy import sparse
 from deapfs._core.describe import registrations
 from deapfs._core.table import as_pandas, is_frame
 
+Digest = Callable[..., str]
+
 _LIBRARIES = tuple(sysconfig.get_path(kind) for kind in ("stdlib", "purelib", "platlib"))
+_TABLE_DEPTH, _MOST_DEPTH, _MOST_REVISITS, _LONGEST_RANGE = 8, 150, 100_000, 10**7
 
 
 def digest(value: Any, code: bool = False) -> str:
-    """Hash a value. Functions count by name; with `code`, a user's own count by body too."""
-    hasher = hashlib.sha256()
-    for token in _tokens(value, code, ()):
-        data = token if isinstance(token, bytes) else token.encode(errors="backslashreplace")
-        hasher.update(len(data).to_bytes(8) + data)
-    return hasher.hexdigest()[:32]
+    """Hash a value. Functions count by name; with `code`, a user's own count by body too.
+
+    Any object will do. What cannot be read counts by its type, so a hash can miss a change:
+    stored work is also checked by scoring some of it again.
+    """
+    return _Walk().digest(value, code)
 
 
-def _tokens(value: Any, code: bool, parents: tuple[int, ...]) -> Iterator[str | bytes]:
-    if isinstance(value, np.generic):
-        value = value.item()
-    if isinstance(value, bytes | bytearray | array):
-        yield bytes(value)
-    elif value is None or isinstance(value, str | Number):
-        yield repr(value)
-    elif id(value) in parents:
-        yield "cycle"
-    else:
-        kind, parts = _parts(value, code)
+class _Walk:
+    def __init__(self) -> None:
+        self._seen: dict[int, Any] = {}
+        self._n_revisits = 0
+
+    def digest(self, value: Any, code: bool = False, parents: tuple[int, ...] = ()) -> str:
+        hasher = hashlib.sha256()
+        for token in self._tokens(value, code, parents):
+            data = token if isinstance(token, bytes) else token.encode(errors="backslashreplace")
+            hasher.update(len(data).to_bytes(8) + data)
+        return hasher.hexdigest()[:32]
+
+    def _tokens(self, value: Any, code: bool, parents: tuple[int, ...]) -> Iterator[str | bytes]:
+        if isinstance(value, np.generic):
+            value = value.item()
+        inside = (*parents, id(value))
+        try:
+            if (token := self._single_token(value, parents)) is not None:
+                yield token
+                return
+            kind, parts = _parts(value, code, partial(self.digest, parents=inside))
+        except Exception:
+            kind, parts = f"unreadable {_name(type(value))}", []
         yield f"{kind} {len(parts)}"
         for part in parts:
-            yield from _tokens(part, code, (*parents, id(value)))
+            yield from self._tokens(part, code, inside)
+
+    def _single_token(self, value: Any, parents: tuple[int, ...]) -> str | bytes | None:
+        if isinstance(value, bytes | bytearray | array):
+            return bytes(value)
+        if value is None or isinstance(value, str | Number):
+            return repr(value)
+        if id(value) in parents or len(parents) > _MOST_DEPTH:
+            return "cycle"
+        return "cycle" if len(parents) > _TABLE_DEPTH and self._is_worn(value) else None
+
+    def _is_worn(self, value: Any) -> bool:
+        """Objects that all refer to each other have more paths than could ever be walked."""
+        is_known = id(value) in self._seen
+        self._seen[id(value)] = value
+        self._n_revisits += is_known
+        return is_known and self._n_revisits > _MOST_REVISITS
 
 
-def _parts(value: Any, code: bool) -> tuple[str, list[Any]]:
+def _parts(value: Any, code: bool, digest: Digest) -> tuple[str, list[Any]]:
+    if isinstance(value, range) and value[_LONGEST_RANGE:]:
+        return "range", [value.start, value.stop, value.step]
     if isinstance(value, list | tuple | range):
         return "list", list(value)
     if isinstance(value, Mapping):
         return "mapping", sorted(value.items(), key=lambda item: digest(item[0]))
     if isinstance(value, set | frozenset):
-        return "set", sorted(digest(member, code) for member in value)
+        return "set", sorted(digest(member, code=code) for member in value)
+    if isinstance(value, logging.Logger):  # It leads to every other logger, and to their state.
+        return "logger", [value.name]
     if isinstance(value, type | types.FunctionType):
         return _name(value), _body(value) if code and _is_users(value) else []
     if isinstance(value, types.CodeType):
@@ -67,7 +103,7 @@ def _parts(value: Any, code: bool) -> tuple[str, list[Any]]:
         return "partial", [value.func, value.args, value.keywords]
     if isinstance(value, base.Toolbox):
         return "toolbox", [{k: v for k, v in registrations(value).items() if k != "map"}]
-    return _data_parts(value) or _object_parts(value)
+    return _data_parts(value) or _object_parts(value, digest)
 
 
 def _data_parts(value: Any) -> tuple[str, list[Any]] | None:
@@ -93,7 +129,7 @@ def _data_parts(value: Any) -> tuple[str, list[Any]] | None:
     ]
 
 
-def _object_parts(value: Any) -> tuple[str, list[Any]]:
+def _object_parts(value: Any, digest: Digest) -> tuple[str, list[Any]]:
     if isinstance(value, np.random.RandomState):
         return "generator", [value.get_state()]
     if isinstance(value, np.random.Generator):
@@ -138,8 +174,15 @@ def _body(definition: Any) -> list[Any]:
         n: definition.__globals__[n]
         for n in _names(definition.__code__) & definition.__globals__.keys()
     }
-    closure = [cell.cell_contents for cell in definition.__closure__ or ()]
+    closure = [_contents(cell) for cell in definition.__closure__ or ()]
     return [definition.__code__, definition.__defaults__, definition.__kwdefaults__, closure, used]
+
+
+def _contents(cell: types.CellType) -> Any:
+    try:
+        return cell.cell_contents
+    except ValueError:  # Its variable has no value yet.
+        return None
 
 
 def _names(code: types.CodeType) -> set[str]:

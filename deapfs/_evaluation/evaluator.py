@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from deapfs._core.types import Masks, Vector
-from deapfs._evaluation.journal import open_journal
+from deapfs._evaluation.journal import Journal, open_journal
 from deapfs._evaluation.measure import Failure, Measure, Outcome
+from deapfs._evaluation.verification import discrepancy, telling_rows
 from deapfs._evaluation.workers import Workers
 
 SCORE, GUIDE = "score", "guide"
@@ -28,6 +29,8 @@ class Evaluator(ExitStack):
         self._journal, self._n_jobs = self.enter_context(open_journal(checkpoint)), n_jobs
         self.workers: dict[str, Workers] = {}
         self._caches: dict[str, _Cache] = {}
+        self._unloaded: list[str] = []
+        self._n_columns = 0
 
     @property
     def stored_seed(self) -> int | None:
@@ -40,14 +43,55 @@ class Evaluator(ExitStack):
 
     def add(self, name: str, measure: Measure, toolbox_map: Any = map) -> None:
         self.workers[name] = self.enter_context(Workers(measure, toolbox_map, self._n_jobs))
-        cache = self._caches[name] = _Cache(measure)
-        stored = self._journal.outcomes(measure.key) if self._journal else {}
-        # Where nothing worked, the cause was probably outside the subsets: try them again.
-        if not all(isinstance(outcome, Failure) for outcome in stored.values()):
-            cache.update(stored)
+        self._caches[name] = _Cache(measure)
+        self._unloaded.append(name)
+
+    def _load(self, name: str, journal: Journal) -> None:
+        """Take a measure's stored outcomes, after making sure that it still gives them."""
+        stored = journal.outcomes(self.workers[name].measure.key)
+        values: dict[bytes, Any] = {k: v for k, v in stored.items() if not isinstance(v, Failure)}
+        if not values:  # The cause was probably outside the subsets, so they are tried again.
+            return
+        if changed := self._discrepancy(name, values):
+            raise ValueError(
+                f"The checkpoint {journal.path} is out of date: a subset's {name} was "
+                f"{changed[0]:.6g}, and is now {changed[1]:.6g}. The model, the scorer or "
+                "something that they use has changed. Use another path, or delete it to start "
+                "again."
+            )
+        unscored = [key for key in stored if key not in values][-1:]
+        is_mended = unscored and not np.isnan(self._again(name, unscored)).any()
+        self._caches[name].update(values if is_mended else stored)
+
+    def _discrepancy(self, name: str, values: dict[bytes, Any]) -> tuple[float, float] | None:
+        keys, table = list(values), np.reshape(list(values.values()), (len(values), -1))
+        rows = telling_rows(table, self._masks(keys))
+        sample = [keys[row] for row in rows]
+        return discrepancy(table[rows], lambda: self._again(name, sample, table[rows]))
+
+    def _again(self, name: str, keys: list[bytes], stored: Vector | None = None) -> Vector:
+        """Measure past the cache. A lack of memory says nothing against a `stored` value."""
+        cache, outcomes = _Cache(self.workers[name].measure), self._score(name, keys)
+        cache.update(outcomes)
+        values = cache.table(keys)
+        for row, outcome in enumerate(outcomes.values()):
+            if stored is not None and isinstance(getattr(outcome, "error", None), MemoryError):
+                values[row] = stored[row]
+        return values
+
+    def _score(self, name: str, keys: list[bytes]) -> dict[bytes, Outcome]:
+        return dict(zip(keys, self.workers[name].score(self._masks(keys)), strict=True))
+
+    def _masks(self, keys: list[bytes]) -> Masks:
+        packed = np.frombuffer(b"".join(keys), np.uint8).reshape(len(keys), -1)
+        return np.unpackbits(packed, axis=1, count=self._n_columns).view(bool)
 
     def __call__(self, masks: Masks, name: str = SCORE) -> Vector:
         """Return a row of values for each mask of columns. A failed subset's are NaN."""
+        self._n_columns = masks.shape[1]
+        # Not sooner: a measure may be added while the search's random streams are in place.
+        while self._journal and self._unloaded:
+            self._load(self._unloaded.pop(0), self._journal)
         cache, keys = self._caches[name], _keys(masks)
         new = {key: row for row, key in enumerate(keys) if key not in cache.values}
         if new:
@@ -56,7 +100,7 @@ class Evaluator(ExitStack):
             cache.update(outcomes)
             if self._journal:
                 self._journal.append(workers.measure.key, outcomes)
-        return np.array([cache.values[key] for key in keys]).reshape(len(keys), cache.width)
+        return cache.table(keys)
 
     def has_measured(self, masks: Masks, name: str) -> bool:
         return self._caches[name].values.keys() >= set(_keys(masks))
@@ -66,14 +110,25 @@ class Evaluator(ExitStack):
         return failure.error if failure else None
 
     def warn_of_failures(self) -> None:
-        for cache in self._caches.values():
+        """Warn of subsets without a score; raise if that left nothing to choose from."""
+        for name, cache in self._caches.items():
             if failure := cache.first_failure:
+                if cache.n_failures == len(cache.values) - 1 and self._scored_all_columns(name):
+                    raise ValueError(
+                        "Only the full set of columns could be scored, so nothing was selected. "
+                        "Something in the model or the scorer needs them all. On a subset, the "
+                        f"error was {failure.message}"
+                    ) from failure.error
                 summary = (
                     f"{cache.n_failures} of {len(cache.values)} subsets could not be scored, and "
                     f"were passed over. The first error was {failure.message}"
                 )
                 notes = getattr(failure.error, "__notes__", [])
                 warnings.warn("\n".join([summary, *notes]), RuntimeWarning, stacklevel=5)
+
+    def _scored_all_columns(self, name: str) -> bool:
+        (key,) = _keys(np.ones((1, self._n_columns), bool))
+        return not np.isnan(self._caches[name].values.get(key, math.nan)).any()
 
 
 def _keys(masks: Masks) -> list[bytes]:
@@ -99,6 +154,9 @@ class _Cache:
             self.first_failure = self.first_failure or outcome
             self.n_failures += 1
             self.values[key] = math.nan if self.width == 1 else [math.nan] * self.width
+
+    def table(self, keys: list[bytes]) -> Vector:
+        return np.array([self.values[key] for key in keys], float).reshape(len(keys), self.width)
 
     def _is_sound(self, outcome: float | list[float]) -> bool:
         if not isinstance(outcome, list):

@@ -7,18 +7,20 @@ the fingerprint; each later one holds a batch.
 import base64
 import json
 import os
+import time
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from filelock import FileLock, Timeout
-
+from deapfs._core.files import locked, naming, sync_folder
 from deapfs._evaluation.measure import Failure, Outcome
 
 FORMAT, VERSION = "deapfs checkpoint", 1
+_SYNC_SECONDS = 1.0
+_NO_VALUE = "ValueError: The score is "
 
 
 class Journal:
@@ -27,7 +29,9 @@ class Journal:
         self._header: dict[str, Any] | None = None
         self._stored: dict[str, dict[bytes, Any]] = defaultdict(dict)
         self._length = 0
+        self._synced_at = time.monotonic()
         self._read()
+        self._synced_length = self._length
 
     @property
     def seed(self) -> int | None:
@@ -38,6 +42,8 @@ class Journal:
         if self._header is None:
             header = {"format": FORMAT, "version": VERSION, "seed": seed}
             self._write(header | {"fingerprint": dict(fingerprint)})
+            self.sync()
+            sync_folder(self.path.parent)
             return
         stored = self._header["fingerprint"]
         differing = sorted({part for part, _ in stored.items() ^ fingerprint.items()})
@@ -50,8 +56,11 @@ class Journal:
 
     def outcomes(self, measure: str) -> dict[bytes, Outcome]:
         return {
-            key: Failure(RuntimeError(stored)) if isinstance(stored, str) else stored
+            key: Failure(ValueError(stored.partition(": ")[2]))
+            if isinstance(stored, str)
+            else stored
             for key, stored in self._stored[measure].items()
+            if _lasts(stored)
         }
 
     def append(self, measure: str, outcomes: Mapping[bytes, Outcome]) -> None:
@@ -59,22 +68,30 @@ class Journal:
             base64.b64encode(key).decode(): value.message if isinstance(value, Failure) else value
             for key, value in outcomes.items()
         }
-        self._write({"measure": measure, "scores": scores})
+        if scores := {key: value for key, value in scores.items() if _lasts(value)}:
+            self._write({"measure": measure, "scores": scores})
+        if time.monotonic() - self._synced_at >= _SYNC_SECONDS:
+            self.sync()
+
+    def sync(self) -> None:
+        """Put what was written on the disk itself, where a power cut does not reach it."""
+        if self._synced_length != self._length:
+            with self._writing():
+                os.fsync(self._file.fileno())
+        self._synced_length, self._synced_at = self._length, time.monotonic()
+
+    def _writing(self) -> AbstractContextManager[None]:
+        advice = ". Its earlier scores are safe, and the run can resume from them"
+        return naming(f"the checkpoint {self.path}", advice)
 
     def _write(self, record: dict[str, Any]) -> None:
         text = json.dumps(record).encode()
         line = memoryview(b"%s %08x\n" % (text, zlib.crc32(text)))
-        try:
+        with self._writing():
             self._file.truncate(self._length)  # Drops a torn last record.
             written = 0
             while written < len(line):
                 written += self._file.write(line[written:])
-        except OSError as error:
-            raise OSError(
-                error.errno,
-                f"Cannot write the checkpoint {self.path}: {error.strerror}. "
-                "Its earlier scores are safe, and the run can resume from them",
-            ) from None
         self._length += len(line)
 
     def _read(self) -> None:
@@ -110,6 +127,11 @@ class Journal:
             self._header = record
 
 
+def _lasts(outcome: Any) -> bool:
+    """A score of NaN is an answer. An error may be the machine's, such as a lack of memory."""
+    return not isinstance(outcome, str) or outcome.startswith(_NO_VALUE)
+
+
 @contextmanager
 def open_journal(path: str | os.PathLike[str] | None) -> Iterator[Journal | None]:
     if path is None:
@@ -117,12 +139,10 @@ def open_journal(path: str | os.PathLike[str] | None) -> Iterator[Journal | None
         return
     path = Path(path).expanduser().resolve()
     with ExitStack() as stack:
-        try:
+        with naming(f"the checkpoint {path}"):
             file = stack.enter_context(open(path, "a+b", buffering=0))
-            stack.enter_context(FileLock(f"{path}.lock", timeout=0))
-        except Timeout:
-            raise BlockingIOError(f"The checkpoint {path} is in use by another run.") from None
-        except OSError as error:
-            message = f"Cannot write the checkpoint {path}: {error.strerror}"
-            raise OSError(error.errno, message) from None
-        yield Journal(path, file)
+            if_taken = f"The checkpoint {path} is in use by another run."
+            stack.enter_context(locked(Path(f"{path}.lock"), if_taken))
+        journal = Journal(path, file)
+        stack.callback(journal.sync)
+        yield journal

@@ -4,6 +4,7 @@ import hashlib
 import sys
 import threading
 import uuid
+from contextlib import suppress
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -47,6 +48,22 @@ def find(key: str, pickled: bytes | None = None) -> Any:
     return content
 
 
+class _RepeatError(Exception):
+    pass
+
+
+class _SentOnce:
+    """Arrives as its bytes. SCOOP would send them every 0.1 s until it hears them come back."""
+
+    def __init__(self, pickled: bytes) -> None:
+        self._unsent = [pickled]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if not self._unsent:
+            raise _RepeatError
+        return bytes, (self._unsent.pop(),)
+
+
 def broadcast(content: Any) -> str:
     """Send an object to every SCOOP worker, and return the key for `from_broadcast`."""
     from scoop import shared
@@ -55,7 +72,10 @@ def broadcast(content: Any) -> str:
     pickled = cloudpickle.dumps(content)
     key = f"deapfs_{hashlib.sha256(pickled).hexdigest()}"
     if key not in _broadcast:
-        shared.setConst(**{key: pickled})
+        if not _broadcast:
+            shared.setConst(deapfs_is_heard=True)  # After this, the broker's answers arrive.
+        with suppress(_RepeatError):
+            shared.setConst(**{key: _SentOnce(pickled)})
         _broadcast.add(key)
     _own[key] = content
     return key

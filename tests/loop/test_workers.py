@@ -155,7 +155,18 @@ def scorer(model, X, y):
     time.sleep(0.002)
     return model.score(X, y)
 
+def count_broadcasts():
+    from scoop._control import execQueue
+    sizes, send = [], execQueue.socket.socket.send_multipart
+    def counted(parts, *args, **kwargs):
+        if parts[0] == b"V" and len(parts[2]) > 1000:
+            sizes.append(len(parts[2]))
+        return send(parts, *args, **kwargs)
+    vars(execQueue.socket.socket)["send_multipart"] = counted
+    return sizes
+
 if __name__ == "__main__":
+    broadcasts = count_broadcasts()
     mapped = algorithms.isbpso()
     mapped.register("map", futures.map)
     fits = [(None, "isbpso", None), (GaussianNB(), "isbpso", scorer)]
@@ -168,7 +179,7 @@ if __name__ == "__main__":
         )[0]
         for model, how, scoring in fits
     ]
-    print(json.dumps(results))
+    print(json.dumps([results, len(broadcasts)]))
 """
 
 
@@ -176,9 +187,11 @@ def under_scoop(scoop, tmp_path, mode):
     script, marks = tmp_path / "script.py", tmp_path / "marks"
     script.write_text(SCOOP_SCRIPT.format(tests=TESTS))
     marks.mkdir()
-    results = json.loads(scoop(script, marks, mode))
+    results, n_broadcasts = json.loads(scoop(script, marks, mode))
     kernel = FeatureSelector(algorithm="isbpso", max_evals=120, random_state=0).fit(X, y)
     assert results == [essentials(kernel)[0]] + [essentials(fit())[0]] * (len(results) - 1)
+    # One for each fit; the kernel's may be cheap enough to stay in process.
+    assert n_broadcasts - (len(results) - 1) in (0, 1)
     return [mark.name.partition(".")[2] for mark in marks.iterdir()]
 
 

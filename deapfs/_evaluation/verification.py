@@ -1,0 +1,40 @@
+"""Telling whether stored scores still hold, by measuring a few of them again."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from deapfs._core.types import Masks, Vector
+
+_ROUNDING = 1e-5
+"""Relative. Another machine or thread count can move a float32 model's score this much."""
+_MOST_REPEATS, _NOISE_MARGIN = 6, 3
+
+
+def telling_rows(values: Vector, masks: Masks) -> list[int]:
+    """Pick subsets that differ widely, as an edit may touch only the bad ones or the large ones."""
+    by_value, sizes = values[:, 0].argsort(kind="stable"), masks.sum(axis=1)
+    rows = [*by_value[[-1, 0, len(values) // 2]], sizes.argmin(), sizes.argmax(), len(values) - 1]
+    return list(dict.fromkeys(map(int, rows)))
+
+
+def discrepancy(stored: Vector, measure_again: Callable[[], Vector]) -> tuple[float, float] | None:
+    """Return a stored value and today's, if neither rounding nor chance explains their gap.
+
+    Both have a row of values for each subset, with NaN where there is none. Scores that differ
+    from one call to the next get as much leeway as they are seen to need.
+    """
+    size = abs(np.nan_to_num(stored, posinf=0, neginf=0))
+    rounding = _ROUNDING * np.maximum(size, np.median(size, axis=0)) + 1e-12 * size.max(axis=0)
+    repeats: list[Any] = []
+    while len(repeats) < _MOST_REPEATS:
+        repeats.append(measure_again())
+        least, most = np.fmin.reduce(repeats), np.fmax.reduce(repeats)
+        with np.errstate(invalid="ignore"):
+            noise = np.nan_to_num(most - least, posinf=0).max(axis=0)
+            holds = abs(stored - np.clip(stored, least, most)) <= rounding + _NOISE_MARGIN * noise
+        holds |= (stored == least) | np.isnan(stored)
+        if holds.all():
+            return None
+    return float(stored[~holds][0]), float(repeats[-1][~holds][0])
