@@ -2,7 +2,8 @@
 
 from typing import Any
 
-NAMES = ("knn", "linear", "svm", "tree", "forest", "boosting")
+NAMES = ("knn", "linear", "svm", "tree", "forest", "boosting", "hist_boosting")
+_MOST_BINS = 255
 
 
 def make_estimator(name: str, task: str, y: Any = None) -> Any:
@@ -12,6 +13,7 @@ def make_estimator(name: str, task: str, y: Any = None) -> Any:
     """
     from sklearn import ensemble, linear_model, svm, tree
     from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import FunctionTransformer
 
     import deapfs
 
@@ -25,11 +27,33 @@ def make_estimator(name: str, task: str, y: Any = None) -> Any:
         "tree": (tree.DecisionTreeClassifier(), tree.DecisionTreeRegressor()),
         "forest": (ensemble.RandomForestClassifier(), ensemble.RandomForestRegressor()),
         "boosting": (ensemble.GradientBoostingClassifier(), ensemble.GradientBoostingRegressor()),
+        "hist_boosting": (
+            ensemble.HistGradientBoostingClassifier(),
+            ensemble.HistGradientBoostingRegressor(),
+        ),
     }[name]
     model = regressor if task == "regression" else classifier
     if y is not None and y.ndim > 1:
         model = _for_several_targets(model, task, y)
+    if name == "hist_boosting":
+        return make_pipeline(FunctionTransformer(_binnable, feature_names_out="one-to-one"), model)
     return make_pipeline(_preparation(), model)
+
+
+def _binnable(X: Any) -> Any:
+    """Histogram boosting takes gaps and labels, but no sparse column, nor over 255 labels."""
+    import pandas as pd
+    from scipy.sparse import issparse
+
+    if not isinstance(X, pd.DataFrame):
+        return X.toarray() if issparse(X) else X
+    X = X.copy(deep=False)
+    for name, kind in zip(X.columns, _kinds(X), strict=True):
+        if kind == "sparse":
+            X[name] = X[name].sparse.to_dense()
+        elif kind == "nominal" and len(X[name].cat.categories) > _MOST_BINS:
+            X[name] = X[name].cat.codes
+    return X
 
 
 def _for_several_targets(model: Any, task: str, y: Any) -> Any:

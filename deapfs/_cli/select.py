@@ -24,7 +24,7 @@ _COUNT: dict[str, Any] = {"type": click.IntRange(min=1), "metavar": "N"}
 _FILE: dict[str, Any] = {"type": click.Path(path_type=Path), "metavar": "FILE"}
 _SELECTOR_KEYWORDS = (
     *("scoring", "cv", "size_weight", "min_features", "max_features", "max_evals", "max_time"),
-    *("patience", "checkpoint", "n_jobs", "random_state"),
+    *("max_cost", "patience", "checkpoint", "n_jobs", "random_state"),
 )
 
 
@@ -66,6 +66,13 @@ _SELECTOR_KEYWORDS = (
     metavar="COLUMNS",
     help="Select all of these or none. Repeat for each group.",
 )
+@click.option("--costs", **_FILE, help="A table of each feature's name and cost.")
+@click.option(
+    "--max-cost",
+    type=click.FloatRange(min=0),
+    metavar="X",
+    help="The most that the selected features may cost together.",
+)
 @click.option("--max-evals", **_COUNT, help="Subsets that each search may ask for.")
 @click.option(
     "--max-time",
@@ -102,6 +109,7 @@ def select(
     positive: str | None,
     keep: tuple[str, ...],
     feature_groups: tuple[str, ...],
+    costs: Path | None,
     holdout: bool,
     output: Path | None,
     save: Path | None,
@@ -116,6 +124,7 @@ def select(
     such as breast_cancer. COLUMNS is a name, a comma-separated list or a pattern such as 'dose_*'.
     """
     import deapfs
+    from deapfs._cli.costs import read_costs_file
     from deapfs._cli.output import check_fits, replacing
     from deapfs._cli.screening import screen
     from deapfs._cli.summary import as_text, summarise
@@ -126,6 +135,8 @@ def select(
 
     settings = {keyword: options.pop(keyword) for keyword in _SELECTOR_KEYWORDS}
     roles = {keyword: options.pop(keyword) for keyword in ROLES}
+    if settings["max_cost"] is not None and costs is None:
+        raise click.UsageError("--max-cost needs --costs FILE")
     _check_paths(
         {
             "--output": output,
@@ -133,7 +144,7 @@ def select(
             "--report": report,
             "--checkpoint": settings["checkpoint"],
         },
-        [*input_files([source], options), *filter(None, [recipe_file(algorithm)])],
+        [*input_files([source], options), *filter(None, [recipe_file(algorithm), costs])],
         holdout,
     )
     toolbox = load_recipe(algorithm, parse_parameters(parameters))
@@ -158,6 +169,7 @@ def select(
         keep=find_columns(names, keep, "--keep") or None,
         feature_groups=[find_columns(names, [each], "--feature-group") for each in feature_groups]
         or None,
+        costs=costs and read_costs_file(costs, read, names),
         callback=history,
         verbose=int(verbose or sys.stderr.isatty()),
         **settings,

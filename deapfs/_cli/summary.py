@@ -22,6 +22,7 @@ def summarise(
     default_scoring = "r2" if selector.task_ == "regression" else "accuracy"
     is_single = data.y.ndim == 1
     has_classes = is_single and selector.task_ != "regression"
+    selected, costs = list(data.X.columns[selector.support_]), selector.costs
     return {
         "dataset": data.name,
         "target": data.y.name if is_single else list(data.y.columns),
@@ -36,7 +37,10 @@ def summarise(
         "seed": int(selector.seed_),
         "n_evals": int(selector.n_evals_),
         "stop_reason": selector.stop_reason_,
-        "selected": list(data.X.columns[selector.support_]),
+        "selected": selected,
+        "cost": costs and math.fsum(costs[name] for name in selected),
+        "all_features_cost": costs and math.fsum(costs.values()),
+        "max_cost": selector.max_cost and _finite(selector.max_cost),
         "score": _finite(selector.best_score_),
         "fitness": _finite(selector.best_fitness_),
         "held_out_score": held_out and _finite(held_out.score),
@@ -62,7 +66,8 @@ def as_text(result: dict[str, Any]) -> str:
         f"{result['algorithm']} with {result['estimator']}, seed {result['seed']}: "
         f"{result['n_evals']:,} evaluations (stopped: {result['stop_reason']})",
         "",
-        f"Selected {len(result['selected']):,} of {result['n_features']:,} features:",
+        f"Selected {len(result['selected']):,} of {result['n_features']:,} features"
+        f"{_cost(result)}:",
         *_listed(result["selected"]),
         "",
         f"Search {scoring}    {_number(result['score'])}  "
@@ -76,6 +81,15 @@ def as_text(result: dict[str, Any]) -> str:
             f"which selected {len(result['held_out_selected']):,})",
         ]
     return "\n".join(lines)
+
+
+def _cost(result: dict[str, Any]) -> str:
+    if result["cost"] is None:
+        return ""
+    limit = "" if result["max_cost"] is None else f" (limit {result['max_cost']:,.10g})"
+    return (
+        f", at a cost of {result['cost']:,.10g} out of {result['all_features_cost']:,.10g}{limit}"
+    )
 
 
 def _finite(score: float) -> float | None:
