@@ -1,9 +1,11 @@
 """What a run is given."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from deapfs._studies.entrants import Entrant
+from deapfs._studies.held_out import HeldOut
 from deapfs._studies.metrics import Metric
 from deapfs._studies.protocols import Protocol, search_seed
 
@@ -41,6 +43,8 @@ class Trial:
     conditions: Conditions
     stored: dict[str, Any] | None = None
     """The run's record, if it was made before but lacks a metric or its front."""
+    examine: Callable[["Trial", HeldOut], dict[str, Any]] | None = None
+    """What selects and tests on the run's rows, if the record is not for a study."""
 
     @property
     def seed(self) -> int:

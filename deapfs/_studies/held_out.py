@@ -24,11 +24,11 @@ class HeldOut:
     seed: int
 
     def score(self, support: np.ndarray) -> float:
-        return self._score(self._fitted(support), support, self.scoring)
+        return self._score(self.fitted(support), support, self.scoring)
 
     def metrics(self, support: np.ndarray, metrics: Iterable[Metric]) -> dict[str, float | None]:
         """Score by each metric. One that fails is None, since it must not cost the run."""
-        model, scores = self._fitted(support), dict[str, float | None]()
+        model, scores = self.fitted(support), dict[str, float | None]()
         for metric in metrics:
             try:
                 scores[metric.key] = self._score(model, support, metric.scorer)
@@ -37,7 +37,7 @@ class HeldOut:
                 warnings.warn(f"{metric.column} is missing for some runs: {error}", stacklevel=2)
         return scores
 
-    def _fitted(self, support: np.ndarray) -> Any:
+    def fitted(self, support: np.ndarray) -> Any:
         train = self.train.columns(support)
         return seeded(self.train.cut(self.estimator, support), self.seed).fit(train.X, train.y)
 

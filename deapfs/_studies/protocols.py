@@ -151,6 +151,8 @@ _PROTOCOLS = {
 
 def get_protocol(given: Any) -> Protocol:
     """Return the protocol of this name, or the one that a scikit-learn splitter defines."""
+    if isinstance(given, Protocol):
+        return given
     if isinstance(given, str) and canonical(given) in _PROTOCOLS:
         return _PROTOCOLS[canonical(given)]
     if hasattr(given, "get_n_splits"):

@@ -42,8 +42,8 @@ def select(trial: Trial, data: StudyData) -> Found:
         selector = seeded(selector, trial.seed)
         if hasattr(selector, "set_params") and "cv" in selector.get_params(deep=False):
             selector.set_params(cv=folds.splits)
-        seconds = _fit(selector, data)
-        support = _support(selector, data)
+        seconds = fit_selector(selector, data)
+        support = support_of(selector, data)
         if not support.any():
             raise ValueError("The selector chose no feature.")
     (score,), loss = folds.scores([support])
@@ -63,7 +63,7 @@ def _search(trial: Trial, data: StudyData) -> Found:
     selector = _on_conditions(clone(trial.entrant.selector), trial, data)
     watcher = curves.BestSoFar(selector.callback)
     state = digest(watcher.callback)
-    seconds = _fit(selector.set_params(callback=watcher), data)
+    seconds = fit_selector(selector.set_params(callback=watcher), data)
     if digest(watcher.callback) != state:
         warnings.warn(
             f"Each run calls a copy of its {type(watcher.callback).__name__} callback, so yours "
@@ -98,7 +98,7 @@ def warm_up(continuous: bool) -> None:
     """Load the compiled kernels, which would otherwise count as the first algorithm's time."""
     X, y = np.random.RandomState(0).rand(40, 8), np.arange(40) % 2
     estimator = KNNRegressor() if continuous else KNNClassifier()
-    _fit(FeatureSelector(estimator, algorithm="isbpso", max_evals=60), StudyData(X, y))
+    fit_selector(FeatureSelector(estimator, algorithm="isbpso", max_evals=60), StudyData(X, y))
 
 
 def _splitter(shared: Conditions, data: StudyData) -> Any:
@@ -119,7 +119,7 @@ def _on_conditions(selector: FeatureSelector, trial: Trial, data: StudyData) -> 
     )
 
 
-def _fit(selector: Any, data: StudyData) -> float:
+def fit_selector(selector: Any, data: StudyData) -> float:
     """Fit, and return the seconds that it took."""
     grouped = data.groups is not None and "groups" in inspect.signature(selector.fit).parameters
     start = time.perf_counter()
@@ -131,11 +131,11 @@ def _fit(selector: Any, data: StudyData) -> float:
     return seconds
 
 
-def _support(fitted: Any, data: StudyData) -> np.ndarray:
+def support_of(fitted: Any, data: StudyData) -> np.ndarray:
     if hasattr(fitted, "get_support"):
         return np.asarray(fitted.get_support(), dtype=bool)
     if not isinstance(fitted, Pipeline):
-        return _support(fitted.best_estimator_, data)
+        return support_of(fitted.best_estimator_, data)
     last = max(i for i, (_, step) in enumerate(fitted.steps) if hasattr(step, "get_support"))
     features = pd.Index(data.features)
     chosen = pd.Index(fitted[: last + 1].get_feature_names_out(features.to_numpy(dtype=object)))

@@ -66,6 +66,8 @@ def _perform(trial: Trial, data: StudyData) -> dict[str, Any]:
     random.seed(trial.seed)
     np.random.seed(trial.seed)
     held_out = HeldOut(train, test, conditions.estimator, conditions.scoring, trial.seed)
+    if trial.examine:
+        return trial.examine(trial, held_out)
     stored = trial.stored or {}
     if _can_be_completed(trial):
         support = np.isin(np.arange(train.X.shape[1]), stored["selected"])
