@@ -21,6 +21,7 @@ from deapfs._studies.metrics import gather_metrics
 from deapfs._studies.plan import Plan, check_folds, check_swept, make_plan
 from deapfs._studies.protocols import get_protocol
 from deapfs._studies.spread import spread
+from deapfs._studies.staleness import retire_stale_runs
 from deapfs._studies.store import Store
 from deapfs._studies.study import Study
 
@@ -154,6 +155,8 @@ def _carry_out(
 ) -> tuple[Study, list[str]]:
     """Make the missing runs. Return the study, and the runs' warnings once each."""
     stored = {} if store is None else store.records()
+    for message in retire_stale_runs(plan, store, stored) if store else ():
+        warnings.warn(message, stacklevel=3)
     records = {run: stored[run] for run in plan.jobs if run in stored}
     missing = [
         (replace(trial, stored=records.get(run)), data)

@@ -4,22 +4,25 @@
 everything that decides its result. ``study.json`` says which key each data set and label stand
 for at present, so the runs of a replaced recipe are out of sight until it is asked for again.
 A run that gains a front or a metric is written again, and its last line counts.
+A line ``{"retired": key}`` voids the earlier lines of a key, once they have proved out of date.
 """
 
 import json
 import os
+import re
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
+from deapfs._core.files import locked, naming, sync_folder
 
 Contents = dict[str, Any]
 Records = dict[tuple[str, int], dict[str, Any]]
 
 _FORMAT, _VERSION = "deapfs study", 1
+_RETIRED = re.compile(rb'{"retired":"(\w+)"}')
 _FIELDS = {
     "key",
     "run",
@@ -48,16 +51,12 @@ class Store:
         self.path.mkdir(parents=True, exist_ok=True)
         if self.contents() is None and self._runs.exists():
             self._check_orphaned_runs()
-        lock = FileLock(self.path / ".lock")
-        try:
-            lock.acquire(timeout=0)
-        except Timeout:
-            raise OSError(f"Another study is writing to {self.path}.") from None
-        try:
-            self._end_torn_line()
+        with ExitStack() as stack:
+            with naming(self.path):
+                if_taken = f"Another study is writing to {self.path}."
+                stack.enter_context(locked(self.path / ".lock", if_taken))
+                self._end_torn_line()
             yield self
-        finally:
-            lock.release()
 
     def contents(self) -> Contents | None:
         """Return the table of contents, or None if nothing was stored here yet."""
@@ -92,15 +91,19 @@ class Store:
         draft = self._contents.with_suffix(".json.new")
         _write(draft, "wb", json.dumps(contents, indent=1) + "\n")
         draft.replace(self._contents)
+        sync_folder(self.path)
 
     def records(self) -> Records:
         if not self._runs.exists():
             return {}
-        records, damaged = {}, 0
+        records: Records = {}
+        damaged = 0
         with self._runs.open("rb") as lines:
             for line in lines:
                 if (record := _parse(line)) is not None:
                     records[record["key"], record["run"]] = record
+                elif retired := _RETIRED.fullmatch(line.strip()):
+                    _forget([retired[1].decode()], records)
                 elif line.endswith(b"}\n"):
                     damaged += 1
         if damaged:
@@ -109,6 +112,11 @@ class Store:
 
     def append(self, record: dict[str, Any]) -> None:
         _write(self._runs, "ab", json.dumps(record, separators=(",", ":")) + "\n")
+
+    def retire(self, keys: Collection[str], records: Records) -> None:
+        """Void the runs of these keys, in the folder and among the `records` read from it."""
+        _write(self._runs, "ab", "".join(f'{{"retired":"{key}"}}\n' for key in keys))
+        _forget(keys, records)
 
     def _check_orphaned_runs(self) -> None:
         with self._runs.open("rb") as lines:
@@ -125,6 +133,11 @@ class Store:
                     file.write(b"\n")
 
 
+def _forget(keys: Collection[str], records: Records) -> None:
+    for run in [run for run in records if run[0] in keys]:
+        del records[run]
+
+
 def _parse(line: bytes) -> dict[str, Any] | None:
     try:
         record = json.loads(line)
@@ -134,7 +147,7 @@ def _parse(line: bytes) -> dict[str, Any] | None:
 
 
 def _write(path: Path, mode: str, text: str) -> None:
-    with path.open(mode) as file:
+    with naming(path), path.open(mode) as file:
         file.write(text.encode())
         file.flush()
         os.fsync(file.fileno())
