@@ -54,7 +54,8 @@ def _cut_steps(
     pipeline: Pipeline, fit_params: Parameters, columns: Columns
 ) -> tuple[Parameters, Parameters]:
     # Under metadata routing, keywords have no prefix, and some go through the transformers.
-    raw = {name: fit_params[name] for name in pipeline.transform_input or () if name in fit_params}
+    transformed = getattr(pipeline, "transform_input", None) or ()
+    raw = {name: fit_params[name] for name in transformed if name in fit_params}
     routed = {name: v for name, v in fit_params.items() if "__" not in name and name not in raw}
     result = fit_params | cut_parameters(pipeline, raw, columns)
     steps: list[tuple[str, Any]] = []
