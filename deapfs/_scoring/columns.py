@@ -1,32 +1,41 @@
 """The columns that reach one part of a model, and which of them a subset leaves."""
 
-from collections.abc import Callable, Sequence
+import copy
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
 
 from deapfs._core.table import is_frame, take
 
-Source = Callable[[], tuple[Any, Sequence[int]]]
-"""Returns a part's input when nothing is left out, and the positions in it that remain."""
+
+class Input(NamedTuple):
+    """What a part gets when nothing is left out, and the positions in it that remain."""
+
+    X: Any
+    kept: Sequence[int]
+    renamed: Mapping[str, str] = {}
+    """Made-up names, such as x4, depend on the subset."""
 
 
 class Columns:
     """It is lazy: behind a transformer it takes a fit to know them, and few models need to."""
 
-    def __init__(self, source: Source, y: Any, names: Sequence[str] | None = None) -> None:
+    def __init__(
+        self, source: Callable[[], Input], y: Any, names: Sequence[str] | None = None
+    ) -> None:
         self._source, self._y, self._names = source, y, names
 
     @cached_property
-    def _found(self) -> tuple[Any, Sequence[int]]:
+    def _found(self) -> Input:
         return self._source()
 
     @property
     def X(self) -> Any:
-        return self._found[0]
+        return self._found.X
 
     @property
     def count(self) -> int:
@@ -34,7 +43,7 @@ class Columns:
 
     @cached_property
     def kept(self) -> list[int]:
-        return list(map(int, self._found[1]))
+        return list(map(int, self._found.kept))
 
     @cached_property
     def names(self) -> list[Any]:
@@ -72,8 +81,10 @@ class Columns:
         for column in self.listed(selection):
             if (old := self.position(column)) is None:
                 remaining.append(column)  # No such column: the model says so in its own words.
+            elif old in self._new_position and isinstance(column, str):
+                remaining.append(self._found.renamed.get(column, column))
             elif old in self._new_position:
-                remaining.append(column if isinstance(column, str) else self._new_position[old])
+                remaining.append(self._new_position[old])
         return remaining
 
     def check_count(self, count: int) -> None:
@@ -98,10 +109,10 @@ class Columns:
         return list(map(self.position, listed))
 
     def _part(self, find: Callable[[], list[int]]) -> "Columns":
-        def source() -> tuple[Any, Sequence[int]]:
+        def source() -> Input:
             positions = find()
             kept = [place for place, old in enumerate(positions) if old in self._new_position]
-            return take(self.X, positions, axis=1), kept
+            return Input(take(self.X, positions, axis=1), kept, self._found.renamed)
 
         return Columns(source, self._y)
 
@@ -109,19 +120,31 @@ class Columns:
         """Return those that come out of a transformer, given as it was and as it is cut."""
         return Columns(lambda: self._transformed(clone(whole), clone(cut)), self._y)
 
-    def _transformed(self, whole: Any, cut: Any) -> tuple[Any, Sequence[int]]:
+    def _transformed(self, whole: Any, cut: Any) -> Input:
         output = whole.fit_transform(take(self.X, np.arange(self.count), axis=1), self._y)
-        width = cut.fit_transform(take(self.X, self.kept, axis=1), self._y).shape[1]
+        narrow = take(self.X, self.kept, axis=1)
+        if renamed := self._found.renamed:
+            narrow = copy.copy(narrow)
+            narrow.columns = [renamed.get(name, name) for name in narrow.columns]
+        narrow = cut.fit_transform(narrow, self._y)
+        kept = self._matched(whole, cut, output.shape[1], narrow.shape[1])
+        if not is_frame(output):
+            return Input(output, kept)
+        pairs = zip(np.array(output.columns, object)[kept], narrow.columns, strict=True)
+        return Input(output, kept, {old: new for old, new in pairs if old != new})
+
+    def _matched(self, whole: Any, cut: Any, n_whole: int, n_cut: int) -> list[int]:
+        """Find the cut transformer's output columns among those of the whole one."""
         labels = list(getattr(whole, "feature_names_in_", (f"x{i}" for i in range(self.count))))
         try:
             places = {name: place for place, name in enumerate(whole.get_feature_names_out(labels))}
             names = cut.get_feature_names_out([labels[old] for old in self.kept])
-            return output, [places[name] for name in names]
-        except (AttributeError, KeyError):
-            if width == output.shape[1]:
-                return output, range(width)
-            if (output.shape[1], width) == (self.count, len(self.kept)):
-                return output, self.kept
+            return [places[name] for name in names]
+        except (AttributeError, KeyError, ValueError):
+            if n_cut == n_whole:
+                return list(range(n_cut))
+            if (n_whole, n_cut) == (self.count, len(self.kept)):
+                return self.kept
         raise ValueError(
             f"it refers to the output of {type(whole).__name__}, whose columns cannot be matched "
             "from one subset to another. They are matched by get_feature_names_out"

@@ -10,7 +10,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from deapfs._scoring.column_parameters import KNOWN_NAMES, cut_parameters
-from deapfs._scoring.columns import Columns
+from deapfs._scoring.columns import Columns, Input
 
 Parameters = dict[str, Any]
 
@@ -27,7 +27,7 @@ def cut_model(
     kept = np.arange(X.shape[1])[columns]
     if len(kept) == X.shape[1]:
         return estimator, dict(fit_params)
-    return _cut(estimator, dict(fit_params), Columns(lambda: (X, kept.tolist()), y))
+    return _cut(estimator, dict(fit_params), Columns(lambda: Input(X, kept.tolist()), y))
 
 
 def _has_parameters(value: Any) -> bool:
@@ -125,7 +125,7 @@ def _cut_grids(own: Parameters, columns: Columns) -> Parameters:
 
 def _cut_grid(model: Any, grid: Parameters, columns: Columns) -> Parameters:
     """Cut each candidate of a search in its place in the model."""
-    lists = {key: values for key, values in grid.items() if isinstance(values, list | tuple)}
+    lists = {key: values for key, values in grid.items() if not hasattr(values, "rvs")}
     parts = {key: values[0] for key, values in lists.items() if any(map(_has_parameters, values))}
 
     def cut(key: str, value: Any) -> Any:

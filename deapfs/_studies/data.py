@@ -96,7 +96,8 @@ def _check(name: str, source: Any) -> StudyData:
         raise TypeError(f"Data set {name!r} must be a name, a path, (X, y) or (X, y, groups).")
     X, y, groups = (*source, None)[:3]
     try:
-        X = as_rows_and_columns(as_pandas(X) if is_frame(X) else X)
+        X = as_rows_and_columns(X)
+        X = as_pandas(X) if is_frame(X) else X
         X = X.tocsr() if sparse.issparse(X) else X
         labels = None if y is None else read_target(y, X.shape[0])
         if groups is not None:

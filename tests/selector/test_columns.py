@@ -17,7 +17,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, MinMaxScaler
 
-from deapfs import FeatureSelector
+from deapfs import FeatureSelector, compare
 from deapfs._core.table import read_table
 
 X, y = classification(n_columns=4)
@@ -109,6 +109,8 @@ def test_a_lazy_frame_gives_what_its_table_gives():
     lazy, eager = make().fit(frame.lazy(), y), make().fit(frame, y)
     assert essentials(lazy) == essentials(eager)
     np.testing.assert_array_equal(lazy.transform(frame.lazy()), eager.transform(frame))
+    study = compare(["sfs"], {"lazy": (frame.lazy(), y)}, runs=1, max_evals=4)
+    assert list(study.supports("lazy", "sfs")) == frame.columns
 
 
 @pytest.mark.parametrize("asker", ["estimator", "scorer"])

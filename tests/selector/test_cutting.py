@@ -13,7 +13,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor, StackingRegressor
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, WhiteKernel
 from sklearn.linear_model import Ridge
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.model_selection import GridSearchCV, RandomizedSearchCV, cross_val_score
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import Pipeline, make_pipeline, make_union
 from sklearn.preprocessing import (
@@ -141,6 +141,13 @@ MODELS = {
         [SIGNS],
         [CUT_SIGNS],
     ),
+    "a grid in an array": (
+        lambda signs: RandomizedSearchCV(
+            tree(None), {"monotonic_cst": np.array([signs])}, n_iter=1, cv=2
+        ),
+        [SIGNS],
+        [CUT_SIGNS],
+    ),
     "a grid of steps": (
         lambda signs: GridSearchCV(Pipeline([("m", Ridge())]), [{"m": [tree(signs)]}], cv=2),
         [SIGNS],
@@ -250,6 +257,14 @@ def test_a_composite_model(case):
 def test_other_tables(case, form):
     make, whole, cut = MODELS[case]
     assert_cut_as_by_hand(make(*whole), make(*cut), form=form)
+
+
+def test_names_that_a_transformer_makes_up_for_an_array():
+    def model(names):
+        steps = StandardScaler(), StandardScaler(), branches(("passthrough", names)), Ridge()
+        return make_pipeline(*steps).set_output(transform="pandas")
+
+    assert_cut_as_by_hand(model(["x0", "x1", "x4"]), model(["x0", "x2"]), form=np.asarray)
 
 
 @pytest.mark.parametrize(("make", "name", "whole", "cut"), PARAMETERS)
