@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 import sklearn
 from lightgbm import LGBMRegressor, early_stopping
+from scipy.stats import randint
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer, TransformedTargetRegressor, make_column_selector
 from sklearn.decomposition import PCA
@@ -143,7 +144,10 @@ MODELS = {
     ),
     "a grid in an array": (
         lambda signs: RandomizedSearchCV(
-            tree(None), {"monotonic_cst": np.array([signs])}, n_iter=1, cv=2
+            tree(None),
+            {"monotonic_cst": np.array([signs]), "max_depth": randint(3, 4)},
+            n_iter=1,
+            cv=2,
         ),
         [SIGNS],
         [CUT_SIGNS],
