@@ -1,10 +1,12 @@
 """Fast models. Each has a folder, and one entry in `RECOGNISERS`."""
 
 from deapfs._core.task import Task
+from deapfs._models.bayes.predictor import recognise_bayes
 from deapfs._models.knn.predictor import recognise_neighbours
+from deapfs._models.linear.predictor import recognise_linear
 from deapfs._models.protocol import Predictor, Recogniser, Unsupported
 
-RECOGNISERS: list[Recogniser] = [recognise_neighbours]
+RECOGNISERS: list[Recogniser] = [recognise_neighbours, recognise_linear, recognise_bayes]
 
 
 def find_predictor(task: Task) -> Predictor:

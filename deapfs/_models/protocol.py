@@ -16,6 +16,9 @@ ORDER_IN_DOUBT, VALUES_IN_DOUBT, WINNERS_IN_DOUBT = 1, 2, 3
 """How far the real estimator, by rounding or by its choice among ties, could differ: in the order
 of two rows' nearly equal outputs; in the outputs themselves; or even in a predicted class."""
 
+TOLERANCE = 1e-9
+"""Outputs are in doubt if they may be off by more, in units of the target's spread or log-odds."""
+
 
 class Unsupported(Exception):
     """Says why a task cannot take the fast path."""
@@ -37,6 +40,12 @@ class Predictions:
     values: Any = None
     probabilities: Any = None
     decisions: Any = None
+    slack: Any = None
+    probability_slack: Any = None
+    """How far each decision, and each probability, may be off. Where these are given, the scorer
+    looks for near ties, and the predictor need not report `ORDER_IN_DOUBT`."""
+    squared_errors: Any = None
+    """In place of `values`, from ``predict_errors``: their mean, subsets (by targets)."""
 
     @cached_property
     def winners(self) -> Any:
@@ -49,7 +58,11 @@ class Predictions:
 
 
 class Predictor(Protocol):
-    """Predicts what the task's estimator would, for many subsets at once. It must pickle."""
+    """Predicts what the task's estimator would, for many subsets at once. It must pickle.
+
+    It may also have ``is_float32``, true if the real estimator's outputs are too coarse to match;
+    and ``predict_errors(masks)``, which squared losses then use in place of `predict`.
+    """
 
     name: str
     """What ``scoring_path_`` shows."""

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,13 @@ from deapfs._core.introspection import offered_keywords, open_parameters, undeco
 from deapfs._core.table import without_missing
 from deapfs._core.target import columns_of
 from deapfs._core.task import Task
-from deapfs._core.types import Bits
+from deapfs._core.types import Bits, Masks
 from deapfs._evaluation.confinement import as_worker
-from deapfs._evaluation.measure import Measure
+from deapfs._evaluation.measure import Measure, Outcome
+from deapfs._models.protocol import Unsupported
+from deapfs._scoring.constant import constant_loss
+from deapfs._scoring.cross_validation import CrossValidation
+from deapfs._scoring.fast import FastCrossValidation
 
 _ON_REQUEST = ("estimator", "scoring")
 
@@ -30,14 +35,19 @@ def column_weights(task: Task, weigh: Callable[..., Any]) -> Any:
 
 
 def guide_measure(task: Task, guide: Any) -> Measure:
-    """A guide's ``_batch_form`` takes the table, the target and the guide's own keywords."""
+    """Return a guide as a measure, on its batch kernel if it has one.
+
+    A guide's ``_batch_form`` takes the table, the target and the guide's own keywords. Its
+    ``_predictor`` takes a task, and stands in for the estimator in cross-validation.
+    """
     function = unwrapped(guide)
     # functools.wraps copies the attribute, but a decorator must see every call.
-    if hasattr(function, "_batch_form") and not hasattr(function, "__wrapped__"):
-        keywords = {
-            name: each.default for name, each in inspect.signature(guide).parameters.items()
-        }
-        keywords |= _facts("guide", guide, task, slice(None))
+    forms = () if hasattr(function, "__wrapped__") else dir(function)
+    measure: Measure
+    if "_predictor" in forms:
+        measure = _Approximation(task, function, _keywords(task, guide))
+    elif "_batch_form" in forms:
+        keywords = _keywords(task, guide)
         wanted = inspect.signature(function._batch_form).parameters.keys() & keywords.keys()
         settings = {name: keywords[name] for name in wanted}
         measure = function._batch_form(task.table, task.target.coded, **settings)
@@ -45,6 +55,35 @@ def guide_measure(task: Task, guide: Any) -> Measure:
         measure = _OneByOne(task, guide)
     measure.key = f"guide {digest([guide, task.shuffled, task.seed])}"
     return measure
+
+
+def _keywords(task: Task, guide: Any) -> dict[str, Any]:
+    defaults = {name: each.default for name, each in inspect.signature(guide).parameters.items()}
+    return defaults | _facts("guide", guide, task, slice(None))
+
+
+class _Approximation(Measure):
+    """A cross-validated score from a predictor that is not exact, with a loss rescaled as R2 is."""
+
+    def __init__(self, task: Task, guide: Any, keywords: dict[str, Any]) -> None:
+        if keywords["estimator"] is not task.estimator:
+            task = replace(task, estimator=keywords["estimator"], fit_params={})
+        if keywords["scoring"] is not task.scoring:
+            task = replace(task, scoring=keywords["scoring"], score_params={})
+        if splits := keywords["splits"]:
+            rows = np.arange(task.X.shape[0])
+            task = replace(task, splits=[(rows[train], rows[test]) for train, test in splits])
+        try:
+            self.measure = FastCrossValidation(task, CrossValidation(task), guide._predictor)
+        except Unsupported as reason:
+            raise ValueError(f"{guide.__name__} cannot guide this search: {reason}.") from reason
+        self.loss = constant_loss(task)
+
+    def score(self, masks: Masks) -> list[Outcome]:
+        outcomes = self.measure.score(masks)
+        if self.loss is None:
+            return outcomes
+        return [1 - each / self.loss if isinstance(each, float) else each for each in outcomes]
 
 
 class _OneByOne(Measure):

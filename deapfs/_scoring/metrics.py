@@ -1,26 +1,32 @@
 """Common scorers for many subsets at once; scikit-learn's spend longer checking than a fast model
 spends predicting. Each takes one split's coded targets and predictions, and scores every subset.
+A score of NaN leaves that subset to the real estimator.
 """
 
+import inspect
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import rankdata
+from sklearn.metrics import brier_score_loss
 
-from deapfs._core.target import Target
+from deapfs._core.target import Target, columns_of
 from deapfs._core.types import Split
 from deapfs._models.protocol import ORDER_IN_DOUBT, VALUES_IN_DOUBT, WINNERS_IN_DOUBT, Predictions
+from deapfs._scoring.ranking import average_precision, roc_auc
 
 Array = NDArray[Any]
+
+_BRIER_TAKES_MANY_CLASSES = "labels" in inspect.signature(brier_score_loss).parameters
 
 
 class Metric(NamedTuple):
     function: Callable[[Array, Predictions], Array]
     least_doubt: int = WINNERS_IN_DOUBT
     """The lowest level of doubt that could change its value."""
+    is_squared_loss: bool = False
 
 
 class _Counts(NamedTuple):
@@ -81,28 +87,52 @@ def _matthews(n_classes: int, true: Array, predicted: Predictions) -> Array:
     return covariance / np.sqrt(np.where(variances > 0, variances, np.inf))
 
 
-def _roc_auc(true: Array, predicted: Predictions) -> Array:
-    support = predicted.probabilities if predicted.decisions is None else predicted.decisions
-    n_positive = true.sum()
-    rank_sum = rankdata(support[..., -1], axis=1)[:, true == 1].sum(axis=1)
-    return (rank_sum - n_positive * (n_positive + 1) / 2) / (n_positive * (len(true) - n_positive))
+def _log_loss(true: Array, predicted: Predictions) -> Array:
+    shares, least = predicted.probabilities, np.finfo(float).eps
+    if shares.shape[-1] == 2:
+        own = np.where(true == 1, shares[..., 1], 1 - shares[..., 1])
+    else:
+        own = shares[:, np.arange(len(true)), true]
+    return np.log(own.clip(least, 1 - least), order="C").mean(axis=1)
+
+
+def _brier(true: Array, predicted: Predictions) -> Array:
+    shares = predicted.probabilities
+    if shares.shape[-1] == 2:
+        return -np.square(shares[..., 1] - true, order="C").mean(axis=1)
+    errors = np.square(shares - (true[:, None] == np.arange(shares.shape[-1])), order="C")
+    return -errors.reshape(len(errors), -1).sum(axis=1) / len(true)
+
+
+def _of_probabilities(function: Any, true: Array, predicted: Predictions) -> Array:
+    if predicted.probabilities is None:  # The real scorer will say what is wrong.
+        return np.full(len(predicted.doubt), np.nan)
+    return function(true, predicted)
 
 
 def _squared_errors(true: Array, predicted: Predictions) -> Array:
+    if predicted.values is None:
+        return predicted.squared_errors
     return ((predicted.values - true) ** 2).mean(axis=1)
 
 
-_BY_TARGET: dict[str, Callable[[Array, Predictions], Array]] = {
-    "neg_mean_absolute_error": lambda true, predicted: -abs(predicted.values - true).mean(axis=1),
-    "neg_mean_squared_error": lambda *both: -_squared_errors(*both),
-    "neg_root_mean_squared_error": lambda *both: -np.sqrt(_squared_errors(*both)),
-    "r2": lambda true, predicted: 1 - _squared_errors(true, predicted) / true.var(axis=0),
+_FROM_SQUARED_ERRORS: dict[str, Callable[[Array, Array], Array]] = {
+    "neg_mean_squared_error": lambda errors, variance: -errors,
+    "neg_root_mean_squared_error": lambda errors, variance: -np.sqrt(errors),
+    "r2": lambda errors, variance: 1 - errors / variance,
 }
 
 
-def _mean_over_targets(name: str, true: Array, predicted: Predictions) -> Array:
-    scores = _BY_TARGET[name](true, predicted)
-    return scores if true.ndim == 1 else scores.mean(axis=1)
+def _squared_loss(name: str, variance: Array, true: Array, predicted: Predictions) -> Array:
+    return _over_targets(_FROM_SQUARED_ERRORS[name](_squared_errors(true, predicted), variance))
+
+
+def _absolute_loss(true: Array, predicted: Predictions) -> Array:
+    return _over_targets(-abs(predicted.values - true).mean(axis=1))
+
+
+def _over_targets(scores: Array) -> Array:
+    return scores if scores.ndim == 1 else np.ascontiguousarray(scores).mean(axis=1)
 
 
 def batch_metric(name: Any, target: Target, split: Split) -> Metric | None:
@@ -111,14 +141,16 @@ def batch_metric(name: Any, target: Target, split: Split) -> Metric | None:
         return None
     train, test = (target.coded[rows] for rows in split)
     if target.classes:
-        has_both = target.n_classes == 2 and np.ptp(test) > 0 and np.ptp(train) > 0
-        return _for_classes(name, target, has_both)
-    if name in _BY_TARGET and (name != "r2" or np.ptp(test, axis=0).all()):
-        return Metric(partial(_mean_over_targets, name), VALUES_IN_DOUBT)
-    return None
+        seen = (len(np.unique(each)) for rows in (train, test) for each in columns_of(rows))
+        has_all = min(seen) == target.n_classes
+        by_outputs = _for_outputs(name, target) if has_all else None
+        return by_outputs or _for_winners(name, target, has_all and target.n_classes == 2)
+    if name in _FROM_SQUARED_ERRORS and (name != "r2" or np.ptp(test, axis=0).all()):
+        return Metric(partial(_squared_loss, name, test.var(axis=0)), VALUES_IN_DOUBT, True)
+    return Metric(_absolute_loss, VALUES_IN_DOUBT) if name == "neg_mean_absolute_error" else None
 
 
-def _for_classes(name: str, target: Target, has_both_classes: bool) -> Metric | None:
+def _for_winners(name: str, target: Target, has_both_classes: bool) -> Metric | None:
     rate, _, average = name.partition("_")
     if target.is_single:
         has_positive = has_both_classes and target.classes[0][1] == 1
@@ -133,6 +165,27 @@ def _for_classes(name: str, target: Target, has_both_classes: bool) -> Metric | 
     for_one_target = {
         "balanced_accuracy": Metric(partial(_balanced_accuracy, target.n_classes)),
         "matthews_corrcoef": Metric(partial(_matthews, target.n_classes)),
-        "roc_auc": Metric(_roc_auc, ORDER_IN_DOUBT) if has_both_classes else None,
     }
     return for_one_target.get(name) if target.is_single else None
+
+
+def _for_outputs(name: str, target: Target) -> Metric | None:
+    """Return a metric of decisions or probabilities, for a split that has every class."""
+    labels, is_binary = target.classes[0].tolist(), target.n_classes == 2
+    if not (target.is_single or all(each.tolist() == [0, 1] for each in target.classes)):
+        return None
+    if name == "roc_auc" and is_binary:
+        return Metric(roc_auc, ORDER_IN_DOUBT)
+    if name == "average_precision" and 1 in labels[is_binary:]:
+        return Metric(average_precision, ORDER_IN_DOUBT)
+    if not target.is_single:
+        return None
+    if name in ("roc_auc_ovr", "roc_auc_ovr_weighted"):
+        function = partial(roc_auc, of_probabilities=True, weighted=name.endswith("weighted"))
+        return Metric(partial(_of_probabilities, function), ORDER_IN_DOUBT)
+    takes_brier = target.labels.dtype.kind in "biuf" if is_binary else _BRIER_TAKES_MANY_CLASSES
+    if name == "neg_brier_score" and takes_brier:
+        return Metric(partial(_of_probabilities, _brier), VALUES_IN_DOUBT)
+    if name == "neg_log_loss":
+        return Metric(partial(_of_probabilities, _log_loss), VALUES_IN_DOUBT)
+    return None

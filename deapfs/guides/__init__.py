@@ -7,6 +7,7 @@ accuracy or R2. A guide may declare the keywords ``splits``, ``nominal``, ``cont
 selector's.
 """
 
+from deapfs.guides._logistic import logistic_score
 from deapfs.guides._smooth import smooth_score
 
-__all__ = ["smooth_score"]
+__all__ = ["logistic_score", "smooth_score"]

@@ -1,0 +1,1 @@
+"""Logistic regression, solved to convergence. scikit-learn stops early, so this only guides."""

@@ -1,0 +1,349 @@
+"""Linear models and naive Bayes score on the fast path as they do in ``cross_val_score``."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import reference
+from numba import njit
+from problems import classification, regression
+from scipy import sparse
+from sklearn import config_context
+from sklearn.cross_decomposition import PLSRegression
+from sklearn.decomposition import PCA
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis as LDA
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LinearRegression, Ridge, RidgeClassifier
+from sklearn.metrics import fbeta_score, get_scorer, make_scorer
+from sklearn.model_selection import (
+    KFold,
+    LeaveOneOut,
+    ShuffleSplit,
+    TimeSeriesSplit,
+    cross_val_score,
+)
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
+
+from deapfs import FeatureSelector, KNNClassifier
+from deapfs._core.table import take
+from deapfs._evaluation.confinement import as_worker
+from deapfs._evaluation.measure import Failure
+from deapfs._models import columns, preprocessing
+from deapfs._models.bayes import predictor as bayes_predictor
+from deapfs._models.linear import designs, fold, kernel
+from deapfs._scoring.fast import choose_measure
+from deapfs._scoring.preparation import make_task
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+REGRESSORS = [LinearRegression(), Ridge(), PLSRegression(2)]
+CLASSIFIERS = [RidgeClassifier(), LDA(), GaussianNB()]
+
+
+def collinear(rng, shape):
+    X = rng.normal(size=shape)
+    X[:, 2], X[:, 3], X[:, 5] = X[:, 1], X[:, 0] + 2 * X[:, 4], X[:, 1] + 1e-7 * X[:, 5]
+    return X
+
+
+def spectra(rng, shape):
+    bands = np.exp(-((np.linspace(0, 3, shape[1]) - np.linspace(0, 3, 7)[:, None]) ** 2))
+    return rng.normal(size=(shape[0], 7)) @ bands + 1e-5 * rng.normal(size=shape)
+
+
+DATA = {name: make for name, make in reference.AWKWARD_DATA.items() if name != "missing"} | {
+    "collinear": collinear,
+    "spectra": spectra,
+    "inexact constant": lambda rng, shape: np.where(
+        np.arange(shape[1]) % 3 == 0, 0.1, rng.normal(size=shape)
+    ),
+    "huge": lambda rng, shape: 1e30 * rng.normal(size=shape),
+    "tiny": lambda rng, shape: 1e-30 * rng.normal(size=shape),
+    "mixed scales": lambda rng, shape: rng.normal(size=shape) * 10 ** rng.uniform(-6, 6, shape[1]),
+    "float32": lambda rng, shape: rng.normal(3, size=shape).astype(np.float32),
+    "wide": lambda rng, shape: rng.normal(size=(shape[0] // 2, 160)),
+}
+
+
+def target_for(model, X, rng, n_classes=2):
+    signal = X[:, 1].argsort().argsort() / len(X) + 0.4 * rng.normal(size=len(X))
+    is_classifier = model.__sklearn_tags__().estimator_type == "classifier"
+    return signal.argsort().argsort() * n_classes // len(X) if is_classifier else signal
+
+
+def some_masks(n_columns, shares=(0.15, 0.5, 1), seed=0):
+    masks = np.random.default_rng(seed).random((len(shares), n_columns)) < np.c_[list(shares)]
+    masks[:, 1:3] = True
+    return masks
+
+
+def check(estimator, X, y, scoring=None, cv=2, path="compiled", masks=None, **params):
+    """Compare with scikit-learn. Return the share of folds that the real estimator settled."""
+    routed = params.pop("routed", {})
+    task = make_task(X, y, estimator, scoring, cv, 0, None, params, routed)
+    measure, taken = choose_measure(task)
+    assert path in taken
+    masks, settled = some_masks(X.shape[1]) if masks is None else masks, []
+    if settle := getattr(measure, "_settle", None):
+        measure._settle = lambda *where: settled.append(where) or settle(*where)
+    with as_worker(), config_context(skip_parameter_validation=True):
+        for mask, score in zip(masks, measure.score(masks), strict=True):
+            try:
+                expected = cross_val_score(
+                    *(estimator, take(X, np.flatnonzero(mask), axis=1), y),
+                    **{"scoring": scoring, "cv": task.splits, "params": params},
+                    error_score="raise",
+                ).mean()
+            except Exception as error:
+                expected = error
+            if isinstance(score, Failure):
+                assert type(score.error) is type(expected), score.traceback
+            else:
+                assert score == pytest.approx(expected, rel=1e-9, abs=1e-9, nan_ok=True)
+    return len(settled) / len(masks) / len(task.splits)
+
+
+@pytest.mark.parametrize("model", REGRESSORS + CLASSIFIERS, ids=str)
+@pytest.mark.parametrize("kind", DATA)
+def test_awkward_columns(kind, model):
+    turn = list(DATA).index(kind) + (REGRESSORS + CLASSIFIERS).index(model)
+    rng = np.random.default_rng(turn)
+    X = DATA[kind](rng, (60, 10))
+    y = target_for(model, X, rng, n_classes=2 + turn % 2)
+    scaler = ["passthrough", StandardScaler(), MinMaxScaler((-1, 2))][turn % 3]
+    scoring = "neg_log_loss" if hasattr(model, "predict_proba") and kind != "float32" else None
+    path = "float32" if kind == "float32" and model in REGRESSORS else "compiled"
+    check(make_pipeline(scaler, model), X, y, scoring, path=path)
+
+
+@pytest.mark.parametrize("model", REGRESSORS + CLASSIFIERS, ids=str)
+@pytest.mark.parametrize("kind", ["random", "constant", "wide"])
+def test_ordinary_data_need_no_real_estimator(kind, model):
+    rng = np.random.default_rng(1)
+    X = DATA[kind](rng, (70, 10))
+    y = target_for(model, X, rng, n_classes=3)
+    masks = some_masks(X.shape[1], (0.1, 1)) | (np.arange(X.shape[1]) == 4)
+    settled = check(make_pipeline(StandardScaler(), model), X, y, masks=masks)
+    is_old_least_squares = type(model) is LinearRegression and kind != "random"
+    assert settled == 0 or (is_old_least_squares and not designs._tol_limits_rank())
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        Ridge(0),
+        Ridge(30, fit_intercept=False),
+        Ridge(solver="svd"),
+        LinearRegression(fit_intercept=False),
+        PLSRegression(2, scale=False),
+        RidgeClassifier(class_weight="balanced"),
+        RidgeClassifier(class_weight={0: 3, 1: 1, 2: 0.5}, fit_intercept=False),
+        LDA(priors=[0.5, 0.25, 0.25]),
+        LDA(tol=0.7),
+        LDA("lsqr", 0.3),
+        LDA("eigen", priors=[0.5, 0.25, 0.25]),
+        GaussianNB(priors=[0.5, 0.25, 0.25], var_smoothing=0.1),
+    ],
+    ids=str,
+)
+def test_the_models_parameters(model):
+    rng = np.random.default_rng(2)
+    X = rng.normal(2, size=(70, 8)) * np.arange(1, 9)
+    y = target_for(model, X, rng, n_classes=3)
+    scoring = "average_precision" if y.dtype.kind == "i" else None
+    assert check(model, X, y, scoring) == 0
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [SimpleImputer(), StandardScaler()],
+        [SimpleImputer(strategy="median"), RobustScaler()],
+        [MaxAbsScaler(), SimpleImputer(strategy="constant", fill_value=-1)],
+        [SimpleImputer(strategy="most_frequent", keep_empty_features=True)],
+        [StandardScaler(with_mean=False), SimpleImputer(), MinMaxScaler()],
+    ],
+    ids=str,
+)
+def test_imputers_and_scalers(steps):
+    X, y = regression(50, 8)
+    X[np.random.default_rng(0).random(X.shape) < 0.2] = np.nan
+    X[1:, 7] = np.nan  # An imputer drops it from one fold.
+    masks, given = np.arange(8) < np.c_[[3, 7, 8]], X.copy()
+    assert check(make_pipeline(*steps, Ridge(5)), X, y, masks=masks) == 1 / 6
+    assert check(make_pipeline(*steps, GaussianNB()), X, y > 0, "roc_auc", masks=masks[:2]) == 0
+    np.testing.assert_array_equal(X, given)
+
+
+@pytest.mark.parametrize("model", REGRESSORS, ids=str)
+@pytest.mark.parametrize(
+    "scoring", ["r2", "neg_root_mean_squared_error", "neg_mean_absolute_error"]
+)
+def test_several_targets(model, scoring):
+    X, y = regression(90, 7)
+    assert check(model, X, np.c_[y, 50 * X[:, 4] + y, X[:, 5] ** 2], scoring) == 0
+
+
+@pytest.mark.parametrize(
+    "scoring", [None, "f1_macro", "roc_auc", "average_precision", "f1_samples"]
+)
+def test_several_labels(scoring):
+    X, _ = regression(60, 7)
+    labels = 1 * (X[:, :3] + X[:, 3:6] > 0.3)
+    assert check(RidgeClassifier(class_weight="balanced"), X, labels, scoring) == 0
+
+
+@pytest.mark.parametrize(
+    "model", [LinearRegression(), Ridge(), RidgeClassifier(class_weight="balanced"), GaussianNB()]
+)
+def test_sample_weights(model):
+    rng = np.random.default_rng(3)
+    X, weights = rng.normal(size=(60, 50)), rng.integers(0, 5, 60) / 2
+    y, masks = target_for(model, X, rng), some_masks(50, (0.1, 0.3))
+    scoring = "roc_auc" if y.dtype.kind == "i" else None
+    assert check(model, X, y, scoring, sample_weight=weights) < 0.5
+    names = ("standardscaler", type(model).__name__.lower())
+    both = {f"{name}__sample_weight": weights for name in names}
+    assert check(make_pipeline(StandardScaler(), model), X, y, scoring, masks=masks, **both) == 0
+
+
+def test_routed_weights_reach_the_steps_and_the_scorer_that_ask():
+    (X, y), weights = regression(), np.random.default_rng(0).random(70)
+    with config_context(enable_metadata_routing=True):
+        scaler = StandardScaler().set_fit_request(sample_weight=False)
+        model = make_pipeline(scaler, Ridge(9).set_fit_request(sample_weight=True))
+        scorer = get_scorer("r2").set_score_request(sample_weight=True)
+        routed = {"sample_weight": weights}
+        assert check(model, X, y, scorer, routed=routed, sample_weight=weights) == 0
+
+
+@pytest.mark.parametrize("model", [*CLASSIFIERS, KNNClassifier()], ids=str)
+@pytest.mark.parametrize(
+    "scoring",
+    ["roc_auc_ovr", "roc_auc_ovr_weighted", "average_precision", "neg_log_loss", "neg_brier_score"],
+)
+@pytest.mark.parametrize("labels", [[0, 1], ["a", "b"], [1, 2, 3]], ids=str)
+def test_scorers_of_outputs(model, scoring, labels):
+    rng = np.random.default_rng(4)
+    X = rng.normal(size=(50, 5))
+    y = np.array(labels)[target_for(model, X, rng, len(labels))]
+    settled = check(model, X, y, scoring, masks=some_masks(5, [0.5]))
+    assert settled == 0 or not hasattr(model, "predict_proba")
+
+
+@pytest.mark.parametrize("model", CLASSIFIERS, ids=str)
+def test_a_tie_goes_to_the_real_estimator_only_if_the_scorer_ranks(model):
+    rng = np.random.default_rng(5)
+    X, y = rng.integers(2, size=(80, 3)) * [0.3, 0.7, 1.1], rng.integers(2, size=80)
+    masks = np.ones((1, 3), bool)
+    for scoring in ("roc_auc", "average_precision", get_scorer("roc_auc")):
+        assert check(model, X, y, scoring, masks=masks) == 1
+    assert check(model, X, y, make_scorer(fbeta_score, beta=2), masks=masks) == 0
+
+
+@pytest.mark.parametrize("model", CLASSIFIERS, ids=str)
+def test_a_row_on_the_boundary_goes_to_the_real_estimator(model):
+    X, y = np.c_[[-0.3, -0.1, 0.3, 0.5, 0.1, 0.4]], np.array([0, 0, 1, 1, 1, 1])
+    assert check(model, X, y, cv=[(np.arange(4), [4, 5])], masks=np.ones((1, 1), bool)) == 1
+
+
+@pytest.mark.parametrize("cv", [TimeSeriesSplit(2), ShuffleSplit(2, train_size=0.3), LeaveOneOut()])
+def test_splitters(cv):
+    X, y = regression(9 if type(cv) is LeaveOneOut else 40, 5)
+    assert check(Ridge(), X, y, "neg_mean_squared_error", cv) == 0
+
+
+@pytest.mark.parametrize("model", CLASSIFIERS, ids=str)
+@pytest.mark.parametrize("scoring", ["accuracy", make_scorer(fbeta_score, beta=2, average="macro")])
+@pytest.mark.parametrize("n_classes", [3, 4])
+def test_a_class_that_a_training_fold_lacks(model, scoring, n_classes):
+    X, _ = classification(50, 5)
+    y = 1 + np.arange(50) % (n_classes - 1)
+    y[:3] = 0
+    assert check(model, X, y, scoring, KFold(2), masks=some_masks(5, [1])) == 0
+
+
+def test_frames_of_mixed_types():
+    X, y = regression(60, 5)
+    kinds = {0: "float32", 1: "float32", 2: "float64", 3: "int64", 4: "Float64"}
+    frame = pd.DataFrame(10 * X).astype(kinds).add_prefix("x")
+    masks = np.arange(5) < np.c_[[2, 3, 5]]
+    assert check(Ridge(), frame, pd.Series(y, dtype="float32"), masks=masks) == 1 / 3
+
+
+def test_too_few_columns_fail_as_they_do_in_scikit_learn():
+    assert check(PLSRegression(3), *regression(), masks=np.arange(12) < np.c_[[2, 3]]) == 1 / 4
+
+
+@pytest.mark.parametrize("model", REGRESSORS + CLASSIFIERS, ids=str)
+@pytest.mark.parametrize("is_cramped", [False, True])
+def test_a_score_depends_on_neither_batch_nor_process(model, is_cramped, monkeypatch):
+    rng = np.random.default_rng(6)
+    X = np.c_[collinear(rng, (70, 8)), spectra(rng, (70, 8)), rng.normal(size=(70, 30))]
+    y = target_for(model, X, rng, n_classes=3)
+    scoring = "neg_log_loss" if hasattr(model, "predict_proba") else None
+    if is_cramped:  # No table is kept, and all are made in blocks.
+        monkeypatch.setattr(preprocessing, "BLOCK_CELLS", 1000)
+        for module in (bayes_predictor, fold):
+            monkeypatch.setattr(module, "allowance", lambda values: 40 * values.shape[1])
+        check(make_pipeline(StandardScaler(), model), X, y, scoring)
+    measure, _ = choose_measure(make_task(X, y, model, scoring, 2, 0))
+    masks = some_masks(46, np.linspace(0, 1, 9) ** 2)
+    with as_worker():
+        together, copy = measure.score(masks), pickle.loads(pickle.dumps(measure))
+        assert together == [copy.score(mask[None])[0] for mask in masks]
+        assert together == measure.score(masks[::-1])[::-1]
+
+
+def test_a_squared_loss_keeps_no_table_as_long_as_the_rows(monkeypatch):
+    monkeypatch.setattr(columns, "BLOCK_CELLS", 16 * 6 * 50)
+    X, y = regression(900, 6)
+    assert check(LinearRegression(), spectra(np.random.default_rng(0), X.shape), y) == 0
+    measure, _ = choose_measure(make_task(X, y, Ridge(), None, 2, 0))
+    (tables,) = measure.predictor._folds.values()
+    assert tables.tested.kept.shape == (6, 7)
+    assert tables.trained.kept.shape == tables.products.shape == (6, 6)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "store", "reason"),
+    [
+        (Ridge(solver="lsqr"), np.array, "stops before"),
+        (LinearRegression(positive=True), np.array, "must be positive"),
+        (make_pipeline(PCA(1), Ridge()), np.array, "does more than"),
+        (make_pipeline(SimpleImputer(add_indicator=True), Ridge()), np.array, "does more than"),
+        (Ridge(), sparse.csr_array, "sparse"),
+        (Ridge(), np.float32, "float32"),
+        (LDA("lsqr", "auto"), np.array, "anew for each subset"),
+    ],
+)
+def test_anything_else_falls_back_and_says_why(estimator, store, reason):
+    X, y = classification()
+    check(estimator, store(X), y, path=reason, masks=some_masks(12, [0.5]))
+
+
+@pytest.mark.parametrize("model", [Ridge(), LDA(), GaussianNB()], ids=str)
+def test_the_fast_path_chooses_what_the_plain_path_chooses(model):
+    X, y = classification(60, 10)
+    settings = {"algorithm": "isbpso", "cv": 2, "max_evals": 90, "random_state": 0}
+    fast, plain = (
+        FeatureSelector(model, scoring=scoring, **settings).fit(X, y)
+        for scoring in (None, lambda model, X, y: model.score(X, y))
+    )
+    assert "compiled" in fast.scoring_path_
+    assert fast.support_.tolist() == plain.support_.tolist()
+    for name in ("best_fitness", "mean_fitness", "mean_size"):
+        assert fast.logbook_.select(name) == pytest.approx(plain.logbook_.select(name))
+
+
+def test_a_kernel_that_cannot_compile_gives_way_with_a_warning(monkeypatch):
+    monkeypatch.setattr(kernel, "solve", njit(lambda *arguments: arguments.no_such_thing))
+    X, y = regression()
+    with pytest.warns(RuntimeWarning, match="ridge kernel could not be compiled.*TypingError"):
+        selector = FeatureSelector(Ridge(), algorithm="ga", cv=2, max_evals=10).fit(X, y)
+    assert selector.scoring_path_.startswith("general cross-validation (the compiled ridge")
+    expected = cross_val_score(Ridge(), X[:, selector.support_], y, cv=selector.splits_).mean()
+    assert selector.best_score_ == pytest.approx(expected)
