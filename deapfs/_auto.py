@@ -5,7 +5,7 @@ from deap.base import Toolbox
 from deapfs._core.task import Task
 from deapfs._models.knn.predictor import resembles_default_model
 from deapfs._scoring.cross_validation import scoring_name
-from deapfs.algorithms import guided_annealing, nsga2
+from deapfs.algorithms import guided_annealing, guided_front
 from deapfs.guides import smooth_score
 from deapfs.weights import mutual_information
 
@@ -17,12 +17,11 @@ _BY_CLASS = ("balanced_accuracy", "f1", "f1_macro", "matthews_corrcoef")
 
 
 def recommend(task: Task, objectives: tuple[str, ...] = ()) -> Toolbox:
-    if objectives:
-        return nsga2()
+    recipe = guided_front if objectives else guided_annealing
     n_rows, n_columns = task.table.values.shape
     # Among so many columns, learned weights and wide moves find only chance patterns.
     is_scarce = n_rows < _FEW_ROWS and n_columns > _MANY_COLUMNS_PER_ROW * n_rows
-    toolbox = guided_annealing(focus=_SHARP_FOCUS) if is_scarce else guided_annealing()
+    toolbox = recipe(focus=_SHARP_FOCUS) if is_scarce else recipe()
 
     is_default_knn = resembles_default_model(task.estimator)
     if is_scarce or not is_default_knn:

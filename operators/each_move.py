@@ -1,5 +1,6 @@
 """Each mutation and move on its own, in a plain DEAP toolbox."""
 
+import inspect
 import random
 
 from deap import base
@@ -14,33 +15,15 @@ best = max(population, key=lambda member: member.fitness)
 positions = [member.position for member in population]
 
 # Outside deapfs.run, the shared state that an operator needs is given by hand.
-NEEDS = {
-    ops.mut_sticky_flip: {"best": best},
-    ops.mut_dynamic_sticky_flip: {"best": best, "progress": 0.5},
-    ops.mut_probability_flip: {"best": best},
-    ops.mut_binary_velocity: {"best": best, "transfer": "V2"},
-    ops.mut_quantum_rotation: {"best": best},
-    ops.mut_velocity: {"best": best},
-    ops.mut_comprehensive_learning: {"population": population},
-    ops.mut_competitive: {"winner": best, "centre": sum(positions) / len(positions)},
-    ops.mut_grey_wolf: {"leaders": population[:3]},
-    ops.mut_brainstorm: {"clusters": [positions], "centres": [best.position]},
-    ops.mut_bee: {"population": population},
-    ops.mut_superior_tracking: {"population": population},
-    ops.mut_whale: {"population": population, "best": best},
-    ops.mut_hawk: {"population": population, "best": best},
-    ops.mut_binary_differential: {"population": population},
-    ops.mut_levy_flight: {"scale": 0.5},
-    ops.mut_drop_share: {},
-    ops.mut_cauchy: {},
-    ops.mut_flip_unmasked: {"flips": 3},
-    ops.mut_add_drop_swap: {},
-}
+STATE = {"best": best, "winner": best, "leaders": population[:3], "population": population}
+STATE |= {"centre": best.position, "centres": [best.position], "clusters": [positions]}
+STATE |= {"progress": 0.5, "index": 1}
 
 toolbox = base.Toolbox()
 worst = min(population, key=lambda member: member.fitness)
 print("".join(map(str, worst)), "before")
-for operator, state in NEEDS.items():
+for operator in (getattr(ops, name) for name in ops.__all__ if name.startswith("mut_")):
+    state = {key: STATE[key] for key in inspect.signature(operator).parameters if key in STATE}
     toolbox.register("mutate", operator, **state)
     (moved,) = toolbox.mutate(toolbox.clone(worst))
     print("".join(map(str, moved)), operator.__name__)

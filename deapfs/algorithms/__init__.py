@@ -11,12 +11,13 @@ from typing import Any
 from deap.base import Toolbox
 
 from deapfs._core.text import canonical
-from deapfs.algorithms._annealing import guided_annealing
 from deapfs.algorithms._baselines import random_search, sbs, sffs, sfs
 from deapfs.algorithms._binary_swarms import bpso, dynamic_sbpso, isbpso, pbpso, qbpso, sbpso, ubpso
 from deapfs.algorithms._colonies import abc, bstabc_dcm, gabc, qabc
 from deapfs.algorithms._evolutionary import binary_de, chc, pbil, sfe
+from deapfs.algorithms._fronts import cmdpso, daea, moead, porss, sparse_ea
 from deapfs.algorithms._genetic import ga, nsga2
+from deapfs.algorithms._guided import guided_annealing, guided_front
 from deapfs.algorithms._hunters import hho, woa
 from deapfs.algorithms._real_swarms import bso, clpso, cpso, cso, gwo, pso
 
@@ -28,20 +29,25 @@ __all__ = [
     "bstabc_dcm",
     "chc",
     "clpso",
+    "cmdpso",
     "cpso",
     "cso",
+    "daea",
     "dynamic_sbpso",
     "ga",
     "gabc",
     "get",
     "guided_annealing",
+    "guided_front",
     "gwo",
     "hho",
     "isbpso",
+    "moead",
     "names",
     "nsga2",
     "pbil",
     "pbpso",
+    "porss",
     "pso",
     "qabc",
     "qbpso",
@@ -51,6 +57,7 @@ __all__ = [
     "sfe",
     "sffs",
     "sfs",
+    "sparse_ea",
     "ubpso",
     "woa",
 ]

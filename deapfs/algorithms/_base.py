@@ -29,3 +29,8 @@ def real_valued(
     toolbox.register("decode", decode)
     toolbox.register("population", init_uniform, n=size)
     return toolbox
+
+
+def for_fronts(toolbox: Toolbox) -> Toolbox:
+    toolbox.register("objectives", tuple, ("score", "size"))
+    return toolbox

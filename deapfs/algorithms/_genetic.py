@@ -4,14 +4,26 @@ from deap import tools
 from deap.base import Toolbox
 
 from deapfs import operators as ops
-from deapfs.algorithms._base import binary
+from deapfs.algorithms._base import binary, for_fronts
 from deapfs.steps import breed
 
 
 def ga(
     size: int = 30, generations: int = 100, *, cxpb: float = 0.9, indpb: float = 0.02
 ) -> Toolbox:
-    """An elitist genetic algorithm whose selection, crossover and mutation are DEAP's own."""
+    """An elitist genetic algorithm whose selection, crossover and mutation are DEAP's own.
+
+    Parameters
+    ----------
+    size : int, default=30
+        The population's size.
+    generations : int, default=100
+        The run's length.
+    cxpb : float, default=0.9
+        The chance that a pair is crossed.
+    indpb : float, default=0.02
+        The chance that a mutation flips each bit.
+    """
     toolbox = binary(size, generations)
     toolbox.register("select", tools.selTournament, tournsize=2)
     toolbox.register("mate", tools.cxTwoPoint)
@@ -22,9 +34,18 @@ def ga(
 
 
 def nsga2(size: int = 30, generations: int = 100, *, cxpb: float = 0.9) -> Toolbox:
-    """NSGA-II on score against size, from a sparse start, without duplicates (Deb et al. 2002)."""
-    toolbox = binary(size, generations)
-    toolbox.register("objectives", tuple, ("score", "size"))
+    """NSGA-II on score against size, from a sparse start, without duplicates (Deb et al. 2002).
+
+    Parameters
+    ----------
+    size : int, default=30
+        The population's size.
+    generations : int, default=100
+        The run's length.
+    cxpb : float, default=0.9
+        The chance that a pair is crossed.
+    """
+    toolbox = for_fronts(binary(size, generations))
     toolbox.register("population", ops.init_sparse, n=size)
     toolbox.register("select", ops.sel_crowded_tournament)
     toolbox.register("mate", ops.cx_one_point)

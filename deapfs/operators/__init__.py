@@ -16,6 +16,13 @@ from deapfs.operators._binary_swarm import (
 )
 from deapfs.operators._crossover import cx_half_uniform, cx_one_point
 from deapfs.operators._distribution import update_incremental
+from deapfs.operators._duplication import (
+    cx_differing,
+    init_small,
+    mut_balanced,
+    sel_daea,
+    sel_neighbour_pairs,
+)
 from deapfs.operators._hunters import mut_hawk, mut_levy_flight, mut_whale
 from deapfs.operators._initialisation import (
     init_mixed,
@@ -40,6 +47,7 @@ from deapfs.operators._real_swarm import (
     mut_grey_wolf,
     mut_velocity,
 )
+from deapfs.operators._real_variation import mut_by_thirds, mut_differential, mut_random_velocity
 from deapfs.operators._schedule import Linear
 from deapfs.operators._selection import (
     best_neighbour,
@@ -48,6 +56,7 @@ from deapfs.operators._selection import (
     sel_onlookers,
 )
 from deapfs.operators._space import Space, decode_sigmoid, decode_threshold
+from deapfs.operators._sparse import cx_ranked, init_tournament, mut_ranked
 from deapfs.operators._state import personal_best
 from deapfs.operators._transfer import decode_transfer
 
@@ -56,8 +65,10 @@ __all__ = [
     "Linear",
     "Space",
     "best_neighbour",
+    "cx_differing",
     "cx_half_uniform",
     "cx_one_point",
+    "cx_ranked",
     "decode_sigmoid",
     "decode_threshold",
     "decode_transfer",
@@ -65,18 +76,23 @@ __all__ = [
     "init_mixed",
     "init_random",
     "init_ranked",
+    "init_small",
     "init_sparse",
+    "init_tournament",
     "init_uniform",
     "init_weighted",
     "mask_unused_bits",
     "mut_add_drop_swap",
+    "mut_balanced",
     "mut_bee",
     "mut_binary_differential",
     "mut_binary_velocity",
     "mut_brainstorm",
+    "mut_by_thirds",
     "mut_cauchy",
     "mut_competitive",
     "mut_comprehensive_learning",
+    "mut_differential",
     "mut_drop_share",
     "mut_dynamic_sticky_flip",
     "mut_flip_unmasked",
@@ -85,12 +101,16 @@ __all__ = [
     "mut_levy_flight",
     "mut_probability_flip",
     "mut_quantum_rotation",
+    "mut_random_velocity",
+    "mut_ranked",
     "mut_sticky_flip",
     "mut_superior_tracking",
     "mut_velocity",
     "mut_whale",
     "personal_best",
     "sel_crowded_tournament",
+    "sel_daea",
+    "sel_neighbour_pairs",
     "sel_nsga2",
     "sel_onlookers",
     "set_bits",

@@ -31,11 +31,7 @@ def cx_one_point(
     points = unmasked(first, allowed)
     if len(points) > 1:
         cut = points[generator(rng).integers(1, len(points))]
-        a, b = get_bits(first), get_bits(second)
-        swapped = a != b
-        swapped[:cut] = False
-        set_bits(first, a ^ swapped)
-        set_bits(second, b ^ swapped)
+        swap_bits(first, second, slice(cut, None))
     return first, second
 
 
@@ -51,9 +47,13 @@ def cx_half_uniform(first: Any, second: Any, *, rng: Rng | None = None) -> tuple
     rng : numpy.random.Generator, default=None
         The source of random numbers.
     """
-    a, b = get_bits(first), get_bits(second)
-    differing, swapped = np.flatnonzero(a != b), np.zeros(len(a), bool)
-    swapped[generator(rng).permutation(differing)[: len(differing) // 2]] = True
-    set_bits(first, a ^ swapped)
-    set_bits(second, b ^ swapped)
+    differing = np.flatnonzero(get_bits(first) != get_bits(second))
+    swap_bits(first, second, generator(rng).permutation(differing)[: len(differing) // 2])
     return first, second
+
+
+def swap_bits(first: Any, second: Any, where: Any) -> None:
+    a, b = get_bits(first).copy(), get_bits(second).copy()
+    a[where], b[where] = get_bits(second)[where], get_bits(first)[where]
+    set_bits(first, a)
+    set_bits(second, b)

@@ -1,24 +1,31 @@
 """Selections that DEAP lacks. For tournaments, use ``deap.tools.selTournament``."""
 
 from collections.abc import Callable, Sequence
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 from deap import tools
 
-from deapfs._core.individual import fitness_type, fitnesses, get_bits, size_of
+from deapfs._core.individual import fitnesses, get_bits
 from deapfs._core.types import Rng, Vector
+from deapfs.operators._pareto import objective_table, points_of
 from deapfs.operators._space import UNIT_BOX, Space
 from deapfs.operators._state import generator
-
-_ScoreAndSize = fitness_type((1.0, -1.0))
 
 
 def sel_onlookers(population: Sequence[Any], k: int, *, rng: Rng | None = None) -> list[Any]:
     """Draw sources in proportion to ``q = 1 / (1 + cost)``, where ``cost = 1 - fitness``.
 
     A negative cost gives ``q = 1 + |cost|``, as in the usual bee colony, so any fitness will do.
+
+    Parameters
+    ----------
+    population : list of Individual
+        The scored sources.
+    k : int
+        How many to choose.
+    rng : numpy.random.Generator, default=None
+        The source of random numbers.
     """
     drawn = generator(rng).choice(len(population), k, p=onlooker_odds(population))
     return [population[index] for index in drawn]
@@ -36,6 +43,17 @@ def best_neighbour(
     """Return the fittest source near this one: qABC (Karaboga and Gorkemli 2014).
 
     Near means within `radius` times its mean Euclidean distance to the other sources.
+
+    Parameters
+    ----------
+    source : Individual
+        The source that an onlooker drew.
+    radius : float, default=1.0
+        The neighbourhood's reach, in mean distances.
+    population : list of Individual
+        The present population.
+    space : Space, default=Space()
+        The box of the positions, and their decoder.
     """
     positions = np.array([space.position(member) for member in population])
     distances = np.linalg.norm(positions - space.position(source), axis=1)
@@ -44,15 +62,26 @@ def best_neighbour(
     return max([source, *near], key=lambda member: member.fitness)
 
 
-def sel_nsga2(population: Sequence[Any], k: int) -> list[Any]:
+def sel_nsga2(population: Sequence[Any], k: int, distinct_objectives: bool = False) -> list[Any]:
     """Keep the best k by ``deap.tools.selNSGA2``, without repeats (Deb et al. 2002).
 
     A repeated subset is kept only when there are fewer than k distinct ones. Individuals with one
     objective are ranked on score against size.
+
+    Parameters
+    ----------
+    population : list of Individual
+        Those to choose from.
+    k : int
+        How many to choose.
+    distinct_objectives : bool, default=False
+        Whether different subsets with equal objectives count as repeats too.
     """
-    distinct = {get_bits(member).tobytes(): member for member in population}
+    rows = objective_table(population) if distinct_objectives else map(get_bits, population)
+    keys = [row.tobytes() for row in rows]
+    distinct = dict(zip(keys, population, strict=True))
     chosen = _on_objectives(lambda members: tools.selNSGA2(members, k), [*distinct.values()])
-    repeats = [m for m in population if distinct[get_bits(m).tobytes()] is not m]
+    repeats = [m for key, m in zip(keys, population, strict=True) if distinct[key] is not m]
     return (chosen + repeats)[:k]
 
 
@@ -60,6 +89,13 @@ def sel_crowded_tournament(population: Sequence[Any], k: int) -> list[Any]:
     """Draw any number of parents by ``deap.tools.selTournamentDCD`` (Deb et al. 2002).
 
     Individuals with one objective are ranked on score against size.
+
+    Parameters
+    ----------
+    population : list of Individual
+        Those to choose from.
+    k : int
+        How many to choose.
     """
 
     def draw(members: Sequence[Any]) -> list[Any]:
@@ -73,16 +109,6 @@ def sel_crowded_tournament(population: Sequence[Any], k: int) -> list[Any]:
 
 def _on_objectives(select: Callable[[Any], list[Any]], population: Sequence[Any]) -> list[Any]:
     """Apply a multi-objective selection, which a single-objective hybrid may borrow too."""
-    weights = population[0].fitness.weights
-    if len(weights) > 1:
+    if len(population[0].fitness.weights) > 1:
         return select(population)
-    sign, pairs = np.sign(weights[0]), zip(population, fitnesses(population), strict=True)
-    scores = np.array([sign * getattr(member, "score", sign * value) for member, value in pairs])
-    sizes = np.array([size_of(member) for member in population])
-    failed = ~(scores > -np.inf)
-    scores[failed], sizes[failed] = scores[~failed].min(initial=0) - 1, sizes.max() + 1
-    stand_ins = [
-        SimpleNamespace(member=member, fitness=_ScoreAndSize((score, size)))
-        for member, score, size in zip(population, scores.tolist(), sizes.tolist(), strict=True)
-    ]
-    return [stand_in.member for stand_in in select(stand_ins)]
+    return [population[point.index] for point in select(points_of(objective_table(population)))]

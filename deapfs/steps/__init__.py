@@ -13,10 +13,12 @@ from deapfs.steps._colony import (
     scout_phase,
 )
 from deapfs.steps._combinators import every, phases, sequence, when_stalled, with_probability
+from deapfs.steps._decomposition import decompose
 from deapfs.steps._floating import add_and_prune
 from deapfs.steps._genetic import breed, breed_bests, outbreed
 from deapfs.steps._islands import islands
 from deapfs.steps._local import anneal, climb
+from deapfs.steps._pareto import breed_front, breed_pairs, follow_leaders, start_from_singletons
 from deapfs.steps._population import estimate, narrow, resample
 from deapfs.steps._sequential import add_best_feature, remove_worst_feature, score_as_is
 from deapfs.steps._swarm import besiege, compete, fly, hunt
@@ -29,12 +31,16 @@ __all__ = [
     "brainstorm",
     "breed",
     "breed_bests",
+    "breed_front",
+    "breed_pairs",
     "climb",
     "compete",
+    "decompose",
     "employed_phase",
     "estimate",
     "every",
     "fly",
+    "follow_leaders",
     "hunt",
     "islands",
     "keep_better_half",
@@ -48,6 +54,7 @@ __all__ = [
     "score_as_is",
     "scout_phase",
     "sequence",
+    "start_from_singletons",
     "when_stalled",
     "with_probability",
 ]

@@ -113,12 +113,17 @@ def outbreed(search: Search, restart_threshold: float = 0.2275) -> None:
         half_distance = (get_bits(first) != get_bits(second)).sum() / 2
         widest = max(widest, half_distance)
         if half_distance > threshold:
-            children += vary(search, "mate", clone(first), clone(second))
+            children += cross(search, clone(first), clone(second))
     search.evaluate(children)
     keep_survivors(search, parents + children, len(parents))
     if set(map(bytes, search.population)) <= set(map(bytes, parents)):
         threshold = min(threshold, widest) - 1
     search.state[outbreed] = threshold
+
+
+def cross(search: Search, *pair: Any, **offered: Any) -> tuple[Any, ...]:
+    # DEAP's point crossovers raise on a single bit, where there is nothing to cross.
+    return vary(search, "mate", *pair, **offered) if search.n_bits > 1 else pair
 
 
 def _children(search: Search, parents: Sequence[Any], cxpb: float, mutpb: float) -> list[Any]:
@@ -127,9 +132,8 @@ def _children(search: Search, parents: Sequence[Any], cxpb: float, mutpb: float)
     if count % 2:
         children += map(search.toolbox.clone, search.select("select", parents, 1))
     for i in range(0, len(children), 2):
-        # DEAP's point crossovers raise on a single bit, where there is nothing to cross.
-        if rng.random() < cxpb and search.n_bits > 1:
-            children[i : i + 2] = vary(search, "mate", children[i], children[i + 1])
+        if rng.random() < cxpb:
+            children[i : i + 2] = cross(search, children[i], children[i + 1])
     return [
         vary(search, "mutate", child)[0] if rng.random() < mutpb else child
         for child in children[:count]

@@ -14,7 +14,13 @@ _by_fitness = attrgetter("fitness.wvalues")
 
 
 def score_as_is(search: Search) -> None:
-    """Score the population without repairing its sizes. It is the ``start`` of ``sbs``."""
+    """Score the population without repairing its sizes. It is the ``start`` of ``sbs``.
+
+    Parameters
+    ----------
+    search : Search
+        The run to advance.
+    """
     search.evaluate(search.population, repair=False)
 
 
@@ -22,6 +28,11 @@ def add_best_feature(search: Search) -> None:
     """Try adding each absent feature, and add the best, the first on ties.
 
     The run ends unless that is an improvement, or the subset is still unscored or too small.
+
+    Parameters
+    ----------
+    search : Search
+        The run to advance.
     """
     current = search.population[0]
     absent = np.flatnonzero(search.allowed & ~get_bits(current))
@@ -37,6 +48,11 @@ def remove_worst_feature(search: Search) -> None:
     """Try removing each present feature, and make the best removal, the last on ties.
 
     The run ends if that is worse, unless the subset is still too large or too costly.
+
+    Parameters
+    ----------
+    search : Search
+        The run to advance.
     """
     current = search.population[0]
     if size_of(current) <= search.min_size:

@@ -43,8 +43,10 @@ def run_with(name, step=None, **registrations):
         toolbox.register("generation", steps.sequence(toolbox.generation, watched))
     result = solve(toolbox, N_BITS, objective, max_evals=BUDGET, min_features=2)
     assert result.n_evals == BUDGET
-    assert min(bits.sum() for bits in objective.asked) >= 2
-    assert result.fitness == max(objective.gains @ bits for bits in objective.asked)
+    feasible = [bits for bits in objective.asked if bits.sum() >= 2]
+    ranks_singletons = name in ("sparse_ea", "moead") and "weigh" not in registrations
+    assert len(objective.asked) - len(feasible) == N_BITS * ranks_singletons
+    assert result.fitness == max(objective.gains @ bits for bits in feasible)
     for bits, fitness in (best for effect in effects for best in effect["after"]):
         assert fitness == objective.gains @ np.frombuffer(bits, bool)
     return effects, np.array(objective.asked)

@@ -1,0 +1,120 @@
+"""Multi-objective recipes. Unless told other objectives, they set score against size."""
+
+from functools import partial
+
+from deap import tools
+from deap.base import Toolbox
+
+from deapfs import operators as ops
+from deapfs import steps
+from deapfs.algorithms._base import binary, for_fronts, real_valued
+
+_DECODE = partial(ops.decode_threshold, cut=0.6)
+
+
+def sparse_ea(size: int = 30, generations: int = 100) -> Toolbox:
+    """SparseEA: moves of one feature, ranked by its score alone (Tian et al. 2020).
+
+    Its start costs one more evaluation for each feature, unless ``weigh`` is registered.
+
+    Parameters
+    ----------
+    size : int, default=30
+        The population's size.
+    generations : int, default=100
+        The run's length.
+    """
+    toolbox = for_fronts(binary(size, generations))
+    toolbox.register("population", ops.init_tournament, n=size)
+    toolbox.register("start", steps.start_from_singletons)
+    toolbox.register("select", ops.sel_crowded_tournament)
+    toolbox.register("mate", ops.cx_ranked)
+    toolbox.register("mutate", ops.mut_ranked)
+    toolbox.register("survive", ops.sel_nsga2, distinct_objectives=True)
+    toolbox.register("generation", steps.breed_pairs, ranked=True)
+    return toolbox
+
+
+def daea(size: int = 30, generations: int = 100) -> Toolbox:
+    """DAEA: a genetic algorithm that weeds out similar subsets (Xu, Xue and Zhang 2021).
+
+    Parameters
+    ----------
+    size : int, default=30
+        The population's size.
+    generations : int, default=100
+        The run's length.
+    """
+    toolbox = for_fronts(binary(size, generations))
+    toolbox.register("population", ops.init_small, n=size)
+    toolbox.register("select", ops.sel_neighbour_pairs)
+    toolbox.register("mate", ops.cx_differing)
+    toolbox.register("mutate", ops.mut_balanced)
+    toolbox.register("survive", ops.sel_daea)
+    toolbox.register("generation", steps.breed_pairs)
+    return toolbox
+
+
+def moead(
+    size: int = 30, generations: int = 100, *, scale: float = 0.7, rate: float = 0.6
+) -> Toolbox:
+    """MOEA/D-STAT: one subproblem for each of several caps on size (Nguyen et al. 2020).
+
+    It costs one more evaluation for each feature, unless ``weigh`` is registered.
+
+    Parameters
+    ----------
+    size : int, default=30
+        The number of subproblems.
+    generations : int, default=100
+        The run's length.
+    scale : float, default=0.7
+        The weight of the difference in differential evolution, F.
+    rate : float, default=0.6
+        The crossover rate, CR.
+    """
+    toolbox = for_fronts(real_valued(size, generations, _DECODE, (0.0, 1.0), smallest=2))
+    toolbox.register("move", ops.mut_differential, scale=scale, rate=rate)
+    toolbox.register("generation", steps.decompose)
+    return toolbox
+
+
+def cmdpso(size: int = 30, generations: int = 100, *, max_speed: float = 0.6) -> Toolbox:
+    """CMDPSOFS: PSO with crowding, mutation and dominance (Xue, Zhang and Browne 2013).
+
+    Parameters
+    ----------
+    size : int, default=30
+        The population's size.
+    generations : int, default=100
+        The run's length.
+    max_speed : float, default=0.6
+        The limit on each coordinate's speed.
+    """
+    toolbox = for_fronts(real_valued(size, generations, _DECODE, (0.0, 1.0)))
+    toolbox.register("survive", ops.sel_nsga2)
+    toolbox.register("select", ops.sel_crowded_tournament)
+    toolbox.register("move", ops.mut_random_velocity, max_speed=max_speed)
+    toolbox.register("mutate", ops.mut_by_thirds)
+    toolbox.register("generation", steps.follow_leaders)
+    return toolbox
+
+
+def porss(size: int = 30, generations: int = 100) -> Toolbox:
+    """PORSS: Pareto optimisation with recombination, from nothing up (Qian, Bian and Feng 2020).
+
+    It is meant for ``max_features=k``. The paper then breeds ``2 * e * k ** 2 * N`` children.
+
+    Parameters
+    ----------
+    size : int, default=30
+        The number of children in a batch. The paper's is 2.
+    generations : int, default=100
+        The run's length.
+    """
+    toolbox = for_fronts(binary(size, generations))
+    toolbox.register("population", ops.init_random, n=1, probability=0.0)
+    toolbox.register("mate", tools.cxUniform, indpb=0.5)
+    toolbox.register("mutate", ops.mut_flip_unmasked)
+    toolbox.register("generation", steps.breed_front, n=size)
+    return toolbox
