@@ -1,6 +1,7 @@
 """``deapfs compare``."""
 
 import re
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,7 +20,7 @@ _COUNT: dict[str, Any] = {"type": click.IntRange(min=1), "metavar": "N"}
 _FILE: dict[str, Any] = {"type": click.Path(path_type=Path), "metavar": "FILE"}
 _STUDY_KEYWORDS = (
     *("runs", "protocol", "scoring", "cv", "size_weight", "store", "n_jobs", "random_state"),
-    "verbose",
+    *("verbose", "metrics", "fronts"),
 )
 _CALL = re.compile(r"(.+?)\((.*)\)")
 
@@ -54,6 +55,16 @@ _CALL = re.compile(r"(.+?)\((.*)\)")
     help="The model that scores and tests subsets.",
 )
 @click.option("--scoring", metavar="NAME", help="A scikit-learn scorer.  [default: accuracy or r2]")
+@click.option(
+    "--metric",
+    "metrics",
+    multiple=True,
+    metavar="NAME",
+    help="A further scorer for the held-out rows. Repeat it for more.",
+)
+@click.option(
+    "--fronts", is_flag=True, help="Keep each run's front, and add its hypervolume and IGD."
+)
 @positive_option
 @click.option("--cv", type=click.IntRange(min=2), default=5, metavar="N", help="Number of folds.")
 @click.option(
@@ -121,9 +132,9 @@ def compare(
         settings["store"],
     )
     algorithms = {label: _algorithm(label) for label in labels}
+    scorers = [settings["scoring"], *settings["metrics"]]
     datasets = [
-        _prepared(deapfs.datasets.load(source, **options), positive, settings["scoring"])
-        for source in sources
+        _prepared(deapfs.datasets.load(source, **options), positive, scorers) for source in sources
     ]
     study = deapfs.compare(
         algorithms,
@@ -134,8 +145,7 @@ def compare(
     )
     if len(study.results):
         reference = study.results["algorithm"].iloc[0]
-        marks = deapfs.stats.pairwise(study, reference, test=test).drop(columns="difference")
-        summary = study.summary().merge(marks, how="left", on=["dataset", "algorithm"])
+        summary = _summary(study, reference, test)
         # The result is printed first, so that a full disk cannot lose it.
         click.echo(_as_text(study, summary, reference, test))
         for path, frame in (output, study.results), (table, summary):
@@ -193,10 +203,11 @@ def _check_paths(
     check_destinations({**tables, "--report": report}, filter(None, inputs))
 
 
-def _prepared(data: "Dataset", positive: str | None, scoring: str | None) -> "Dataset":
-    from deapfs._cli.targets import with_positive, with_task
+def _prepared(data: "Dataset", positive: str | None, scorers: list[str | None]) -> "Dataset":
+    from deapfs._cli.targets import SCORERS_OF_ONE_CLASS, with_positive, with_task
 
     data, task = with_task(data, None)
+    scoring = next((name for name in scorers if name in SCORERS_OF_ONE_CLASS), None)
     data, positive = with_positive(data, task, positive, scoring)
     if positive is not None:
         click.echo(f"{data.name}: the positive class is {positive!r}", err=True)
@@ -219,6 +230,28 @@ def _estimator(name: str, datasets: list["Dataset"]) -> Any:
     return estimators.make_estimator(name, kinds.pop()[0], pd.concat([data.y for data in datasets]))
 
 
+def _further_measures(study: "Study") -> list[str]:
+    names = [*study.settings["metrics"], "test_hv", "test_igd"]
+    return [name for name in names if name in study.results and study.results[name].notna().any()]
+
+
+def _summary(study: "Study", reference: str, test: Any) -> Any:
+    """Describe the held-out score, and add the mean and mark of each further measure."""
+    from deapfs.stats import pairwise
+
+    keys = ["dataset", "algorithm"]
+    marks = pairwise(study, reference, test=test).drop(columns="difference")
+    summary = study.summary().merge(marks, how="left", on=keys)
+    for name in _further_measures(study):
+        means = study.summary(name).set_index(keys)["mean"].rename(name)
+        summary = summary.join(means, on=keys).assign(**{f"{name}_mark": None})
+        if reference in means.index.get_level_values("algorithm"):
+            with warnings.catch_warnings(action="ignore"):  # Too few runs: that was said above.
+                marks = pairwise(study, reference, name, test=test).set_index(keys)["mark"]
+            summary[f"{name}_mark"] = summary.join(marks, on=keys, rsuffix="_new")["mark_new"]
+    return summary
+
+
 def _as_text(study: "Study", summary: Any, reference: str, test: str) -> str:
     from deapfs.stats._export import cell_text
 
@@ -233,6 +266,8 @@ def _as_text(study: "Study", summary: Any, reference: str, test: str) -> str:
         "n_selected": "features",
         "seconds": "seconds",
     }
+    for name in _further_measures(study):
+        columns |= {name: name, f"{name}_mark": ""}
     digits = {"p_value": 2, "std": 2, "seconds": 2}
     blocks = []
     for dataset, rows in summary.groupby("dataset", sort=False):

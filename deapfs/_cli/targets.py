@@ -13,7 +13,7 @@ from deapfs._core.target import is_continuous
 from deapfs.datasets import Dataset
 from deapfs.datasets._table import some
 
-_SCORERS_OF_ONE_CLASS = ("f1", "precision", "recall", "jaccard", "average_precision")
+SCORERS_OF_ONE_CLASS = ("f1", "precision", "recall", "jaccard", "average_precision")
 
 
 def target_columns(data: Dataset) -> dict[str, pd.Series]:
@@ -55,7 +55,7 @@ def with_positive(
     if len(classes) != 2 and asked is not None:
         found = f"has {len(classes)}" if is_single else "is continuous, or there are several"
         raise ValueError(f"--positive needs one target of two classes, but the target {found}")
-    if len(classes) != 2 or (asked is None and scoring not in _SCORERS_OF_ONE_CLASS):
+    if len(classes) != 2 or (asked is None and scoring not in SCORERS_OF_ONE_CLASS):
         return data, None
     matches = [label for label in classes if _spells(label, "1" if asked is None else asked)]
     if not matches and asked is not None:

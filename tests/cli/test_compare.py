@@ -33,6 +33,24 @@ def test_the_command_gives_what_the_function_gives(tmp_path):
     assert len(deapfs.Study.open("s").results) == 6
 
 
+def test_fronts_and_metrics_are_printed_and_written():
+    frame = deapfs.datasets.load("breast_cancer")
+    frame.X.assign(ill=pd.factorize(frame.y)[0]).replace({"ill": {0: "no", 1: "yes"}}).to_csv(
+        "cells.csv", index=False
+    )
+    more = ["--fronts", "--metric", "f1", "--metric", "roc_auc", "--runs", "6"]
+    files = ["--output", "runs.csv", "--table", "table.csv"]
+    result = invoke("cells.csv", "--target", "ill", "-a", "nsga2", *more, *files)
+    assert result.exit_code == 0, result.output
+    assert "the positive class is 'yes'" in result.stderr
+    names = ["test_f1", "test_roc_auc", "test_hv", "test_igd"]
+    means = pd.read_csv("runs.csv").groupby("algorithm", sort=False)[names].mean()
+    table = pd.read_csv("table.csv")
+    assert table[names].to_numpy() == pytest.approx(means.to_numpy())
+    assert table.loc[1, ["test_hv_mark", "test_igd_mark"]].tolist() == ["+", "+"]
+    assert all(f"{mean:.4g}" in result.stdout for mean in means.loc["nsga2"])
+
+
 def test_a_failing_recipe_is_reported_and_the_rest_is_printed(tmp_path):
     (tmp_path / "mine.py").write_text(
         "from deapfs import algorithms\n"
