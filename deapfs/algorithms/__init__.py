@@ -1,8 +1,8 @@
 """Recipes: each returns a plain ``deap.base.Toolbox`` that holds only registrations.
 
-`size` is the population's size, and `generations` the run's length, which a search's
-``max_evals`` replaces. With ``asynchronous=True`` individuals are scored one at a time, as most of
-the papers do, which leaves workers nothing to share. Other parameters go to the operators.
+A search's ``max_evals`` replaces `generations` as the run's length. With ``asynchronous=True``
+individuals are scored one at a time, as most of the papers do, which leaves workers nothing to
+share. Other parameters go to the operators.
 """
 
 import inspect

@@ -10,6 +10,15 @@ Scheduled = float | Callable[[float], float]
 class Linear:
     """A value that goes from `start` to `end` as progress goes from 0 to `until`, then stays.
 
+    Parameters
+    ----------
+    start, end : float
+        The first value and the last.
+    until : float, default=1.0
+        The progress at which it reaches `end`.
+
+    Examples
+    --------
     >>> Linear(0.9, 0.4)(0.5)
     0.65
     """

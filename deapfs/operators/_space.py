@@ -45,6 +45,15 @@ class Space:
 
     The loop builds it from the aliases ``bounds`` and ``decode``, and passes it to operators that
     declare ``space``. A decoder may declare ``rng``, and ``bits`` for those before the move.
+
+    Parameters
+    ----------
+    low : float, default=0.0
+        The least value of a coordinate.
+    high : float, default=1.0
+        The greatest.
+    decode : callable, default=decode_threshold
+        Turns a position into bits.
     """
 
     low: float = 0.0
@@ -60,6 +69,11 @@ class Space:
 
         A coordinate that it lacks, or whose bit has changed since decoding, is at the bound that
         matches the bit.
+
+        Parameters
+        ----------
+        individual : Individual or list
+            It keeps the result as its ``position``.
         """
         bits, decoded = get_bits(individual), getattr(individual, "decoded", None)
         if decoded != bits.tobytes():
@@ -71,7 +85,17 @@ class Space:
         return individual.position
 
     def place(self, individual: Any, position: Vector, rng: Rng | None = None) -> None:
-        """Move an individual to a position, clamped to the box, and decode its bits."""
+        """Move an individual to a position, clamped to the box, and decode its bits.
+
+        Parameters
+        ----------
+        individual : Individual or list
+            The one to move.
+        position : ndarray of float
+            Its new position.
+        rng : numpy.random.Generator, default=None
+            For a decoder that draws random numbers.
+        """
         position = np.minimum(np.maximum(position, self.low), self.high)
         offered = {"rng": rng, "bits": get_bits(individual)}
         bits = self.decode(position, **{name: offered[name] for name in self._keywords})

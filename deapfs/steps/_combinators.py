@@ -31,7 +31,13 @@ def _check_share(combinator: Any, share: float) -> None:
 
 @dataclass(eq=False, init=False)
 class sequence:
-    """Run steps one after another."""
+    """Run steps one after another.
+
+    Parameters
+    ----------
+    *steps : callable
+        The steps, in order.
+    """
 
     steps: tuple[Step, ...]
 
@@ -46,7 +52,15 @@ class sequence:
 
 @dataclass(eq=False)
 class every:
-    """Run a step each time that another `share` of the run has passed, but not at its start."""
+    """Run a step each time that another `share` of the run has passed, but not at its start.
+
+    Parameters
+    ----------
+    share : float
+        The share of the run between calls, in (0, 1].
+    step : callable
+        The step to run.
+    """
 
     share: float
     step: Step
@@ -67,6 +81,15 @@ class when_stalled:
     """Run a step once the best has stood for a `share` of the run, then start counting again.
 
     In every other generation, run `otherwise`.
+
+    Parameters
+    ----------
+    share : float
+        The share of the run without a new best, in (0, 1].
+    step : callable
+        The step for a stalled search.
+    otherwise : callable, default=None
+        The step for the other generations.
     """
 
     share: float
@@ -90,7 +113,17 @@ class when_stalled:
 
 @dataclass(eq=False)
 class with_probability:
-    """Run a step with a probability, and `otherwise` the rest of the time."""
+    """Run a step with a probability, and `otherwise` the rest of the time.
+
+    Parameters
+    ----------
+    probability : float
+        The chance of `step` in each call.
+    step : callable
+        The step to run.
+    otherwise : callable, default=None
+        The step for the other calls.
+    """
 
     probability: float
     step: Step
@@ -114,6 +147,13 @@ class phases:
     `shares` divide the run, by default equally. Within a phase, progress goes from 0 to 1, steps
     start with a fresh ``state``, and the phase's own aliases stand in front of the outer toolbox's.
     A phase that converges leaves the rest of its share to the next.
+
+    Parameters
+    ----------
+    *toolboxes : deap.base.Toolbox
+        One for each phase, in order.
+    shares : sequence of float, default=()
+        The phases' relative lengths.
     """
 
     toolboxes: tuple[base.Toolbox, ...]
