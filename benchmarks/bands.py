@@ -42,7 +42,8 @@ def main():
     study = deapfs.compare(entrants, {"spectra": (data.X, data.y)}, max_evals=310, **settings)
     rows = []
     for name, runs in study.results.groupby("algorithm", sort=False):
-        n_bands = np.mean([len(recipe["bands_of"](s)) for s in study.supports("spectra", name)])
+        supports = study.supports("spectra", name).to_numpy()
+        n_bands = np.mean([len(recipe["bands_of"](support)) for support in supports])
         score = f"{runs['test_score'].mean():.3f} ± {runs['test_score'].std():.3f}"
         rows.append([name, score, f"{runs['n_selected'].mean():.0f}", f"{n_bands:.1f}"])
     print_table(["Selection", "Held-out R²", "Columns", "Bands"], rows)
