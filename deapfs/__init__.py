@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from deapfs import algorithms, datasets, guides, operators, plots, stats, steps, weights
+    from deapfs._assessment import Assessment, assess
     from deapfs._core.describe import describe
     from deapfs._loop.search import Search
     from deapfs._models.knn.estimators import KNNClassifier, KNNRegressor
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from deapfs._studies import Study, compare
 
 __all__ = [
+    "Assessment",
     "FeatureSelector",
     "KNNClassifier",
     "KNNRegressor",
@@ -22,6 +24,7 @@ __all__ = [
     "Search",
     "Study",
     "algorithms",
+    "assess",
     "compare",
     "datasets",
     "describe",
@@ -35,6 +38,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "Assessment": "_assessment",
     "FeatureSelector": "_selector",
     "KNNClassifier": "_models.knn.estimators",
     "KNNRegressor": "_models.knn.estimators",
@@ -42,6 +46,7 @@ _HOMES = {
     "Result": "_standalone",
     "Search": "_loop.search",
     "Study": "_studies",
+    "assess": "_assessment",
     "compare": "_studies",
     "describe": "_core.describe",
     "run": "_standalone",

@@ -10,8 +10,8 @@ import pytest
 RECORD = runpy.run_path(str(Path(__file__).parent / "release" / "record.py"))
 PUBLIC = dict(RECORD["public_callables"]())
 
-# The loop and `compare` make these; no program calls their constructors.
-MADE_FOR_THE_USER = {"deapfs.Search", "deapfs.Study"}
+# The loop, `assess` and `compare` make these; no program calls their constructors.
+MADE_FOR_THE_USER = {"deapfs.Assessment", "deapfs.Search", "deapfs.Study"}
 
 
 def documented_parameters(docstring):

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from deapfs._cli import estimators
-from deapfs._cli.reading import input_files, positive_option, reading_options
+from deapfs._cli.reading import ROLES, input_files, positive_option, reading_options, time_option
 from deapfs._cli.recipes import load_recipe, parse_parameters, recipe_file
 
 if TYPE_CHECKING:
     from deapfs import Study
     from deapfs.datasets import Dataset
+    from deapfs.datasets._load import Source
 
 _FAILED, _INTERRUPTED = 1, 130
 _COUNT: dict[str, Any] = {"type": click.IntRange(min=1), "metavar": "N"}
@@ -48,6 +49,7 @@ _CALL = re.compile(r"(.+?)\((.*)\)")
     help="holdout, nested, isbpso or bstabc_dcm.",
 )
 @reading_options
+@time_option
 @click.option(
     "--estimator",
     type=click.Choice(estimators.NAMES, case_sensitive=False),
@@ -107,6 +109,7 @@ def compare(
     specs: tuple[str, ...],
     max_evals: int | None,
     estimator: str,
+    time: str | None,
     positive: str | None,
     test: Any,
     output: Path | None,
@@ -120,7 +123,9 @@ def compare(
     deapfs compare wine breast_cancer -a isbpso,sbpso,ga --jobs 2 --report study.html
     """
     import deapfs
+    from deapfs._cli.forward import ForwardSplit, forward_protocol
     from deapfs._cli.output import replacing
+    from deapfs.datasets._load import read_source
 
     settings = {keyword: options.pop(keyword) for keyword in _STUDY_KEYWORDS}
     labels = list(dict.fromkeys(label for spec in specs for label in _split(spec)))
@@ -132,9 +137,14 @@ def compare(
         settings["store"],
     )
     algorithms = {label: _algorithm(label) for label in labels}
+    if time is not None:
+        settings["protocol"] = forward_protocol(settings["protocol"])
+        settings["cv"] = ForwardSplit(settings["cv"])
     scorers = [settings["scoring"], *settings["metrics"]]
+    roles = {keyword: options.pop(keyword) for keyword in ROLES}
     datasets = [
-        _prepared(deapfs.datasets.load(source, **options), positive, scorers) for source in sources
+        _prepared(read_source(source, **options), roles, time, positive, scorers)
+        for source in sources
     ]
     study = deapfs.compare(
         algorithms,
@@ -203,14 +213,26 @@ def _check_paths(
     check_destinations({**tables, "--report": report}, filter(None, inputs))
 
 
-def _prepared(data: "Dataset", positive: str | None, scorers: list[str | None]) -> "Dataset":
+def _prepared(
+    read: "Source",
+    roles: dict[str, Any],
+    time: str | None,
+    positive: str | None,
+    scorers: list[str | None],
+) -> "Dataset":
+    from deapfs._cli.screening import warn_of_time_order
     from deapfs._cli.targets import SCORERS_OF_ONE_CLASS, with_positive, with_task
+    from deapfs._cli.time_order import in_time_order, without_time
 
+    data, time = without_time(read, time, roles)
     data, task = with_task(data, None)
     scoring = next((name for name in scorers if name in SCORERS_OF_ONE_CLASS), None)
     data, positive = with_positive(data, task, positive, scoring)
     if positive is not None:
         click.echo(f"{data.name}: the positive class is {positive!r}", err=True)
+    if time is not None:
+        return in_time_order(data, read, time)
+    warn_of_time_order(data, task)
     return data
 
 

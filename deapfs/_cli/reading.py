@@ -45,6 +45,12 @@ positive_option = click.option(
     help="The class that f1, precision and recall are about.  [default: 1, or the last in order]",
 )
 
+time_option = click.option(
+    "--time",
+    metavar="COLUMN",
+    help="Dates or numbers that order the rows. Every split then tests on later rows.",
+)
+
 
 def reading_options(command: _Command) -> _Command:
     return _with_options(command, _ROLE_OPTIONS | _LAYOUT_OPTIONS)

@@ -1,4 +1,4 @@
-"""Warn of columns that a search would exploit and a model could not use."""
+"""Warn of columns, or an order of rows, that a search would exploit and a model could not use."""
 
 import re
 import warnings
@@ -12,6 +12,7 @@ from deapfs.datasets._table import quote, some
 
 # With fewer rows, these patterns turn up by chance.
 _MIN_ROWS = 20
+_STRONG_AUTOCORRELATION = 0.6
 _ID_NAME = re.compile(r"(^|[\s_.-])(?i:id|uuid)$|[a-z](Id|ID)$|^Unnamed: \d+$")
 
 
@@ -52,6 +53,29 @@ def screen(data: Dataset, task: str) -> None:
             warnings.warn(
                 f"{subject} {some(names)} {suspicion}; --drop leaves a column out", stacklevel=2
             )
+
+
+def warn_of_time_order(data: Dataset, task: str) -> None:
+    """Shuffled folds let a model copy a row's target from its neighbours in time."""
+    # Rows of one group may well be alike, and are kept together anyway.
+    units = np.arange(len(data.y)) if data.groups is None else pd.factorize(data.groups)[0]
+    pairs = np.flatnonzero(np.diff(units))
+    if task != "regression" or len(pairs) < _MIN_ROWS:
+        return
+    for name, target in target_columns(data).items():
+        if target.is_monotonic_increasing or target.is_monotonic_decreasing:
+            continue  # The file was sorted by its target.
+        ranks = target.rank().to_numpy() - (len(target) + 1) / 2
+        correlation = np.mean(ranks[pairs] * ranks[pairs + 1]) / ranks.var()
+        if correlation > _STRONG_AUTOCORRELATION:
+            warnings.warn(
+                f"the target {quote(name)} of {data.name} changes little from row to row "
+                f"(autocorrelation {min(correlation, 1):.2f}). If the rows are in time order, "
+                "shuffled folds overstate every score: name the column that orders them with "
+                "--time",
+                stacklevel=2,
+            )
+            return
 
 
 def _is_id(name: str, column: pd.Series, first: bool) -> bool:

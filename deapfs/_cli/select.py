@@ -10,16 +10,17 @@ import click
 
 from deapfs._cli import estimators
 from deapfs._cli.algorithms import parameter_option
-from deapfs._cli.reading import ROLES, input_files, positive_option, reading_options
+from deapfs._cli.reading import ROLES, input_files, positive_option, reading_options, time_option
 from deapfs._cli.recipes import load_recipe, located_in, parse_parameters, recipe_file
 
 if TYPE_CHECKING:
-    from deapfs._cli.holdout import HeldOut
+    from deapfs import Assessment
     from deapfs._cli.saved import Selection
     from deapfs.datasets import Dataset
     from deapfs.datasets._load import Source
 
 _INTERRUPTED = 130
+_USUAL_FOLDS = 10
 _COUNT: dict[str, Any] = {"type": click.IntRange(min=1), "metavar": "N"}
 _FILE: dict[str, Any] = {"type": click.Path(path_type=Path), "metavar": "FILE"}
 _SELECTOR_KEYWORDS = (
@@ -31,6 +32,7 @@ _SELECTOR_KEYWORDS = (
 @click.command(context_settings={"show_default": True})
 @click.argument("source", metavar="DATA")
 @reading_options
+@time_option
 @click.option(
     "--task",
     type=click.Choice(["classification", "regression"], case_sensitive=False),
@@ -93,15 +95,22 @@ _SELECTOR_KEYWORDS = (
 @click.option(
     "--holdout/--no-holdout",
     default=True,
-    help="Search again on 70% of the rows, and score on the rest.",
+    help="Repeat the selection in outer folds, and test it on the rows that each holds out.",
+)
+@click.option(
+    "--holdout-folds",
+    type=click.IntRange(min=2),
+    metavar="N",
+    help="Outer folds.  [default: 10, or fewer for a large table or a slow model]",
 )
 @click.option("--output", **_FILE, help="Write the reduced table: .csv, .tsv, .xlsx or .parquet.")
 @click.option("--save", **_FILE, help="Write the selection as JSON, for deapfs apply.")
-@click.option("--report", **_FILE, help="Write an HTML report of the search.")
+@click.option("--report", **_FILE, help="Write an HTML report.")
 @click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
 @click.option("--verbose", "-v", is_flag=True, help="Say what is being done, on standard error.")
 def select(
     source: str,
+    time: str | None,
     task: str | None,
     algorithm: str,
     parameters: tuple[str, ...],
@@ -111,6 +120,7 @@ def select(
     feature_groups: tuple[str, ...],
     costs: Path | None,
     holdout: bool,
+    holdout_folds: int | None,
     output: Path | None,
     save: Path | None,
     report: Path | None,
@@ -125,10 +135,12 @@ def select(
     """
     import deapfs
     from deapfs._cli.costs import read_costs_file
+    from deapfs._cli.forward import ForwardSplit
     from deapfs._cli.output import check_fits, replacing
-    from deapfs._cli.screening import screen
+    from deapfs._cli.screening import screen, warn_of_time_order
     from deapfs._cli.summary import as_text, summarise
     from deapfs._cli.targets import check_scoring, with_positive, with_task
+    from deapfs._cli.time_order import in_time_order, without_time
     from deapfs._scoring.preparation import warn_if_for_regression
     from deapfs.datasets._columns import find_columns
     from deapfs.datasets._load import read_source
@@ -145,11 +157,11 @@ def select(
             "--checkpoint": settings["checkpoint"],
         },
         [*input_files([source], options), *filter(None, [recipe_file(algorithm), costs])],
-        holdout,
+        (holdout_folds or _USUAL_FOLDS) if holdout else 0,
     )
     toolbox = load_recipe(algorithm, parse_parameters(parameters))
     read = read_source(source, **options)
-    as_read = read.dataset(**roles)
+    as_read, time = without_time(read, time, roles)
     if output:
         check_fits(output, len(as_read.y))
     is_guessed = task is None
@@ -160,6 +172,10 @@ def select(
         if is_guessed and task == "classification":
             warn_if_for_regression(settings["scoring"], "--task regression")
     screen(data, task)
+    if time is None:
+        warn_of_time_order(data, task)
+    else:
+        data, settings["cv"] = in_time_order(data, read, time), ForwardSplit(settings["cv"])
 
     names = list(data.X.columns)
     history = deapfs.plots.FeatureHistory() if report else None
@@ -176,58 +192,63 @@ def select(
     )
     with located_in(recipe_file(algorithm)):
         selector.fit(data.X, data.y, groups=data.groups)
-        interrupted, held_out = selector.stop_reason_ == "interrupted", None
+        interrupted, assessment = selector.stop_reason_ == "interrupted", None
         try:
             if holdout and not interrupted:
-                held_out = _try_holdout(selector, data)
+                assessment = _try_assessing(selector, data, holdout_folds)
         except KeyboardInterrupt:
-            warnings.warn("no held-out score: its search was interrupted", stacklevel=1)
+            warnings.warn("no held-out score: its searches were interrupted", stacklevel=1)
             interrupted = True
 
     label = selector.algorithm_ if toolbox == "auto" else algorithm
     result = summarise(
-        data, selector, held_out, algorithm=label, estimator=estimator, positive=positive
+        data,
+        selector,
+        assessment,
+        algorithm=label,
+        estimator=estimator,
+        positive=positive,
+        time=time,
     )
     # The result is printed first, so that a full disk cannot lose it.
-    click.echo(json.dumps(result) if as_json else as_text(result))
-    selection = _selection(read, as_read, result["selected"])
+    click.echo(json.dumps(result) if as_json else as_text(result, assessment))
+    selection = _selection(read, as_read, result["selected"], time)
     if save:
         selection.save(save, result)
     if output:
         _write_reduced(read, as_read, selection, output)
     if report:
-        scores = None
-        if held_out:
-            scores = {
-                "selected features": held_out.score,
-                "all features": held_out.all_features_score,
-            }
         with replacing(report) as draft:
             deapfs.plots.selection_report(
-                selector, draft, title=data.name, history=history, held_out=scores
+                selector, draft, title=data.name, history=history, assessment=assessment
             )
     if interrupted:
         raise click.exceptions.Exit(_INTERRUPTED)
 
 
-def _check_paths(destinations: dict[str, Path | None], inputs: list[Path], holdout: bool) -> None:
-    from deapfs._cli.holdout import holdout_checkpoint
+def _check_paths(destinations: dict[str, Path | None], inputs: list[Path], n_folds: int) -> None:
+    from deapfs._assessment.repeat import fold_checkpoint
     from deapfs._cli.output import check_destinations, table_format
 
+    if checkpoint := destinations["--checkpoint"]:
+        destinations = destinations | {
+            f"the checkpoint of fold {fold + 1}": fold_checkpoint(checkpoint, fold)
+            for fold in range(n_folds)
+        }
     check_destinations(destinations, inputs)
-    if holdout and (checkpoint := destinations["--checkpoint"]):
-        second = {"the hold-out checkpoint": holdout_checkpoint(checkpoint)}
-        check_destinations(destinations | second, inputs)
     if output := destinations["--output"]:
         table_format(output)
 
 
-def _selection(read: "Source", data: "Dataset", selected: list[str]) -> "Selection":
+def _selection(
+    read: "Source", data: "Dataset", selected: list[str], time: str | None
+) -> "Selection":
     from deapfs._cli.saved import Selection
     from deapfs._cli.targets import target_columns
 
     targets = target_columns(data)
     groups = [] if data.groups is None else [str(data.groups.name)]
+    groups += [] if time in (None, *groups) else [str(time)]
     columns = {name: data.X[name] for name in selected} | targets
     nominal = [name for name, column in columns.items() if column.dtype == "category"]
     return Selection(selected, list(targets), groups, groups + nominal, read.table.n_nameless)
@@ -243,14 +264,32 @@ def _write_reduced(read: "Source", data: "Dataset", selection: "Selection", path
     write_table(tidied(read.table, names, read.options, numeric, as_text=is_text(path)), path)
 
 
-def _try_holdout(selector: Any, data: "Dataset") -> "HeldOut | None":
-    """A table may be large enough for the main search and too small for this one."""
-    from deapfs._cli.holdout import hold_out
+def _outer_folds(selector: Any, data: "Dataset") -> int:
+    """Each fold costs a search, and the more rows there are, the fewer folds it takes."""
+    n_rows, is_slow = len(data.y), selector.scoring_path_.startswith("general")
+    if n_rows > (2_000 if is_slow else 20_000):
+        return 3
+    is_large = n_rows > 2_000 or data.X.size > 100_000
+    # Short blocks of time say little, one by one.
+    return 5 if is_slow or is_large or not isinstance(selector.cv, int) else _USUAL_FOLDS
+
+
+def _try_assessing(selector: Any, data: "Dataset", n_folds: int | None) -> "Assessment | None":
+    """A table may be large enough for the main search and too small for its repeats."""
+    from sklearn.base import clone
+
+    import deapfs
 
     if selector.verbose:
-        click.echo("Searching again on 70% of the rows, for the held-out score.", err=True)
+        click.echo("Repeating the selection in outer folds, for the held-out score.", err=True)
     try:
-        return hold_out(selector, data)
-    except (ValueError, OSError) as error:
+        return deapfs.assess(
+            clone(selector).set_params(callback=None, random_state=selector.seed_),
+            data.X,
+            data.y,
+            data.groups,
+            cv=n_folds or _outer_folds(selector, data),
+        )
+    except ValueError as error:
         warnings.warn(f"no held-out score: {error}", stacklevel=1)
         return None

@@ -3,21 +3,29 @@
 import math
 from typing import Any
 
-from deapfs._cli.holdout import HeldOut
+from deapfs._assessment import Assessment
+from deapfs._assessment.wording import LINE_WIDTH, Words, aligned, filled
 from deapfs.datasets import Dataset
 from deapfs.datasets._table import some
 
-_LINE_WIDTH = 88
+_MOST_TABLE_ROWS = 30
+_HELD_OUT_KEYS = (
+    *("verdict", "held_out_score", "held_out_interval", "held_out_all_features_score"),
+    *("held_out_constant_score", "held_out_gain", "held_out_gain_interval", "held_out_selected"),
+    *("held_out_n_samples", "held_out_folds", "held_out_by_size"),
+    *("stability", "frequency", "lost_without", "substitutes"),
+)
 
 
 def summarise(
     data: Dataset,
     selector: Any,
-    held_out: HeldOut | None,
+    assessment: Assessment | None,
     *,
     algorithm: str,
     estimator: str,
     positive: str | None,
+    time: str | None,
 ) -> dict[str, Any]:
     default_scoring = "r2" if selector.task_ == "regression" else "accuracy"
     is_single = data.y.ndim == 1
@@ -31,6 +39,7 @@ def summarise(
         "n_features": data.X.shape[1],
         "n_classes": int(data.y.nunique()) if has_classes else None,
         "positive": positive,
+        "time": time,
         "algorithm": algorithm,
         "estimator": estimator,
         "scoring": selector.scoring or default_scoring,
@@ -43,19 +52,43 @@ def summarise(
         "max_cost": selector.max_cost and _finite(selector.max_cost),
         "score": _finite(selector.best_score_),
         "fitness": _finite(selector.best_fitness_),
-        "held_out_score": held_out and _finite(held_out.score),
-        "held_out_all_features_score": held_out and _finite(held_out.all_features_score),
-        "held_out_selected": held_out and held_out.selected,
-        "held_out_n_samples": held_out and held_out.n_rows,
+        **(_held_out(assessment, selected) if assessment else dict.fromkeys(_HELD_OUT_KEYS)),
     }
 
 
-def as_text(result: dict[str, Any]) -> str:
+def _held_out(assessment: Assessment, selected: list[str]) -> dict[str, Any]:
+    first, features = assessment.supports.iloc[0], assessment.features(selected).loc[selected]
+    return {
+        "verdict": assessment.verdict,
+        "held_out_score": assessment.score,
+        "held_out_interval": _interval(assessment.interval),
+        "held_out_all_features_score": assessment.all_features_score,
+        "held_out_constant_score": _finite(assessment.constant_score),
+        "held_out_gain": assessment.gain,
+        "held_out_gain_interval": _interval(assessment.gain_interval),
+        "held_out_selected": list(first.index[first]),
+        "held_out_n_samples": sum(len(test) for _, test in assessment.splits),
+        "held_out_folds": len(assessment.splits),
+        "held_out_by_size": [[size, _finite(score)] for size, score in assessment.by_size.items()],
+        "stability": _finite(assessment.stability),
+        "frequency": features["frequency"].to_dict(),
+        "lost_without": {name: _finite(loss) for name, loss in features["lost_without"].items()},
+        "substitutes": features["substitutes"].to_dict(),
+    }
+
+
+def _interval(ends: tuple[float, float]) -> list[float] | None:
+    return list(ends) if all(map(math.isfinite, ends)) else None
+
+
+def as_text(result: dict[str, Any], assessment: Assessment | None) -> str:
     task = result["task"]
     if result["n_classes"]:
         task += f", {result['n_classes']} classes"
     if result["positive"] is not None:
         task += f", {result['positive']!r} is positive"
+    if result["time"] is not None:
+        task += f", in the order of {result['time']!r}"
     scoring, target = result["scoring"], result["target"]
     target = (
         f"target {target!r}" if isinstance(target, str) else f"{len(target)} targets {some(target)}"
@@ -68,19 +101,26 @@ def as_text(result: dict[str, Any]) -> str:
         "",
         f"Selected {len(result['selected']):,} of {result['n_features']:,} features"
         f"{_cost(result)}:",
-        *_listed(result["selected"]),
+        *(_assessed(result["selected"], assessment) if assessment else _listed(result["selected"])),
         "",
-        f"Search {scoring}    {_number(result['score'])}  "
+        f"Search {scoring} {_number(result['score'])}  "
         "optimistic: the search chose by these very folds",
     ]
-    if result["held_out_selected"]:
-        lines += [
-            f"Held-out {scoring}  {_number(result['held_out_score'])}  "
-            f"against {_number(result['held_out_all_features_score'])} with all features",
-            f"  (on {result['held_out_n_samples']:,} rows kept from a second search, "
-            f"which selected {len(result['held_out_selected']):,})",
-        ]
     return "\n".join(lines)
+
+
+def _assessed(selected: list[str], assessment: Assessment) -> list[str]:
+    words, features = Words(assessment), assessment.features(selected)
+    rest = list(features.index[_MOST_TABLE_ROWS:])
+    return [
+        aligned(words.features(features.head(_MOST_TABLE_ROWS))),
+        *(["  and, recurring no more often:", *_listed(rest)] if rest else []),
+        "",
+        filled(words.verdict, words.caution),
+        aligned(words.scores),
+        "",
+        filled(words.method, words.stability),
+    ]
 
 
 def _cost(result: dict[str, Any]) -> str:
@@ -105,7 +145,7 @@ def _listed(names: list[str]) -> list[str]:
     lines = [" "]
     for position, name in enumerate(names, 1):
         word = name if name.isprintable() and "," not in name else repr(name)
-        if lines[-1].strip() and len(lines[-1]) + len(word) + 2 > _LINE_WIDTH:
+        if lines[-1].strip() and len(lines[-1]) + len(word) + 2 > LINE_WIDTH:
             lines.append(" ")
         lines[-1] += f" {word}{',' if position < len(names) else ''}"
     return lines

@@ -21,7 +21,7 @@ def target_columns(data: Dataset) -> dict[str, pd.Series]:
 
 
 def with_task(data: Dataset, task: str | None) -> tuple[Dataset, str]:
-    """Settle the task on all rows, so that the hold-out search cannot take another."""
+    """Settle the task on all rows, so that no search on fewer rows can take another."""
     columns = target_columns(data)
     if task is None:
         task = "regression" if any(map(is_continuous, columns.values())) else "classification"

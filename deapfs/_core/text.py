@@ -10,6 +10,13 @@ def canonical(name: str) -> str:
     return name.lower().replace("-", "_")
 
 
+def score_label(scoring: object) -> str:
+    """Name a scorer for a reader."""
+    if isinstance(scoring, str):
+        return "R²" if scoring == "r2" else scoring
+    return getattr(scoring, "__name__", "score")
+
+
 def runs_as_formula(text: str) -> bool:
     """Tell whether a spreadsheet would run this cell of a CSV file. A signed number is safe."""
     return bool(_FORMULA.match(text))

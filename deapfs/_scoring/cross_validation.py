@@ -103,8 +103,11 @@ def mean_over_splits(scores: NDArray[np.float64]) -> list[Any]:
     return (means[:, 0] if means.shape[1] == 1 else means).tolist()
 
 
-def scoring_name(task: Task) -> Any:
-    """Return the task's scoring, with "accuracy" or "r2" for None where that is what it means."""
+def scoring_name(task: Any) -> Any:
+    """Return the task's scoring, with "accuracy" or "r2" for None where that is what it means.
+
+    Anything with an ``estimator`` and a ``scoring`` will do for a task.
+    """
     model = task.estimator
     while type(model) is Pipeline:
         model = model[-1]

@@ -94,17 +94,20 @@ def _check(name: str, source: Any) -> StudyData:
         source = (source.X, source.y, source.groups)
     if not isinstance(source, tuple | list) or len(source) not in (2, 3):
         raise TypeError(f"Data set {name!r} must be a name, a path, (X, y) or (X, y, groups).")
-    X, y, groups = (*source, None)[:3]
     try:
-        X = as_rows_and_columns(X)
-        X = as_pandas(X) if is_frame(X) else X
-        X = X.tocsr() if sparse.issparse(X) else X
-        labels = None if y is None else read_target(y, X.shape[0])
-        if groups is not None:
-            groups = np.asarray(groups)
-            if groups.shape != X.shape[:1] or pd.isna(groups).any():
-                raise ValueError("groups must have one value for each row, and none missing.")
+        return checked_data(*source)
     except ValueError as error:
         raise ValueError(f"Data set {name!r}: {error}") from None
+
+
+def checked_data(X: Any, y: Any, groups: Any = None) -> StudyData:
+    X = as_rows_and_columns(X)
+    X = as_pandas(X) if is_frame(X) else X
+    X = X.tocsr() if sparse.issparse(X) else X
+    labels = None if y is None else read_target(y, X.shape[0])
+    if groups is not None:
+        groups = np.asarray(groups)
+        if groups.shape != X.shape[:1] or pd.isna(groups).any():
+            raise ValueError("groups must have one value for each row, and none missing.")
     continuous = is_plain(labels) and is_continuous(y if hasattr(y, "iloc") else labels)
     return StudyData(X, as_given(y, labels), groups, continuous)

@@ -84,7 +84,7 @@ def gather_entrants(
             item = FeatureSelector(algorithm=item, size_weight=common_weight)
         if isinstance(item, FeatureSelector):
             entrants[label] = Entrant(_enter(item, protocol, max_evals), item.size_weight, swept)
-        elif _selects(item):
+        elif selects(item):
             entrants[label] = Entrant(clone(item, safe=False), common_weight, swept)
         else:
             hint = " Call it to get its toolbox." if callable(item) else ""
@@ -137,7 +137,7 @@ def _enter(selector: FeatureSelector, protocol: Protocol, max_evals: int | None)
     )
 
 
-def _selects(item: Any) -> bool:
+def selects(item: Any) -> bool:
     if isinstance(item, type) or not hasattr(item, "fit"):
         return False
     if hasattr(item, "get_support"):
@@ -145,4 +145,4 @@ def _selects(item: Any) -> bool:
     if isinstance(item, Pipeline):
         return any(hasattr(step, "get_support") for _, step in item.steps)
     is_search = hasattr(item, "refit") and hasattr(item, "estimator")
-    return is_search and _selects(item.estimator)
+    return is_search and selects(item.estimator)

@@ -49,7 +49,7 @@ def frequency(
     dataset = _style.choose_dataset(results, dataset)
     if algorithm is not None:
         shares = stats.selection_frequency(study.supports(dataset, algorithm))
-        ax = _bars(shares.head(top), ax)
+        ax = share_bars(shares.head(top), ax)
     else:
         names = results.loc[results["dataset"] == dataset, "algorithm"].unique()
         names = [name for name in names if name != _style.ALL_FEATURES] or list(names)
@@ -66,7 +66,7 @@ def frequency(
     return ax
 
 
-def _bars(shares: pd.Series, ax: Axes | None) -> Axes:
+def share_bars(shares: pd.Series, ax: Axes | None) -> Axes:
     ax = _style.axes_for(ax, _style.height_for(len(shares)))
     ax.barh(range(len(shares)), shares, color=_style.ACCENT)
     ax.set(xlim=(0, 1), xlabel=_SHARE)

@@ -2,13 +2,19 @@
 
 import os
 from collections.abc import Mapping
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from deapfs._core.describe import describe
+from deapfs._core.text import score_label
+from deapfs._loop.costs import read_costs
+from deapfs._models.protocol import split_pipeline
+from deapfs._scoring.cross_validation import scoring_name
 from deapfs.plots import _page, _style
+from deapfs.plots._assessment import MOST_BARS, by_size, recurrence
 from deapfs.plots._history import FeatureHistory, feature_history, history_height
 from deapfs.plots._progress import convergence, subset_size
 from deapfs.plots._scores import front
@@ -23,21 +29,24 @@ def selection_report(
     title: str | None = None,
     history: FeatureHistory | None = None,
     held_out: Mapping[str, float] | None = None,
+    assessment: Any = None,
 ) -> None:
-    """Write what a selector chose, and how, as one self-contained HTML page.
+    """Write what a selector chose, what that is worth, and how it searched, as one HTML page.
 
     Parameters
     ----------
     selector : fitted FeatureSelector
         The selection to report.
     path : path
-        The file to write.
+        The file to write. It needs no other.
     title : str, optional
         The page's heading.
     history : FeatureHistory, optional
         The fit's callback, for the plot of features over generations.
     held_out : mapping from label to score, optional
         Scores on unseen rows, to show beside the search's own.
+    assessment : Assessment, optional
+        What `deapfs.assess` says of this selector on the same data. The page then leads with it.
     """
     if not _style.is_selector(selector):
         raise TypeError(f"selector must be a FeatureSelector, not {type(selector).__name__}.")
@@ -66,11 +75,43 @@ def selection_report(
         n_features=len(support),
         score=f"{selector.best_score_:.{digits}f}",
         held_out={label: f"{score:.{digits}f}" for label, score in (held_out or {}).items()},
-        scoring=getattr(selector.scoring, "__name__", selector.scoring),
+        scoring=_scoring(selector),
+        model=type(split_pipeline(selector.estimator_)[1]).__name__,
+        cost=_cost(selector, names),
+        answer=assessment and _answer(assessment, selector),
         pictures=pictures,
         front=_page.table(_front(selector.front_, names), {"score (optimistic)": f".{digits}f"}),
         recipe=describe(selector.toolbox_),
     )
+
+
+def _answer(assessment: Any, selector: Any) -> dict[str, Any]:
+    words, features = assessment._words, assessment.features(selector)
+    curve = "The held-out score by the number of features."
+    recurring = "What the repeats selected most often, in this selection or not."
+    n_bars = min(MOST_BARS, int((assessment.frequency > 0).sum()))
+    return {
+        "of": assessment,
+        "words": words,
+        "features": words.features(features),
+        "curve": _page.picture(curve, by_size, assessment, size=(5.2, 3.7)),
+        "recurrence": _page.picture(
+            recurring, recurrence, assessment, size=(5.2, max(3.7, 0.8 + 0.16 * n_bars))
+        ),
+    }
+
+
+def _scoring(selector: Any) -> str:
+    task = SimpleNamespace(estimator=selector.estimator_, scoring=selector.scoring)
+    return score_label(scoring_name(task))
+
+
+def _cost(selector: Any, names: np.ndarray) -> str | None:
+    if selector.costs is None:
+        return None
+    labels = list(names) if hasattr(selector, "feature_names_in_") else None
+    costs = read_costs(selector.costs, len(names), labels)
+    return f"{costs[selector.get_support()].sum():,.10g} of {costs.sum():,.10g}"
 
 
 def _front(points: pd.DataFrame, names: np.ndarray) -> pd.DataFrame:

@@ -17,6 +17,7 @@ def test_select_gives_the_same_result_under_scoops_launcher(tmp_path):
     if not shutil.which("unshare") or subprocess.run(probe, capture_output=True).returncode:
         pytest.skip("needs the right to make a network namespace")
     words = ["select", "wine", "--seed=0", "--max-evals=30", "--estimator=tree", "--json", "-v"]
+    words += ["--holdout-folds=2"]
     launcher = [sys.executable, "-m", "scoop", "--host", "127.0.0.1", "-n", "2", program.__file__]
     result = subprocess.run(
         [*PRIVATE_NETWORK, *launcher, *words],

@@ -1,20 +1,21 @@
 import json
+import re
+import shutil
 import subprocess
 import sys
-from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
-from sklearn.neighbors import KNeighborsRegressor
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MinMaxScaler
 
-from deapfs import FeatureSelector, algorithms, datasets
-from deapfs._cli import estimators, holdout, main
+from deapfs import FeatureSelector, algorithms, assess, datasets
+from deapfs._cli import estimators, main
+from deapfs._cli.select import _outer_folds
 
-QUICK = ("--seed", "0", "--max-evals", "60")
+QUICK = ("--seed", "0", "--max-evals", "60", "--holdout-folds", "2")
 RECIPE = """
 from deapfs import algorithms
 
@@ -72,40 +73,55 @@ def test_the_text_names_the_task_and_calls_the_score_optimistic():
     text, result = run("select", "diabetes", *QUICK).stdout, select("diabetes", *QUICK)
     assert "(regression)" in text
     assert f"{result['score']:.4f}  optimistic" in text
-    assert f"against {result['held_out_all_features_score']:.4f} with all features" in text
+    assert re.search(rf"all features +{result['held_out_all_features_score']:.3f}", text)
+    assert "{:.3f} to {:.3f}".format(*result["held_out_interval"]) in text
+    assert result["verdict"] in text
     assert all(name in text for name in result["selected"])
 
 
 def test_the_printed_seed_repeats_a_run():
-    first = select("table.csv", "--max-evals", "40")
-    assert select("table.csv", "--max-evals", "40", "--seed", str(first["seed"])) == first
+    first = select("table.csv", *QUICK[2:])
+    assert select("table.csv", *QUICK[2:], "--seed", str(first["seed"])) == first
 
 
-def test_held_out_scores_agree_with_scikit_learn():
-    result = select("table.csv", *QUICK, "--target", "a", "--drop", "b,town,patient,class")
-    data = datasets.load("table.csv", target="a", drop="b,town,patient,class")
-    train, test = holdout.split(data, "regression", 0)
-    for key, columns in (
-        ("held_out_score", result["held_out_selected"]),
-        ("held_out_all_features_score", list(data.X)),
-    ):
-        model = make_pipeline(MinMaxScaler(), KNeighborsRegressor())
-        model.fit(data.X.loc[train, columns], data.y[train])
-        assert result[key] == pytest.approx(model.score(data.X.loc[test, columns], data.y[test]))
+def test_the_held_out_figures_are_those_of_assess():
+    result = select("wine", *QUICK, "-a", "ga")
+    wine = datasets.load("wine")
+    selector = FeatureSelector(algorithm="ga", max_evals=60, random_state=0)
+    report = assess(selector, wine.X, wine.y, cv=2)
+    assert result["held_out_score"] == report.score
+    assert result["held_out_interval"] == list(report.interval)
+    assert result["held_out_all_features_score"] == report.all_features_score
+    assert result["held_out_selected"] == list(wine.X.columns[report.supports.iloc[0]])
+    assert result["frequency"] == report.frequency[result["selected"]].to_dict()
+    assert (result["held_out_n_samples"], result["verdict"]) == (178, report.verdict)
+    assert select("wine", *QUICK, "--no-holdout").keys() == result.keys()
 
 
-def test_held_out_rows_do_not_influence_their_search():
-    data = datasets.load("breast_cancer")
-    fitted = FeatureSelector(max_evals=90, random_state=0).fit(data.X, data.y)
-    _, test = holdout.split(data, "classification", fitted.seed_)
-    X = data.X.copy()
-    X.iloc[test] = np.random.default_rng(0).normal(0, 1000, (len(test), 30))
-    honest, scrambled = holdout.hold_out(fitted, data), holdout.hold_out(fitted, replace(data, X=X))
-    assert honest.selected == scrambled.selected
-    assert honest.score > 0.85 > scrambled.score
+@pytest.mark.parametrize(
+    ("shape", "path", "n_folds"),
+    [
+        ((500, 30), "compiled", 10),
+        ((500, 30), "general", 5),
+        ((300, 1000), "compiled", 5),
+        ((5000, 3), "compiled", 5),
+        ((5000, 3), "general", 3),
+        ((30000, 3), "compiled", 3),
+    ],
+)
+def test_large_tables_and_slow_models_get_fewer_outer_folds(shape, path, n_folds):
+    data = SimpleNamespace(X=np.empty(shape), y=range(shape[0]))
+    assert _outer_folds(SimpleNamespace(scoring_path_=path, cv=5), data) == n_folds
 
 
-def test_a_table_too_small_for_a_second_search_keeps_the_first():
+def test_a_copy_that_was_left_out_is_named():
+    pd.read_csv("table.csv").eval("twin = -2 * a").to_csv("twins.csv", index=False)
+    words = "twins.csv", *QUICK, "--target=class", "--keep=a", "--max-features=1"
+    assert select(*words)["substitutes"] == {"a": ["twin"]}
+    assert re.search(r"\n  a +2/2 +0\.\d+  twin\n", run("select", *words).stdout)
+
+
+def test_a_table_too_small_for_outer_folds_keeps_its_selection():
     pd.read_csv("table.csv").head(15).to_csv("small.csv", index=False)
     result = run("select", "small.csv", *QUICK, "--groups", "patient", "--cv", "3", "--json")
     assert "no held-out score" in result.stderr
@@ -144,12 +160,16 @@ def test_the_task_can_be_set():
 
 
 def test_each_search_has_its_checkpoint_and_resumes_without_a_seed(folder):
-    words = ("table.csv", "--max-evals", "40", "--checkpoint", "run")
+    words = ("table.csv", *QUICK[2:], "--checkpoint", "run")
+    # The first release kept its hold-out search in this file.
+    old = Path(__file__).parents[1] / "release" / "31de329" / "run.journal"
+    shutil.copy(old, "run.holdout")
     first = select(*words)
-    journals = [(folder / name).read_bytes() for name in ("run", "run.holdout")]
+    journals = [(folder / name).read_bytes() for name in ("run", "run.fold1", "run.fold2")]
     assert first["held_out_score"] is not None
     assert select(*words) == first
-    assert [(folder / name).read_bytes() for name in ("run", "run.holdout")] == journals
+    assert [(folder / name).read_bytes() for name in ("run", "run.fold1", "run.fold2")] == journals
+    assert (folder / "run.holdout").read_bytes() == old.read_bytes()
 
 
 def test_the_report_names_the_selection(folder):
@@ -157,6 +177,9 @@ def test_the_report_names_the_selection(folder):
     page = (folder / "report.html").read_text(encoding="utf-8")
     assert f"{result['held_out_all_features_score']:.3f}"[:-1] in page
     assert all(f">{name}<" in page for name in result["selected"])
+    assert page.index("<strong>class</strong>") < page.index("all features") < page.index("<h2>")
+    assert "estimator's own" not in page
+    assert "choose" not in page.partition("<h2>")[2].partition("<pre>")[0]
 
 
 def test_a_users_recipe_takes_parameters():
@@ -211,7 +234,7 @@ def test_a_users_error_is_one_line(words, message):
         ("--output out.doc", "must end in .csv"),
         ("--report .", "not a file"),
         ("--checkpoint absent/run", "cannot write in its folder"),
-        ("--checkpoint run --report run.holdout", "would overwrite the file of --report"),
+        ("--checkpoint run --report run.fold3", "would overwrite the file of --report"),
     ],
 )
 def test_a_bad_path_is_refused_before_the_search(words, message, monkeypatch):

@@ -11,7 +11,7 @@ from deapfs._cli import estimators, main
 from deapfs._cli.targets import with_task
 from deapfs.datasets import Dataset
 
-QUICK = "--seed 0 --max-evals 20"
+QUICK = "--seed 0 --max-evals 20 --holdout-folds 2"
 
 
 @pytest.fixture(autouse=True)
@@ -90,7 +90,7 @@ def several(table):
 def test_one_subset_serves_several_targets(several, kind, task):
     targets = [f"{kind}_c", f"{kind}_a"]
     roles = f"--target {targets[0]} --target {targets[1]} --drop *_*"
-    files = "--output out.csv --save out.json --report out.html"
+    files = "--output out.csv --save out.json --report out.html --holdout-folds 2"
     result = json.loads(run(f"select t.csv --seed 0 --max-evals 60 {roles} {files} --json").stdout)
     assert (result["target"], result["task"], result["selected"]) == (targets, task, ["a", "c"])
     assert result["held_out_score"] > 0.5

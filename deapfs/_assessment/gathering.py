@@ -1,0 +1,101 @@
+"""From the folds' records to an assessment."""
+
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from deapfs._assessment.intervals import intervals
+from deapfs._assessment.judge import Judge
+from deapfs._assessment.report import Assessment
+from deapfs._assessment.running import Records
+from deapfs._assessment.splits import go_forward, units_of
+from deapfs._assessment.substitutes import sample_of
+from deapfs._core.task import Task
+from deapfs._core.text import score_label
+from deapfs._scoring.constant import constant_loss, constant_score
+from deapfs._scoring.cross_validation import scoring_name
+from deapfs._studies.data import StudyData
+from deapfs._studies.folds import Folds
+
+_COMMON_FOLDS = 3
+
+
+def gather(records: Records, judge: Judge, data: StudyData) -> Assessment:
+    task, units = judge.task, units_of(data)
+    selected, everything = ([record[key] for record in records] for key in ("selected", "all"))
+    score, all_features_score = judge.score(selected), judge.score(everything)
+    if not np.isfinite([score, all_features_score]).all():
+        raise ValueError(f"The score on the held-out rows is {score}.")
+    supports = np.array([record["support"] for record in records])
+    loss = constant_loss(task)
+    between = _variance_between(supports, data, task)
+    n_units = len(np.unique(np.concatenate([units[test] for _, test in task.splits])))
+    interval, gain_interval = intervals(judge, selected, everything, between, n_units)
+    names = pd.Index(data.features, name="feature")
+    return Assessment(
+        score=score,
+        interval=interval,
+        all_features_score=all_features_score,
+        gain_interval=gain_interval,
+        constant_score=judge.constant_score,
+        by_size=_by_size(judge, records, all_features_score),
+        lost_without=pd.Series(_lost_without(judge, records, score), names, name="lost_without"),
+        supports=pd.DataFrame(supports, columns=names).rename_axis("fold"),
+        splits=task.splits,
+        scoring=score_label(scoring_name(task)),
+        target=_target_name(data.y),
+        n_rows=data.X.shape[0],
+        seed=task.seed,
+        _scale=1.0 if loss is None else -loss,
+        _sample=sample_of(task.table),
+        _manner="forward" if go_forward(task.splits) else "" if data.groups is None else "grouped",
+    )
+
+
+def _variance_between(supports: np.ndarray, data: StudyData, task: Task) -> float:
+    """Return how much the folds' subsets differ in score, when all are tried on the same rows."""
+    distinct, fold = np.unique(supports, axis=0, return_inverse=True)
+    if len(distinct) == 1:
+        return 0.0
+    is_few = len(task.splits) <= _COMMON_FOLDS
+    cv = task.splits if is_few or go_forward(task.splits) else _COMMON_FOLDS
+    scores, is_empty = np.zeros(len(distinct)), ~distinct.any(axis=1)
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            folds = Folds(data, task.estimator, task.scoring, cv, task.seed)
+            scores[~is_empty] = folds.scores(list(distinct[~is_empty]))[0]
+        except ValueError:  # A class is too rare for the scorer; its few rows widen the interval.
+            return 0.0
+        if is_empty.any():
+            scores[is_empty] = constant_score(replace(task, splits=folds.splits))
+    return float(np.nan_to_num(pd.Series(scores[fold.ravel()]).var()))
+
+
+def _by_size(judge: Judge, records: Records, all_features_score: float) -> pd.Series:
+    offers = [record["by_size"] for record in records]
+    scores = {}
+    if all(offers):
+        least = max(min(offer) for offer in offers)
+        for size in sorted({size for offer in offers for size in offer if size >= least}):
+            answers = [offer[max(each for each in offer if each <= size)] for offer in offers]
+            scores[size] = judge.score(answers)
+    scores[len(records[0]["support"])] = all_features_score
+    return pd.Series(scores, name="score").rename_axis("n_selected")
+
+
+def _lost_without(judge: Judge, records: Records, score: float) -> np.ndarray:
+    """Take each feature out wherever a fold selected it, and scale the loss up to every fold."""
+    losses = np.full(len(records[0]["support"]), np.nan)
+    for column in {column for record in records for column in record["without"]}:
+        answers = [record["without"].get(column, record["selected"]) for record in records]
+        share = np.mean([column in record["without"] for record in records])
+        losses[column] = (score - judge.score(answers)) / share
+    return losses
+
+
+def _target_name(y: Any) -> str | None:
+    names = list(y.columns) if hasattr(y, "columns") else [getattr(y, "name", None)]
+    return None if names == [None] else ", ".join(map(str, names))

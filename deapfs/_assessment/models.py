@@ -1,0 +1,45 @@
+"""The model and the scorer that a selector selects for."""
+
+from typing import Any
+
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+
+from deapfs._selector import FeatureSelector
+
+
+def model_of(selector: Any) -> Any:
+    """Return what would be fitted to the selected columns, or None if the selector names none."""
+    if hasattr(selector, "get_support"):
+        model = getattr(selector, "estimator", None)
+        return model if isinstance(selector, FeatureSelector) or hasattr(model, "score") else None
+    if not isinstance(selector, Pipeline):
+        return model_of(getattr(selector, "best_estimator_", selector.estimator))
+    steps = [(name, step) for name, step in selector.steps if not hasattr(step, "get_support")]
+    if not hasattr(selector[-1], "predict") or hasattr(selector[-1], "get_support"):
+        if (model := model_of(_last_selector(selector))) is None:
+            return None
+        steps.append(("model of the selector", model))
+    return clone(Pipeline(steps))
+
+
+def scoring_of(selector: Any) -> Any:
+    if (scoring := getattr(selector, "scoring", None)) is not None:
+        # A grid search may have several scorers, of which `refit` names the one that counts.
+        if isinstance(scoring, dict | list | tuple) and isinstance(selector.refit, str):
+            return scoring[selector.refit] if isinstance(scoring, dict) else selector.refit
+        return scoring
+    if hasattr(selector, "get_support"):
+        return None
+    is_pipeline = isinstance(selector, Pipeline)
+    return scoring_of(_last_selector(selector) if is_pipeline else selector.estimator)
+
+
+def splitters_in(selector: Any) -> list[Any]:
+    """Return each ``cv`` among the selector's parameters, however deep."""
+    parameters = selector.get_params() if hasattr(selector, "get_params") else {}
+    return [value for name, value in parameters.items() if name.rpartition("__")[2] == "cv"]
+
+
+def _last_selector(pipeline: Pipeline) -> Any:
+    return next(step for _, step in reversed(pipeline.steps) if hasattr(step, "get_support"))

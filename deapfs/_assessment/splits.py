@@ -1,0 +1,66 @@
+"""The outer folds."""
+
+import copy
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import TimeSeriesSplit
+
+from deapfs._assessment.models import splitters_in
+from deapfs._core.checks import check_whole
+from deapfs._core.task import Task
+from deapfs._core.types import Split
+from deapfs._studies.data import StudyData
+
+_FOLDS = 10
+
+
+def outer_cv(cv: Any, selector: Any, data: StudyData) -> Any:
+    """Settle a number of folds. If the selector's own go forward in time, these do too."""
+    if not isinstance(cv, Integral | None):
+        return cv
+    n_folds = None if cv is None else check_whole("cv", cv, least=2)
+    for splitter in splitters_in(selector):
+        if hasattr(splitter, "split") and _splits_forward(splitter, data):
+            splitter = copy.copy(splitter)
+            if n_folds and hasattr(splitter, "n_splits"):
+                splitter.n_splits = n_folds
+            return splitter
+    n_units = len(np.unique(units_of(data)))
+    if n_units < 2:
+        raise ValueError("There are too few rows or groups to hold any out.")
+    return min(n_folds or _FOLDS, n_units)
+
+
+def _splits_forward(splitter: Any, data: StudyData) -> bool:
+    if isinstance(splitter, TimeSeriesSplit):
+        return True
+    try:
+        return go_forward(list(splitter.split(data.X, data.labels, data.groups)))
+    except (ValueError, TypeError):
+        return False  # It may be meant for other rows or another target, deep inside a model.
+
+
+def go_forward(splits: list[Split]) -> bool:
+    return all(train.max() < test.min() for train, test in splits)
+
+
+def units_of(data: StudyData) -> np.ndarray:
+    """Number the rows so that those which belong together share a number."""
+    return np.arange(data.X.shape[0]) if data.groups is None else pd.factorize(data.groups)[0]
+
+
+def with_every_class_trained(task: Task, units: np.ndarray) -> list[Split]:
+    """Keep in training the rows or groups that hold all there is of a class."""
+    if not (task.target.classes and task.target.is_single):
+        return task.splits
+    classes, splits = task.target.coded, []
+    for train, test in task.splits:
+        is_needed = np.isin(units[test], units[~np.isin(classes, classes[train])])
+        if not is_needed.all():
+            splits.append((np.union1d(train, test[is_needed]), test[~is_needed]))
+    if not splits:
+        raise ValueError("Every class lies in one row or group, so none can be held out.")
+    return splits

@@ -1,0 +1,162 @@
+"""An assessment in plain words, for the terminal, the notebook and the report alike."""
+
+import html
+import math
+import textwrap
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+LINE_WIDTH = 88
+_MOST_FREQUENT = 12
+# Nogueira, Sechidis and Brown (2018) take these limits from Fleiss's kappa.
+_STABLE, _UNSTABLE = 0.75, 0.4
+_MEANINGS = {
+    "accuracy": "Accuracy is the share of rows that are predicted rightly.",
+    "balanced_accuracy": "Balanced accuracy is the share predicted rightly, averaged over classes.",
+    "R²": "R² is 1 for perfect predictions, and 0 for always guessing the mean.",
+    "roc_auc": "The ROC AUC is 1 if the two classes are ranked perfectly, and 0.5 by chance.",
+}
+
+
+class Words:
+    def __init__(self, assessment: Any) -> None:
+        self.of, self.n_folds = assessment, len(assessment.splits)
+        size = 1.0 if assessment._scale == 1 else abs(assessment.score) or assessment._scale
+        width = assessment.gain_interval[1] - assessment.gain_interval[0]
+        self.decimals = max(0, 3 - math.floor(math.log10(size)))
+        if width > 0:
+            self.decimals = min(max(self.decimals, -math.floor(math.log10(width / 2))), 12)
+
+    def number(self, value: float, sign: str = "") -> str:
+        return f"{value:{sign}z,.{self.decimals}f}" if math.isfinite(value) else "unknown"
+
+    def span(self, interval: tuple[float, float], sign: str = "") -> str:
+        low, high = (self.number(end, sign) for end in interval)
+        return f"{low} to {high}" if np.isfinite(interval).all() else "unknown"
+
+    @property
+    def verdict(self) -> str:
+        name, (low, high) = self.of.scoring, self.of.gain_interval
+        least, most = (self.number(end) for end in sorted([abs(low), abs(high)]))
+        if self.of.verdict == "better":
+            return f"The selection is better than all features: {name} rises by {least} to {most}."
+        if self.of.verdict == "worse":
+            return f"The selection is worse than all features: {name} falls by {least} to {most}."
+        if self.of.verdict == "as good":
+            return (
+                f"The selection is as good as all features: {name} falls by {self.number(-low)} "
+                "at most."
+            )
+        unclear = "The data cannot tell how the selection compares with all features"
+        if math.isnan(low):
+            return f"{unclear}: there are too few rows or folds for an interval."
+        return f"{unclear}: {name} may fall by {self.number(-low)} or rise by {self.number(high)}."
+
+    @property
+    def caution(self) -> str:
+        if not self.of.interval[0] <= self.of.constant_score:
+            return ""
+        doubt = "does not beat" if self.of.score <= self.of.constant_score else "may not beat"
+        return (
+            f"It {doubt} a constant guess, which uses no feature and scores "
+            f"{self.number(self.of.constant_score)}."
+        )
+
+    @property
+    def meaning(self) -> str:
+        return _MEANINGS.get(self.of.scoring, "A higher score is better.")
+
+    @property
+    def method(self) -> str:
+        unseen = {"forward": "later rows", "grouped": "groups that it never saw"}
+        tested = unseen.get(self.of._manner, "rows that it never saw")
+        times = "once" if self.n_folds == 1 else f"{self.n_folds} times"
+        return f"The whole selection was repeated {times}, and tested on {tested}."
+
+    @property
+    def stability(self) -> str:
+        index = self.of.stability
+        if math.isnan(index):
+            return ""
+        if index > _STABLE:
+            meaning = "another sample would give much the same features"
+        elif index >= _UNSTABLE:
+            meaning = "another sample would give partly other features"
+        else:
+            meaning = "another sample would give mostly other features"
+        return f"Stability is {index:z.2f}, where 1 is the most: {meaning}."
+
+    @property
+    def scores(self) -> list[list[str]]:
+        """A table, with its headings as the first row."""
+        of = self.of
+        return [
+            [f"Held-out {of.scoring}", "", "95% interval"],
+            ["selected features", self.number(of.score), self.span(of.interval)],
+            ["all features", self.number(of.all_features_score), ""],
+            ["gain", self.number(of.gain, "+"), self.span(of.gain_interval, "+")],
+        ]
+
+    def features(self, table: pd.DataFrame) -> list[list[str]]:
+        """Word the result of `Assessment.features`, leaving out the columns that are empty."""
+        columns = [
+            ["feature", *table.index],
+            ["recurs", *(f"{round(s * self.n_folds)}/{self.n_folds}" for s in table["frequency"])],
+            ["lost without", *map(self._loss, table["lost_without"])],
+            ["near-substitutes left out", *map(", ".join, table["substitutes"])],
+        ]
+        columns = columns[:2] + [column for column in columns[2:] if any(column[1:])]
+        return [list(row) for row in zip(*columns, strict=True)]
+
+    def _loss(self, value: float) -> str:
+        return "" if math.isnan(value) else self.number(value)
+
+    def _frequent(self) -> list[list[str]]:
+        frequent = self.of.frequency.head(_MOST_FREQUENT)
+        return self.features(self.of.features(frequent.index[frequent > 0]))
+
+    def _sizes(self) -> str:
+        sizes = self.of.supports.to_numpy().sum(axis=1)
+        span = f"{sizes.min():,}" + (f" to {sizes.max():,}" if np.ptp(sizes) else "")
+        return f"The repeats selected {span} of {self.of.supports.shape[1]:,} features."
+
+    def as_text(self) -> str:
+        blocks = [
+            filled(self.verdict, self.caution),
+            aligned(self.scores),
+            filled(self.method, self._sizes(), self.stability),
+            aligned(self._frequent()),
+        ]
+        return "\n\n".join(blocks)
+
+    def as_html(self) -> str:
+        verdict, notes = html.escape(self.verdict), " ".join([self.method, self._sizes()])
+        return (
+            f"<p><strong>{verdict}</strong> {self.caution}</p>{_html_table(self.scores)}"
+            f"<p>{notes} {self.stability}</p>{_html_table(self._frequent())}"
+        )
+
+
+def filled(*sentences: str) -> str:
+    return textwrap.fill(" ".join(filter(None, sentences)), LINE_WIDTH, break_on_hyphens=False)
+
+
+def aligned(rows: list[list[str]]) -> str:
+    """Lay out a table for a terminal. Its second and third columns hold numbers."""
+    cells = [[cell if cell.isprintable() else repr(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    sides = ["<" if heading.startswith(("near", "95%")) else ">" for heading in rows[0]]
+    sides[0] = "<"
+    padded = [zip(row, sides, widths, strict=True) for row in cells]
+    return "\n".join(
+        "".join(f"  {cell:{side}{width}}" for cell, side, width in row).rstrip() for row in padded
+    )
+
+
+def _html_table(rows: list[list[str]]) -> str:
+    table = pd.DataFrame(rows[1:], columns=rows[0])
+    # A notebook takes text between dollar signs for a formula, unless the page says otherwise.
+    with pd.option_context("display.max_colwidth", None):
+        return table.to_html(index=False, border=0, classes="tex2jax_ignore mathjax_ignore")

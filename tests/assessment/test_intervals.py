@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+from scipy import stats
+from sklearn.feature_selection import SelectKBest
+from sklearn.linear_model import Ridge
+from sklearn.naive_bayes import GaussianNB
+
+from deapfs import FeatureSelector, assess
+from deapfs._assessment.intervals import half_width, wilson
+
+
+def test_the_half_width_is_welchs():
+    first, second = np.array([1.0, 4, 2, 8]), np.array([3.0, 3.5, 2, 2.2, 4, 3.1])
+    low, high = stats.ttest_ind(first, second, equal_var=False).confidence_interval()
+    parts = [(stats.sem(each) ** 2, len(each) - 1) for each in (first, second)]
+    assert half_width(*parts) == pytest.approx((high - low) / 2)
+
+
+@pytest.mark.parametrize("right", [1, 30, 58])
+def test_wilsons_interval_is_scipys(right):
+    share = right / 60
+    reach = stats.norm.ppf(0.975) * np.sqrt(share * (1 - share) / 60)
+    expected = stats.binomtest(right, 60).proportion_ci(method="wilson")
+    assert wilson(share, reach, 60) == pytest.approx(expected)
+
+
+def test_with_one_subset_the_width_is_the_binomial_one_with_its_factor():
+    rng = np.random.default_rng(0)
+    y = np.arange(40) % 2
+    X = rng.normal(size=(40, 2)) + np.outer(y, [2, 0])
+    report = assess(SelectKBest(k=1), X, y, estimator=GaussianNB(), cv=4, random_state=0)
+    variance = 1.5 * report.score * (1 - report.score) / 39
+    reach = stats.t.ppf(0.975, 39) * np.sqrt(variance)
+    assert report.interval == pytest.approx(wilson(report.score, reach, 40))
+
+
+def test_a_small_sample_without_a_mistake_proves_little():
+    y = np.arange(30) % 2
+    X = np.random.default_rng(0).normal(size=(30, 2)) + np.outer(y, [50, 0])
+    report = assess(SelectKBest(k=1), X, y, estimator=GaussianNB(), cv=3, random_state=0)
+    assert (report.score, report.gain, report.verdict) == (1, 0, "cannot tell")
+    assert report.interval[0] < stats.binomtest(30, 30).proportion_ci().low
+
+
+def test_the_interval_of_a_selector_that_is_good_by_luck_spans_both_outcomes():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1000, 2))
+    y = X[:, 0] + rng.normal(size=1000)
+    lucky = FeatureSelector(Ridge(), algorithm="random_search", max_evals=1, max_features=1)
+    report = assess(lucky, X, y, random_state=0)
+    assert report.interval[0] < 0 < 0.5 < report.interval[1]

@@ -1,0 +1,50 @@
+import html
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from sklearn.linear_model import Ridge
+
+from deapfs import FeatureSelector, assess, plots
+
+NAMES = ["<b>", r"$\frac$", "a\nb", "<i>twin"]
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(60, 4)), columns=NAMES)
+    X["<i>twin"] = X["<b>"] + X["<i>twin"] / 5
+    y = 1e-4 * (X[NAMES[:3]].sum(axis=1) + rng.normal(0, 0.1, 60)).rename("<u>")
+    selector = FeatureSelector(
+        Ridge(), algorithm="sfs", scoring="neg_mean_squared_error", costs=[1, 2, 3, 4]
+    )
+    return selector.set_params(random_state=0).fit(X, y), assess(selector, X, y, cv=3)
+
+
+def test_names_stay_text_and_small_scores_keep_their_digits(fitted, tmp_path):
+    selector, report = fitted
+    plots.selection_report(selector, tmp_path / "r.html", assessment=report)
+    page = (tmp_path / "r.html").read_text("utf-8")
+    for text in page, report._repr_html_():
+        assert not any(tag in text for tag in ("<b>", "<i>", "<u>"))
+        assert html.escape("<i>twin") in text
+    assert "6 of 10" in page
+    lines = [line.split() for line in str(report).splitlines()]
+    (shown,) = [line[2] for line in lines if line[:2] == ["selected", "features"]]
+    assert float(shown) == pytest.approx(report.score, rel=1e-3, abs=0)
+    assert r"'a\nb'" in str(report)
+
+
+def test_the_plots_show_the_reports_numbers(fitted):
+    _, report = fitted
+    curve, bars = Figure().subplots(2)
+    assert report.plot(ax=curve) is curve
+    assert list(curve.lines[0].get_ydata()) == list(report.by_size)[:-1]
+    assert curve.collections[0].get_segments()[0][:, 1] == pytest.approx(report.interval, abs=0)
+    report.plot("frequency", ax=bars)
+    assert [bar.get_width() for bar in bars.patches] == list(report.frequency[report.frequency > 0])
+    curve.figure.draw_without_rendering()
+    with pytest.raises(ValueError, match="kind must be"):
+        report.plot("size")

@@ -1,0 +1,174 @@
+import json
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from sklearn.model_selection import TimeSeriesSplit
+
+from deapfs import FeatureSelector
+from deapfs._cli import main
+from deapfs._cli.forward import ForwardSplit, stamps
+from deapfs._cli.screening import warn_of_time_order
+from deapfs._cli.time_order import in_time_order, without_time
+from deapfs.datasets import Dataset
+from deapfs.datasets._load import read_source
+
+QUICK = "--seed=0 --max-evals=30 -a ga"
+ROLES = {"target": (), "drop": (), "groups": None, "nominal": ()}
+DAYS = pd.date_range("2023-12-20", periods=200)
+WALKS = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 6)).cumsum(0), DAYS, list("abcdey"))
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    WALKS.to_csv("walks.csv", index_label="day")
+    WALKS.sample(frac=1, random_state=0).to_csv("shuffled.csv", index_label="day")
+
+
+def run(command):
+    return CliRunner().invoke(main, command.split(), catch_exceptions=False)
+
+
+def test_random_walks_predict_each_other_only_in_shuffled_folds():
+    shuffled = run(f"select walks.csv {QUICK} --drop day --holdout-folds 2 --json")
+    assert json.loads(shuffled.stdout)["held_out_score"] > 0.7
+    assert "--time" in shuffled.stderr
+    forward = run(f"select walks.csv {QUICK} --time day --json")
+    result = json.loads(forward.stdout)
+    assert forward.stderr == ""
+    assert max(result["score"], result["held_out_score"]) < 0
+    assert (result["n_features"], result["held_out_n_samples"], result["time"]) == (5, 100, "day")
+
+    again = run(f"select shuffled.csv {QUICK} --time day --json --output out.csv --save s.json")
+    assert json.loads(again.stdout) == result | {"dataset": "shuffled"}
+    expected = pd.read_csv("shuffled.csv")[["day", *result["selected"], "y"]]
+    pd.testing.assert_frame_equal(pd.read_csv("out.csv"), expected)
+    run("apply s.json shuffled.csv --output applied.csv")
+    pd.testing.assert_frame_equal(pd.read_csv("applied.csv"), expected)
+
+
+@pytest.mark.parametrize(
+    ("command", "n_rows"),
+    [
+        ("select --holdout-folds 2", [200, 100, 150]),
+        ("compare --runs 2", [140, 140]),
+        ("compare --runs 2 --protocol nested", [100, 120]),
+    ],
+)
+def test_every_search_sees_only_the_past_and_splits_forward(command, n_rows, monkeypatch):
+    seen, fit = [], FeatureSelector.fit
+
+    def spy(self, X, y, groups=None):
+        fit(self, X, y, groups)
+        if isinstance(X, pd.DataFrame):
+            assert X["a"].to_numpy() == pytest.approx(WALKS["a"].to_numpy()[: len(X)])
+            assert all(train.max() < test.min() for train, test in self.splits_)
+            seen.append(len(X))
+        return self
+
+    monkeypatch.setattr(FeatureSelector, "fit", spy)
+    assert run(f"{command} shuffled.csv {QUICK} --time day").exit_code == 0
+    assert seen == n_rows
+
+
+def test_compare_warns_too_and_resumes_its_store(tmp_path):
+    assert "--time" in run(f"compare walks.csv {QUICK} --drop day --runs 1").stderr
+    for runs in (1, 2):
+        run(f"compare walks.csv {QUICK} --time day --store kept --runs {runs}")
+    assert len((tmp_path / "kept" / "runs.jsonl").read_text().splitlines()) == 4
+
+
+def test_the_splits_are_scikit_learns_on_distinct_moments():
+    ours = ForwardSplit(5).split(None, None, stamps(np.arange(200), None))
+    np.testing.assert_equal(list(ours), list(TimeSeriesSplit(5, test_size=20).split(WALKS)))
+
+
+def test_neither_a_moment_nor_a_group_is_on_both_sides():
+    moments = np.arange(120) // 7
+    groups = (np.arange(120) + np.random.default_rng(0).integers(0, 12, 120)) // 6
+    splits = list(ForwardSplit(3).split(None, None, stamps(moments, groups)))
+    assert len(splits) == 3
+    for train, test in splits:
+        assert moments[train].max() < moments[test].min()
+        assert not set(groups[train]) & set(groups[test])
+    with pytest.raises(ValueError, match="leave --groups out"):
+        ForwardSplit(3).split(None, None, stamps(moments, np.arange(120) % 2))
+
+
+def order_read_from(times, name="t.csv"):
+    table = pd.DataFrame({"when": times, "row": range(len(times)), "y": 1.5})[::-1]
+    getattr(table, {"t.csv": "to_csv", "t.xlsx": "to_excel", "t.pq": "to_parquet"}[name])(
+        name, index=False
+    )
+    read = read_source(name)
+    return list(in_time_order(without_time(read, "when", ROLES)[0], read, "when").X["row"])
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        *("%Y-%m-%d", "%Y%m%d", "%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y %H:%M", "%m/%d/%y"),
+        *("%d %b %Y", "%d-%b-%y", "%B %d, %Y", "%Y-%m-%dT%H:%M:%S+02:00"),
+    ],
+)
+def test_dates_as_people_write_them(form):
+    assert order_read_from(DAYS[:50].strftime(form)) == list(range(50))
+
+
+@pytest.mark.parametrize(
+    ("times", "name"),
+    [
+        (DAYS[:12], "t.xlsx"),
+        (DAYS[:12], "t.pq"),
+        (DAYS[:12].tz_localize("Asia/Tokyo"), "t.pq"),
+        ([-1.5, 2, 9, 10, 100], "t.csv"),
+        (["2023Q4", "2024Q1", "2024Q2"], "t.csv"),
+        (["01/12/2023", "01/01/2024", "01/02/2024"], "t.csv"),
+        (["2024-10-27 02:30+02:00", "2024-10-27 02:10+01:00"], "t.csv"),
+        (["9:30", "10:15", "13:00"], "t.csv"),
+    ],
+)
+def test_other_kinds_of_time(times, name):
+    assert order_read_from(times, name) == list(range(len(times)))
+
+
+@pytest.mark.parametrize(
+    ("times", "message"),
+    [
+        (["01/02/2024", "02/01/2024"], "day or the month"),
+        (["13/02/2024", "02/13/2024"], "day or the month"),
+        (["2024-01-01", "", "2024-01-03"], "line 3 has ''"),
+        (["2024-01-01", "2024-02-30"], "'2024-02-30'"),
+        (["1", "", "3"], "line 3"),
+        (["May", "June"], "neither a number nor a date"),
+    ],
+)
+def test_a_time_in_doubt_is_refused(times, message):
+    with pytest.raises(ValueError, match=message):
+        order_read_from(times)
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("select walks.csv --time Day", "Did you mean 'day'"),
+        ("select walks.csv --time y --target y --drop day", "both the target and the time"),
+        ("compare walks.csv -a ga --time day --protocol isbpso", "use holdout or nested"),
+    ],
+)
+def test_a_wrong_use_is_one_line(command, message):
+    (line,) = run(command).stderr.splitlines()
+    assert message in line
+
+
+def test_a_sorted_or_grouped_target_is_not_taken_for_a_series():
+    noise = pd.Series(np.random.default_rng(0).normal(size=200))
+    groups = pd.Series(np.arange(200) // 8)
+    with warnings.catch_warnings(action="error"):
+        for y, given in (noise, None), (noise.sort_values(), None), (noise[groups], groups):
+            warn_of_time_order(Dataset("t", WALKS, y, given), "regression")
+    with pytest.warns(UserWarning, match="--time"):
+        warn_of_time_order(Dataset("t", WALKS, noise[groups]), "regression")
