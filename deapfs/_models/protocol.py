@@ -16,8 +16,9 @@ ORDER_IN_DOUBT, VALUES_IN_DOUBT, WINNERS_IN_DOUBT = 1, 2, 3
 """How far the real estimator, by rounding or by its choice among ties, could differ: in the order
 of two rows' nearly equal outputs; in the outputs themselves; or even in a predicted class."""
 
-TOLERANCE = 1e-9
-"""Outputs are in doubt if they may be off by more, in units of the target's spread or log-odds."""
+TOLERANCE = 2e-8
+"""Outputs are in doubt if the estimate of their error is larger, in log-odds or in units of the
+target's spread. The estimates are cautious: under this limit, scores agree to about 1e-9."""
 
 
 class Unsupported(Exception):

@@ -122,14 +122,29 @@ def _separates(whitened: Any, shares: Any, square: Any, k: int, rank: int, ratio
     for c in range(0 if by_class else n_classes):
         for i in range(k):
             add_row(square, i, whitened[c, i], whitened, c, i + 1)
-    n_kept = 0
+    return _count_pivots(square, size, 1.02 * ratio * total) == (n_classes if by_class else rank)
+
+
+@helper
+def _is_above(w: Any, square: Any, k: int, least: float) -> bool:
+    """Tell whether every eigenvalue of A, but for the null ones, exceeds `least`."""
+    for i in range(k):
+        for j in range(i + 1):
+            square[i, j] = -least * dot(w, i, w, j, j + 1)
+    return _count_pivots(square, k, -1.0) == k
+
+
+@helper
+def _count_pivots(square: Any, size: int, shift: float) -> int:
+    """Count the positive Cholesky pivots of a matrix with `shift` taken from its diagonal."""
+    count = 0
     for i in range(size):
         for j in range(i):
             square[i, j] = (square[i, j] - dot(square, i, square, j, j)) * square[j, j]
-        pivot = square[i, i] - 2 * ratio * total - dot(square, i, square, i, i)
+        pivot = square[i, i] - shift - dot(square, i, square, i, i)
         square[i, i] = 1 / math.sqrt(pivot) if pivot > 0 else 0.0
-        n_kept += pivot > 0
-    return n_kept == (n_classes if by_class else rank)
+        count += pivot > 0
+    return count
 
 
 @entry_point
@@ -147,7 +162,8 @@ def solve(
     """Set the coefficients, adjust the offsets, and estimate the outputs' root mean square error.
 
     `places` has three rows: each column's number, its place in `trained`, and that in `tested`.
-    A subset that is too large for `scratch`, or whose rank is in doubt, keeps its error.
+    A subset that is too large for `scratch`, or too ill-conditioned, keeps its error. The error is
+    NaN if the real estimator may leave out a direction that is not null.
     """
     products, trained, tested, rhs, noises, levels, test_size, sizes, shares, n_tests = tables
     w, nulls, q, sides, whitened, square, v = scratch
@@ -188,7 +204,7 @@ def solve(
         for i in range(k):
             n_flat += v[LENGTH, i] == 0
             if system.mixes_columns:
-                v[LENGTH, i] = math.sqrt(trace + penalty)
+                v[LENGTH, i] = math.sqrt(v[LENGTH, i] ** 2 + trace / k)
             size = test_size[places[0, first + i]] ** 2
             inverse += v[INVERSE, i]
             condition += v[INVERSE, i] * v[LENGTH, i] ** 2
@@ -198,11 +214,11 @@ def solve(
         is_squared = system.forms_products or not n_rows
         disturbance = roundoff * math.sqrt(noise_condition)
         disturbance += condition * (roundoff if system.forms_products else ROUNDOFF) * is_squared
-        if not (
-            disturbance < MOST_DISTURBANCE
-            and (n_nulls == 0 or (n_nulls < k and null_bound < least + ratio * largest))
-            and inverse * (least + ratio * trace) < 0.98
-        ):
+        are_null = n_nulls == 0 or (n_nulls < k and null_bound < least + ratio * largest)
+        if not (disturbance < MOST_DISTURBANCE and are_null):
+            continue
+        errors[s], least = math.nan, 1.02 * (least + ratio * trace)
+        if not (inverse * least < 1 or _is_above(w, square, k, least)):
             continue
         if n_nulls > n_flat:  # Errors in the null vectors turn the solution.
             reach = inverse * spread * (1 + inverse * trace)
@@ -220,27 +236,38 @@ def solve(
             whole = dot(sides, output, sides, output, k) if n_nulls > n_flat else 0.0
             _remove_nulls(sides, output, nulls, n_nulls, k)
             for i in range(k):
-                v[SPARE, i] = 0.0
-            for p in range(k):
-                whitened[output, p] = dot(w, p, sides, output, p + 1)
-                add_row(v, SPARE, whitened[output, p], w, p, p + 1)
+                v[SPARE, i] = whitened[output, i] = 0.0
+            for is_refining in range(2 if n_rows else 1):
+                if is_refining:  # Solving again for the residual undoes the errors in W.
+                    for row in range(n_rows):
+                        q[0, row] = 0.0
+                    for i in range(k):
+                        add_row(q, 0, v[SPARE, i], trained, places[1, first + i], n_rows)
+                    for i in range(k):
+                        product = dot(q, 0, trained, places[1, first + i], n_rows)
+                        sides[output, i] -= product + penalty * v[SPARE, i]
+                for p in range(k):
+                    share = dot(w, p, sides, output, p + 1)
+                    whitened[output, p] += share
+                    add_row(v, SPARE, share, w, p, p + 1)
             _remove_nulls(v, SPARE, nulls, n_nulls, k)
             fitted = dot(whitened, output, whitened, output, k)
-            weighted = cancelled = 0.0
+            weighted = cancelled = explained = 0.0
             for i in range(k):
                 value, column = v[SPARE, i], places[0, first + i]
                 coef[output, first + i] = value
+                explained += value * rhs[output, column]
                 weighted += (value * v[LENGTH, i]) ** 2
                 cancelled += (value * (levels[column] + test_size[column])) ** 2
             size = sizes[output] + math.sqrt(fitted) + math.sqrt(whole * inverse)
             error = roundoff * math.sqrt(noise_condition) * size
             if is_squared:
-                lost = roundoff if system.forms_products else ROUNDOFF
+                lost = 16 * roundoff if system.forms_products else ROUNDOFF
                 error += lost * math.sqrt(condition * weighted)
             error += math.sqrt(leak) * inverse * size
             carried = math.sqrt(reach)
             if system.is_discriminant:
-                offsets[s, output] -= fitted / 2
+                offsets[s, output] -= explained / 2
                 carried += size
             error = error * carried + roundoff * (math.sqrt(cancelled) + abs(offsets[s, output]))
             worst += error * error

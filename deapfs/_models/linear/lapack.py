@@ -50,13 +50,14 @@ def by_cholesky(fold: Fold, columns: NDArray[np.intp], roundoff: float) -> Solut
         error = lengths * np.sqrt(inverse.sum()) * (np.sqrt(squares.max()) + noise.max()) * reach
         error += norm(dual) * norm(noise * fold.test_size[columns])
         return coef, 0 * fitted, _total(fold, columns, coef, roundoff, error)
-    whitened = rhs @ whitener.T
-    if not _keeps_all_directions(fold, whitened):
+    noise_condition = np.sqrt(inverse @ (squares + noise**2))
+    whitened = _separating_part(fold, rhs @ whitener.T, roundoff * (condition + noise_condition))
+    if whitened is None:
         return None
     coef, fitted = whitened @ whitener, (whitened**2).sum(axis=1)
     size = norm(design.sizes) + norm(whitened)
-    error = np.sqrt(inverse @ (squares + noise**2)) * size
-    error += np.sqrt(condition) * norm(coef * np.sqrt(squares))
+    error = noise_condition * size
+    error += 4 * np.sqrt(condition) * norm(coef * np.sqrt(squares))
     error *= np.sqrt(inverse @ fold.test_size[columns] ** 2) + size * system.is_discriminant
     return coef, -fitted / 2 * system.is_discriminant, _total(fold, columns, coef, roundoff, error)
 
@@ -74,12 +75,8 @@ def by_svd(fold: Fold, columns: NDArray[np.intp], roundoff: float) -> Solution:
     whitener = directions[:, :rank] / values[:rank]
     whitened = rhs @ whitener
     size, turn = norm(fold.design.sizes) + norm(whitened), noise / values[rank - 1]
-    if system.least_separation_ratio:
-        _, strengths, axes = np.linalg.svd(whitened * fold.design.class_shares[:, None], False)
-        cutoff = np.sqrt(system.least_separation_ratio) * strengths[0]
-        if not abs(strengths - cutoff).min() > 4 * SAFETY * roundoff * turn * size:
-            return None
-        whitened = whitened @ axes[strengths > cutoff].T @ axes[strengths > cutoff]
+    if (whitened := _separating_part(fold, whitened, roundoff * turn)) is None:
+        return None
     coef, tested = whitened @ whitener.T, fold.tested.gather(columns)
     reach = norm(whitener.T @ tested) / np.sqrt(rank * len(fold.test))
     if rank < len(columns):  # Rounding also turns the kept directions towards the others.
@@ -93,12 +90,15 @@ def by_svd(fold: Fold, columns: NDArray[np.intp], roundoff: float) -> Solution:
     return coef, lowered, _total(fold, columns, coef, roundoff, error)
 
 
-def _keeps_all_directions(fold: Fold, whitened: Vector) -> bool:
-    ratio = fold.design.system.least_separation_ratio
-    if not ratio:
-        return True
-    strengths = np.linalg.svd(whitened * fold.design.class_shares[:, None], compute_uv=False)
-    return strengths[: len(whitened) - 1][-1] ** 2 > 2 * ratio * strengths[0] ** 2
+def _separating_part(fold: Fold, whitened: Vector, relative_error: float) -> Vector | None:
+    """Leave out the directions that part the classes too little for LDA."""
+    if not (ratio := fold.design.system.least_separation_ratio):
+        return whitened
+    _, strengths, axes = np.linalg.svd(whitened * fold.design.class_shares[:, None], False)
+    cutoff = np.sqrt(ratio) * strengths[0]
+    if not abs(strengths - cutoff).min() > 4 * SAFETY * relative_error * (1 + norm(whitened)):
+        return None
+    return whitened @ axes[strengths > cutoff].T @ axes[strengths > cutoff]
 
 
 def _total(fold: Fold, columns: Any, coef: Vector, roundoff: float, error: float) -> float:

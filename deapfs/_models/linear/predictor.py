@@ -96,11 +96,13 @@ class LinearPredictor:
                 break
             # Where the errors are already small, the doubt is a true tie.
             is_rough = ~(errors[unsure] <= TOLERANCE * fold.target_spread)
+            if solver is solvers.by_elimination:
+                is_rough &= ~np.isnan(errors[unsure])
             unsure = unsure[is_rough & (batch.counts[unsure] >= self.fewest_columns)]
             if len(unsure):
                 part = solvers.Batch.of(batch.masks[unsure], self.preprocessing, self.model)
                 new_outputs, new_errors = solver(fold, part)
-                is_better = new_errors < errors[unsure]
+                is_better = (new_errors < errors[unsure]) | ~np.isfinite(errors[unsure])
                 outputs[unsure[is_better]] = new_outputs[is_better]
                 errors[unsure[is_better]] = new_errors[is_better]
                 predicted = self._interpret(some, split, fold, outputs, errors)

@@ -1,8 +1,8 @@
 """Ways to a batch's outputs on one fold, from the quickest to the most thorough.
 
 Each returns the outputs, subsets by outputs by test rows, and for each subset an estimate of the
-root mean square by which rounding could part them from the real estimator's. That is infinite
-where a solver cannot tell.
+root mean square by which rounding could part them from the real estimator's. That is not
+finite where a solver cannot tell.
 """
 
 from collections.abc import Callable
@@ -78,7 +78,9 @@ def by_lapack(fold: Fold, batch: Batch) -> tuple[Vector, Vector]:
         if not np.isfinite(fold.noise[columns[own]]).all():
             continue
         is_large = batch.counts[s] > min(_MOST_COMPILED_COLUMNS, len(fold.train))
-        solution = lapack.by_cholesky(fold, columns[own], roundoff) if is_large else None
+        solution = None
+        if is_large or (fold.products.size and fold.design.system.least_separation_ratio):
+            solution = lapack.by_cholesky(fold, columns[own], roundoff)
         if solution := solution or lapack.by_svd(fold, columns[own], roundoff):
             coef[:, own], change, errors[s] = solution
             offsets[s] += change

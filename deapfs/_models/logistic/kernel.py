@@ -12,7 +12,7 @@ import numpy as np
 from deapfs._core.compile import entry_point
 from deapfs._models.linear.vectors import add_row, dot, helper
 
-_CONVERGED = 1e-9
+_CONVERGED = 1e-7
 """The fit ends with a step that promises to lower the mean loss by less than half of this."""
 
 _MOST_STEPS, _MOST_TRIALS, _MEMORY = 500, 40, 12
@@ -22,9 +22,9 @@ _GRADIENT, _DIRECTION, _CURVATURES, _SHARES, _N_VECTORS = range(2 * _MEMORY, 2 *
 
 @helper
 def _exp_of_negative(x: float) -> float:
-    """Return exp(x) to about 1e-13 by arithmetic alone, so that loops use vector instructions."""
+    """Return exp(x) to about 1e-13, for x <= 0, by arithmetic that loops can do in vectors."""
     x = (x if x > -40.0 else -40.0) / 64
-    tail = 1 / 120 + x * (1 / 720 + x * (1 / 5040 + x / 40320))
+    tail = 1 / 120 + x * (1 / 720 + x * (1 / 5040 + x * (1 / 40320)))
     return (1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * tail))))) ** 64
 
 
@@ -47,9 +47,11 @@ def _find_chances(outputs: Any, change: Any, step: float, chances: Any, spare: A
         for row in range(n_rows):
             chances[c, row] = _exp_of_negative(chances[c, row] - spare[0, row])
             spare[1, row] += chances[c, row]
+    for row in range(n_rows):
+        spare[1, row] = 1 / spare[1, row]
     for c in range(n_outputs):
         for row in range(n_rows):
-            chances[c, row] /= spare[1, row]
+            chances[c, row] *= spare[1, row]
 
 
 @helper
@@ -136,7 +138,7 @@ def minimise(
         n_remembered = n_remembered + 1 if n_steps and v[_CURVATURES, slot] > 0 else 0
 
         age = n_steps - factored_at
-        is_far = not is_warm and (n_steps == 0 or (age >= 2 and promised > 1e-4))
+        is_far = not is_warm and (n_steps == 0 or (age >= 3 and promised > 1e-3))
         if is_far or age >= (20 if n_outputs > 1 else 8) + width // 8:
             n_remembered, factored_at = 0, n_steps
             for c in range(n_outputs):

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -71,7 +72,7 @@ class LogisticPredictor:
 
     def _decisions(self, columns: NDArray[np.intp]) -> Iterator[Vector]:
         """Yield one subset's decisions on each split, as outputs by test rows."""
-        solved, n_columns = None, len(columns)
+        solved, n_columns, scratch_for = None, len(columns), cache(blank_scratch)
         columns = np.append(columns, self.preprocessing.values.shape[1])
         for split, problem in enumerate(self.problems):
             trained, tested = (store.gather(columns) for store in self._stores_of(split))
@@ -88,7 +89,7 @@ class LogisticPredictor:
             penalties[-1] = problem.intercept_penalty
             minimise(
                 *(np.ascontiguousarray(trained), problem.labels, problem.weights, penalties),
-                *(coef, factors, is_warm, blank_scratch(*shape, trained.shape[1])),
+                *(coef, factors, is_warm, scratch_for(*shape, trained.shape[1])),
             )
             yield coef @ tested
 
