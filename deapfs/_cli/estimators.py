@@ -117,3 +117,9 @@ def _dense_columns(X: Any) -> list[bool]:
 
 def _nominal_columns(X: Any) -> list[bool]:
     return [kind == "nominal" for kind in _kinds(X)]
+
+
+# This lets a table of plain numbers take the fast paths. A simpler pipeline for such tables would
+# not match the checkpoints and study stores that were made with this one.
+for _selector in (_sparse_columns, _dense_columns, _nominal_columns):
+    vars(_selector).update(marks_each_column_alone=True)

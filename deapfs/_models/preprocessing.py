@@ -1,41 +1,27 @@
-"""What a pipeline's imputer and scalers do to each column, and which weights its steps get.
+"""What a pipeline's imputer and scalers do to each column.
 
 They treat every column by itself, so one fit to a split's training rows serves all subsets.
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn import get_config
 from sklearn.base import clone
 from sklearn.impute import SimpleImputer
-from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
-from sklearn.utils.metadata_routing import get_routing_for_object
 
-from deapfs._core.table import as_pandas, is_frame, take
 from deapfs._core.target import Target
 from deapfs._core.task import Task
 from deapfs._core.types import Masks, Vector
+from deapfs._models import pipelines
 from deapfs._models.protocol import Unsupported, split_pipeline
 
 ROUNDOFF, FLOAT32_ROUNDOFF = 2.0**-53, 2.0**-24
 BLOCK_CELLS = 1 << 22
 _LARGEST_VALUE = 1e100
-
-_SHIFT_AND_SCALE: dict[type, Callable[[Any], tuple[Any, Any]]] = {
-    StandardScaler: lambda s: (s.mean_ if s.with_mean else 0, 1 / s.scale_ if s.with_std else 1),
-    MinMaxScaler: lambda s: (-s.min_ / s.scale_, s.scale_),
-    MaxAbsScaler: lambda s: (0, 1 / s.scale_),
-    RobustScaler: lambda s: (
-        s.center_ if s.with_centering else 0,
-        1 / s.scale_ if s.with_scaling else 1,
-    ),
-}
 
 
 class Scaling(NamedTuple):
@@ -53,13 +39,15 @@ class Preprocessing:
     """Raises `Unsupported` unless the task's model gets dense, finite, rescaled columns."""
 
     def __init__(self, task: Task, fewest_columns: int = 1) -> None:
+        task = replace(task, estimator=pipelines.flattened(task.estimator, task.X))
         self.steps, self.values = split_pipeline(task.estimator)[0], task.table.values
-        if not all(map(_is_by_column, self.steps)):
+        if not all(map(pipelines.is_by_column, self.steps)):
             raise Unsupported("the pipeline does more than impute and scale")
         if sparse.issparse(self.values):
             raise Unsupported("the data are sparse")
-        kinds = _kinds_of_columns(task.X)
-        if task.table.nominal.any() or not all(_takes(self.steps, kind) for kind in set(kinds)):
+        kinds = pipelines.kinds_of_columns(task.X)
+        are_numbers = all(pipelines.takes(self.steps, kind) for kind in set(kinds))
+        if task.table.nominal.any() or not are_numbers:
             raise Unsupported("some columns are not plain numbers")
         self.has_gaps = bool(np.isnan(self.values.sum()))
         if self.has_gaps and SimpleImputer not in map(type, self.steps):
@@ -67,8 +55,8 @@ class Preprocessing:
         ends = np.fmin.reduce(self.values, axis=None), np.fmax.reduce(self.values, axis=None)
         if not max(map(abs, ends)) < _LARGEST_VALUE:
             raise Unsupported("the values are too large")
-        _try_on_noise(task, fewest_columns)
-        *self.step_weights, self.weights = _sample_weights(task)
+        pipelines.try_on_noise(task, fewest_columns)
+        *self.step_weights, self.weights = pipelines.sample_weights(task)
         is_float32 = {kind: "float32" in str(kind).lower() for kind in set(kinds)}
         self.is_float32 = np.array([is_float32[kind] for kind in kinds])
         self.is_float64 = np.array([kind == np.float64 for kind in kinds])
@@ -123,7 +111,7 @@ class Preprocessing:
             if type(step) is SimpleImputer:
                 fill, is_filled = fitted.statistics_.astype(np.float64), True
             else:
-                by, factor = _SHIFT_AND_SCALE[type(step)](fitted)
+                by, factor = pipelines.SHIFT_AND_SCALE[type(step)](fitted)
                 shift, scale = shift + by / scale, scale * factor
                 fill, level = (fill - by) * factor, (level + abs(by)) * factor
             if step is not self.steps[-1]:
@@ -167,49 +155,3 @@ def centre_columns(block: Vector, weights: Vector, is_centred: bool = True) -> t
         block -= rest
         centre = first + rest
     return centre, np.sqrt(np.einsum("i,ij,ij->j", weights, block, block) / weights.sum())
-
-
-def _is_by_column(step: Any) -> bool:
-    if type(step) is SimpleImputer:
-        is_plain = isinstance(step.strategy, str) and not step.add_indicator
-        return is_plain and isinstance(step.missing_values, float) and np.isnan(step.missing_values)
-    return type(step) in _SHIFT_AND_SCALE and not getattr(step, "clip", False)
-
-
-def _kinds_of_columns(X: Any) -> list[Any]:
-    if not is_frame(X):
-        return [X.dtype] * X.shape[1]
-    return list((X if isinstance(X, pd.DataFrame) else as_pandas(take(X, [0]))).dtypes)
-
-
-def _takes(steps: list[Any], kind: Any) -> bool:
-    strategies = {step.strategy for step in steps if type(step) is SimpleImputer}
-    allowed = (
-        "f" if "constant" in strategies else "fiu" if "most_frequent" in strategies else "fiub"
-    )
-    return kind.kind in allowed and (kind.kind != "f" or kind.itemsize in (4, 8))
-
-
-def _try_on_noise(task: Task, n_columns: int) -> None:
-    noise = np.random.default_rng(0).normal(size=(task.X.shape[0], n_columns))
-    try:
-        clone(task.estimator).fit(noise, task.target.given, **task.fit_params)
-    except Exception:
-        raise Unsupported("the estimator does not accept the target or its parameters") from None
-
-
-def _sample_weights(task: Task) -> list[Vector | None]:
-    """Return the weights, or None, of each transformer and then of the model."""
-    estimator, params = task.estimator, task.fit_params
-    steps = estimator.steps if type(estimator) is Pipeline else [(None, estimator)]
-    weights, unused = [], set(params)
-    for name, step in (pair for pair in steps if pair[1] not in (None, "passthrough")):
-        key = "sample_weight" if name is None else f"{name}__sample_weight"
-        if name and get_config()["enable_metadata_routing"]:
-            key = next(iter(get_routing_for_object(step).consumes("fit", params)), "")
-        unused.discard(key)
-        weights.append(None if params.get(key) is None else np.asarray(params[key], np.float64))
-    given = [each for each in weights if each is not None]
-    if unused or any(each.shape != task.X.shape[:1] or (each < 0).any() for each in given):
-        raise Unsupported("there are fit parameters other than a weight for each row")
-    return weights

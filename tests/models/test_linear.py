@@ -10,6 +10,7 @@ from numba import njit
 from problems import classification, regression
 from scipy import sparse
 from sklearn import config_context
+from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis as LDA
@@ -25,9 +26,16 @@ from sklearn.model_selection import (
 )
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
+from sklearn.preprocessing import (
+    MaxAbsScaler,
+    MinMaxScaler,
+    OneHotEncoder,
+    RobustScaler,
+    StandardScaler,
+)
 
 from deapfs import FeatureSelector, KNNClassifier
+from deapfs._cli.estimators import make_estimator
 from deapfs._core.table import take
 from deapfs._evaluation.confinement import as_worker
 from deapfs._evaluation.measure import Failure
@@ -272,6 +280,21 @@ def test_frames_of_mixed_types():
     frame = pd.DataFrame(10 * X).astype(kinds).add_prefix("x")
     masks = np.arange(5) < np.c_[[2, 3, 5]]
     assert check(Ridge(), frame, pd.Series(y, dtype="float32"), masks=masks) == 1 / 3
+
+
+def test_a_column_transformer_that_sends_all_columns_one_way():
+    X, y = regression(60, 4)
+    X[::9, 1] = np.nan
+    frame, numbers = pd.DataFrame(X).add_prefix("x"), make_pipeline(SimpleImputer(), MaxAbsScaler())
+    by_kind = make_column_transformer(
+        (numbers, make_column_selector(dtype_include="number")),
+        (OneHotEncoder(), make_column_selector(dtype_exclude="number")),
+    )
+    for model in (make_estimator("linear", "regression"), make_pipeline(by_kind, Ridge())):
+        assert check(model, frame, y) == 0
+        check(model, frame.assign(x0=pd.Categorical(X[:, 0] > 0)), y, path="does more than")
+    by_place = make_column_transformer((numbers, lambda X: list(X.columns[-4:])))
+    check(make_pipeline(by_place, Ridge()), frame, y, path="does more than")
 
 
 def test_too_few_columns_fail_as_they_do_in_scikit_learn():
