@@ -1,68 +1,135 @@
-"""The default algorithm against ISBPSO and top-k filters, on held-out rows. Resumable.
+"""The default algorithm beside simple tools, on held-out rows. Resumable.
 
-python benchmarks/auto.py [quality] [ablation] [few-rows] [linear] [regression]
+python benchmarks/auto.py [STUDY ...]
+
+It needs abess, boruta and lightgbm. In each study, the default was tuned on the first list of
+sets, with other splits, and never on the second.
 """
 
 import argparse
+import os
 import warnings
+from pathlib import Path
 
 import few_rows
 import numpy as np
-import pandas as pd
+import simple_tools as tools
 from common import ISBPSO_SETS, RUNS, print_table
-from linear_models import LogisticRegression, Ridge
+from made_up import mixed_table
 from scipy.stats import gmean
-from sklearn import datasets as bundled
-from sklearn.base import BaseEstimator
-from sklearn.ensemble import RandomForestClassifier
-from sklearn.feature_selection import SelectorMixin
-from sklearn.impute import SimpleImputer
-from sklearn.model_selection import StratifiedShuffleSplit, check_cv
+from simple_tools import Tool, prepared
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import StratifiedShuffleSplit
+from sklearn.svm import SVC
 
 import deapfs
-from deapfs import algorithms, operators, weights
+from deapfs import FeatureSelector, algorithms, datasets, operators, weights
 
 SEED = 2026
-OTHER_SETS = ["ionosphere", "pd_speech_averaged", "retinopathy", "digits", "breast_cancer"]
-ABLATION_SETS = [name for name in ISBPSO_SETS if name not in ("isolet5", "mfeat", "interad")]
-SIZES = [1, 2, 3, 5, 8, 12, 20, 30, 50, 80, 120, 200]
+SMALL_SETS = ["sonar", "movement", "urban", "musk1", "arrhythmia", "lsvt"]
+LINEAR_SETS = [
+    (LogisticRegression(max_iter=1000), [*SMALL_SETS, "ionosphere", "pd_speech_averaged"]),
+    (Ridge(), ["gasoline", "tecator", "residential", "communities"]),
+    (
+        LogisticRegression(max_iter=1000),
+        ["breast_cancer", "retinopathy", "spambase", "hillvalley", "digits"],
+    ),
+    (Ridge(), ["compactiv"]),
+]
 
 
-class TopK(SelectorMixin, BaseEstimator):
-    """The k best features by a weighting. Each fold of the choice of k weighs them anew."""
-
-    def __init__(self, weigh, cv=5, random_state=None):
-        self.weigh = weigh
-        self.cv = cv
-        self.random_state = random_state
-
-    def fit(self, X, y):
-        X, y = np.asarray(X, float), np.asarray(y)
-        sizes = [size for size in SIZES if size <= X.shape[1]]
-        scores = np.zeros(len(sizes))
-        for train, test in check_cv(self.cv, y, classifier=True).split(X, y):
-            order = self._order(X[train], y[train])
-            for place, size in enumerate(sizes):
-                columns = X[:, order[:size]]
-                model = deapfs.KNNClassifier().fit(columns[train], y[train])
-                scores[place] += model.score(columns[test], y[test])
-        self.support_ = np.isin(np.arange(X.shape[1]), self._order(X, y)[: sizes[scores.argmax()]])
-        return self
-
-    def _order(self, X, y):
-        return np.argsort(-self.weigh(X, y, self.random_state), kind="stable")
-
-    def _get_support_mask(self):
-        return self.support_
+def load(names):
+    """Sets that deapfs does not know by name are files in the folder ``more`` of DEAPFS_DATA."""
+    more = Path(os.environ.get("DEAPFS_DATA", ""), "more")
+    return {n: datasets.load(n if n in datasets.names() else more / f"{n}.csv.gz") for n in names}
 
 
-def by_information(X, y, seed):
-    return weights.mutual_information(X, y)
+def rivals(model, prepares=True, **methods):
+    return {
+        label.replace("_", " "): Tool(method, model, prepares) for label, method in methods.items()
+    }
 
 
-def by_forest(X, y, seed):
-    complete = SimpleImputer(keep_empty_features=True).fit_transform(X)
-    return weights.importance(complete, y, RandomForestClassifier(), random_state=seed)
+def panel():
+    for model, names in LINEAR_SETS:
+        others = rivals(
+            model, top_F=tools.top_f, L1=tools.l1, RFE=tools.rfe, abess=tools.best_subset
+        )
+        ours = {"auto": FeatureSelector(max_features=tools.PANEL)}
+        yield ours | others, load(names), {"estimator": prepared(model), "runs": 10}
+
+
+def linear():
+    for model, names in LINEAR_SETS:
+        others = rivals(model, L1=tools.l1_cv, RFECV=tools.rfe_cv)
+        yield {"auto": "auto"} | others, load(names), {"estimator": prepared(model), "runs": 5}
+
+
+def lightgbm():
+    from lightgbm import LGBMClassifier
+
+    return LGBMClassifier(n_estimators=60, importance_type="gain", n_jobs=1, verbose=-1)
+
+
+def tree_tools(model):
+    return rivals(
+        model, False, RFECV=tools.rfe_cv, Boruta=tools.boruta, importance_cut=tools.importance_cut
+    )
+
+
+def boosting():
+    for names in (
+        ["sonar", "lsvt", "musk1", "spambase"],
+        ["breast_cancer", "retinopathy", "madelon"],
+    ):
+        entrants = {"auto": "auto"} | tree_tools(lightgbm())
+        yield entrants, load(names), {"estimator": lightgbm(), "runs": 4}
+
+
+def other_trees():
+    """Histogram boosting has no importances, so the other tools select for it with LightGBM."""
+    forest, sets = RandomForestClassifier(50), load(["ionosphere", "musk1", "breast_cancer"])
+    for model, stand_in in (
+        (forest, forest),
+        (HistGradientBoostingClassifier(max_iter=60), lightgbm()),
+    ):
+        yield {"auto": "auto"} | tree_tools(stand_in), sets, {"estimator": model, "runs": 3}
+
+
+def made_up():
+    sets = {"made up": mixed_table(43_000, SEED)}  # 70% of it is 30,000 rows.
+    rival = rivals(lightgbm(), False, RFECV=tools.rfe_cv, importance_cut=tools.importance_cut)
+    yield {"auto": "auto"} | rival, sets, {"estimator": lightgbm(), "runs": 1}
+    forest = RandomForestClassifier(30, min_samples_leaf=20, max_features=0.3, max_samples=0.5)
+    for model in (HistGradientBoostingClassifier(max_iter=60), forest):
+        yield {"auto": "auto"}, sets, {"estimator": model, "runs": 1}
+
+
+def top_k(model):
+    return {
+        "top-k MI": Tool(tools.top_k_by_information, model),
+        "top-k forest": Tool(tools.top_k_by_forest, model),
+    }
+
+
+def kernel():
+    for names in (SMALL_SETS, ["ionosphere", "pd_speech_averaged", "breast_cancer", "retinopathy"]):
+        yield (
+            {"auto": "auto"} | top_k(SVC()),
+            load(names),
+            {"estimator": prepared(SVC()), "runs": 5},
+        )
+
+
+def narrow():
+    tuned = ["iris", "wine", "breast_cancer", "wisconsin", "seeds", "glass", "coimbra"]
+    for names in (tuned, ["digits", "retinopathy", "ionosphere"]):
+        yield {"auto": "auto"}, load(names), {"runs": 10}
+
+
+def neighbours():
+    yield {"auto": "auto", "ISBPSO": "isbpso"}, load(ISBPSO_SETS), {"runs": 6}
 
 
 def without(alias, *replacement, **keywords):
@@ -74,99 +141,90 @@ def without(alias, *replacement, **keywords):
     return toolbox
 
 
-def quality():
-    rivals = {"top-k MI": TopK(by_information), "top-k forest": TopK(by_forest)}
-    for sets in (ISBPSO_SETS, OTHER_SETS):
-        yield {"auto": "auto", "ISBPSO": "isbpso"} | rivals, sets, {}
+def stop_at_once(search):
+    search.stop()
 
 
 def ablation():
     variants = {
+        "whole": "guided_annealing",
         "no guide": without("guide"),
         "MI alone": without("weigh", weights.mutual_information),
         "NCA alone": without("weigh", weights.neighbourhood_components),
         "bit flips": without("mutate", operators.mut_flip_unmasked),
         "no search": without("generation", stop_at_once),
     }
-    yield {"auto": "auto", "ISBPSO": "isbpso"} | variants, ABLATION_SETS, {}
-
-
-def stop_at_once(search):
-    search.stop()
+    yield variants, load(ISBPSO_SETS[:8]), {"runs": 10}
 
 
 def scarce():
     sets = {name: few_rows.make(name, SEED) for name in few_rows.MAKERS}
-    entrants = {"auto": "auto", "top-k MI": TopK(by_information), "no guard": "guided_annealing"}
-    yield entrants, sets, {"protocol": StratifiedShuffleSplit(10, train_size=70)}
-
-
-def continuous_sets():
-    return {
-        "diabetes": bundled.load_diabetes(return_X_y=True),
-        "linear": bundled.make_regression(250, 80, n_informative=12, noise=80, random_state=SEED),
-        "friedman": bundled.make_friedman1(250, 40, noise=1, random_state=SEED),
-    }
-
-
-def linear():
-    entrants = {"auto": "auto", "ISBPSO": "isbpso"}
-    yield entrants, continuous_sets(), {"estimator": Ridge()}
-    made = bundled.make_classification(250, 40, n_informative=6, n_redundant=6, random_state=SEED)
-    sets = {"sonar": "sonar", "ionosphere": "ionosphere", "generated": made}
-    yield entrants, sets, {"estimator": LogisticRegression()}
-
-
-def regression():
-    yield {"auto": "auto", "ISBPSO": "isbpso"}, continuous_sets(), {}
+    entrants = {"auto": "auto", "guided_annealing": "guided_annealing"}
+    yield entrants, sets, {"protocol": StratifiedShuffleSplit(10, train_size=70), "runs": 10}
 
 
 STUDIES = {
-    "quality": quality,
-    "ablation": ablation,
-    "few-rows": scarce,
-    "linear": linear,
-    "regression": regression,
+    study.__name__: study
+    for study in (
+        panel,
+        linear,
+        boosting,
+        other_trees,
+        made_up,
+        kernel,
+        narrow,
+        neighbours,
+        ablation,
+        scarce,
+    )
 }
 
 
-def report(results, labels):
+def report(study, labels):
+    results = study.results
+
     def means(measure):
-        return results.pivot_table(measure, "dataset", "algorithm", sort=False)
+        return results.pivot_table(measure, "dataset", "algorithm", sort=False)[labels]
 
     score, size, seconds = 100 * means("test_score"), means("n_selected"), means("seconds")
     rows = [
         [name, *(f"{score.at[name, label]:.1f} ({size.at[name, label]:.0f})" for label in labels)]
         for name in score.index
     ]
-    rows.append(["mean", *(f"{score[label].mean():.2f}" for label in labels)])
+    rows.append(
+        ["mean", *(f"{score[label].mean():.2f} ({gmean(size[label]):.0f})" for label in labels)]
+    )
+    rows.append(["seconds in all", *(f"{total:.1f}" for total in seconds.sum())])
     print_table(["Data set", *labels], rows)
     runs = results.pivot(index=["dataset", "run"], columns="algorithm", values="test_score")
-    gain = 100 * (runs[labels[0]] - runs[labels[1]])
-    error = np.sqrt((gain.groupby("dataset").sem() ** 2).sum()) / len(score)
-    ratios = pd.DataFrame(
-        {"size": size[labels[0]] / size[labels[1]], "time": seconds[labels[0]] / seconds[labels[1]]}
-    )
-    print(
-        f"{labels[0]} against {labels[1]}: {gain.mean():+.2f} points, standard error {error:.2f};",
-        end=" ",
-    )
-    print(f"size x{gmean(ratios['size']):.2f}, time x{gmean(ratios['time']):.2f}\n", flush=True)
+    for label in labels[1:]:
+        gain = 100 * (runs[labels[0]] - runs[label])
+        error = np.sqrt((gain.groupby("dataset").sem() ** 2).sum()) / len(score)
+        print(f"Against {label}: {gain.mean():+.2f} points, standard error {error:.2f}")
+    for label in labels[:-1] if "made up" in score.index else ():
+        kinds = study.supports("made up", label).iloc[0].groupby(lambda name: name.split("_")[0])
+        print(f"{label} selects {kinds.sum().to_dict()}")
+    print(flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("studies", nargs="*", default=list(STUDIES), metavar="STUDY")
-    parser.add_argument("--jobs", type=int, default=-1)
+    parser.add_argument("--jobs", type=int, default=1)
     arguments = parser.parse_args()
     for name in arguments.studies:
         for entrants, sets, settings in STUDIES[name]():
-            shared = {"store": RUNS / "auto", "n_jobs": arguments.jobs, "random_state": SEED}
-            study = deapfs.compare(entrants, sets, runs=10, max_evals=3030, **shared, **settings)
-            print(f"## {name}\n")
-            report(study.results, [*entrants, "all features"])
+            shared = {
+                "store": RUNS / f"auto-{name}",
+                "n_jobs": arguments.jobs,
+                "random_state": SEED,
+            }
+            study = deapfs.compare(entrants, sets, **shared, **settings)
+            print(f"## {name}: {study.settings['estimator']}\n")
+            report(study, [*entrants, "all features"])
 
 
 if __name__ == "__main__":
-    warnings.filterwarnings("ignore", "The least populated class")
+    warnings.simplefilter("ignore")
+    warnings.filterwarnings("default", ".* failed and are missing")
     main()

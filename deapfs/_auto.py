@@ -1,35 +1,107 @@
 """What ``algorithm="auto"`` means for a task. It depends on shape, model and scorer alone."""
 
+import math
+from collections.abc import Callable
+from typing import Any
+
 from deap.base import Toolbox
+from sklearn.base import is_classifier, is_regressor
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
+from deapfs import algorithms, guides, operators, steps, weights
 from deapfs._core.task import Task
+from deapfs._models.knn.estimators import KNNClassifier, KNNRegressor
 from deapfs._models.knn.predictor import resembles_default_model
+from deapfs._models.protocol import split_pipeline
+from deapfs._paths.models import is_linear, kernel_of, parts_of
 from deapfs._scoring.cross_validation import scoring_name
-from deapfs.algorithms import guided_annealing, guided_front
-from deapfs.guides import smooth_score
-from deapfs.weights import mutual_information
+from deapfs._scoring.fast import needs_only_predictions
 
-_FEW_ROWS, _MANY_COLUMNS_PER_ROW = 150, 5
-_SHARP_FOCUS = 3.0
+Recipe = Callable[..., Toolbox]
 
+_MOST_ROWS = 20_000
+_FEW_ROWS, _MANY_COLUMNS_PER_ROW, _SHARP_FOCUS = 150, 5, 3.0
+_ROWS_AT_FULL_PARSIMONY = 500
+
+_QUICK = (KNNClassifier, KNNRegressor, KNeighborsClassifier, KNeighborsRegressor, GaussianNB)
 _BY_ROW = ("accuracy", "r2", "neg_mean_squared_error", "neg_root_mean_squared_error")
 _BY_CLASS = ("balanced_accuracy", "f1", "f1_macro", "matthews_corrcoef")
 
 
-def recommend(task: Task, objectives: tuple[str, ...] = ()) -> Toolbox:
-    recipe = guided_front if objectives else guided_annealing
-    n_rows, n_columns = task.table.values.shape
+def recommend(task: Task, objectives: tuple[str, ...], has_costs: bool) -> Toolbox:
+    model = task.estimator
+    is_predictor = task.target.is_plain and (is_classifier(model) or is_regressor(model))
+    is_usual = is_predictor and needs_only_predictions(task.scoring)
+    can_be_guided = is_usual and set(objectives) <= {"score", "size", "cost"}
+    recipe = algorithms.guided_front if objectives else algorithms.guided_annealing
+    is_kernel_machine = kernel_of(parts_of(model)[1]) == "rbf"
+    if type(split_pipeline(model)[1]) in _QUICK:
+        toolbox = _for_quick_models(task, recipe)
+    elif can_be_guided and is_kernel_machine:
+        toolbox = _on_the_smooth_score(task, recipe, parsimony=0.05)
+        toolbox.register("finalists", int, 8)
+    elif is_linear(model) and is_usual:
+        toolbox = _on_a_path(recipe, weights.forward_ridge, guides.ridge_projection, 0.3, 10)
+    elif can_be_guided and not has_costs:  # Elimination never learns of a cheap substitute.
+        # The fewer the rows, the noisier the curve, and the more a feature must show.
+        n_rows = min(task.X.shape[0], _MOST_ROWS)
+        parsimony = round(math.sqrt(_ROWS_AT_FULL_PARSIMONY / n_rows), 2)
+        finalists = 10 if objectives else 4
+        toolbox = _on_a_path(
+            recipe, weights.elimination, guides.elimination_curve, parsimony, finalists
+        )
+    else:
+        toolbox = _without_a_guide(recipe, is_usual)
+    if hasattr(toolbox, "guide") and not can_be_guided:
+        toolbox.unregister("guide")
+    # A kernel machine's time grows with the square of the rows, or faster.
+    most_rows = _MOST_ROWS // 2 if is_kernel_machine else _MOST_ROWS
+    if task.X.shape[0] > most_rows:
+        toolbox.register("rows", int, most_rows)
+    return toolbox
+
+
+def _for_quick_models(task: Task, recipe: Recipe) -> Toolbox:
+    toolbox = _on_the_smooth_score(task, recipe, parsimony=0.2)
+    if not (is_default_knn := resembles_default_model(task.estimator)):
+        toolbox.register("weigh", weights.mutual_information)
+    if not (is_default_knn and scoring_name(task) in (*_BY_ROW, *_BY_CLASS)):
+        toolbox.unregister("guide")
+        vars(toolbox).pop("parsimony", None)
+    return toolbox
+
+
+def _on_the_smooth_score(task: Task, recipe: Recipe, parsimony: float) -> Toolbox:
+    n_rows, n_columns = task.X.shape
     # Among so many columns, learned weights and wide moves find only chance patterns.
     is_scarce = n_rows < _FEW_ROWS and n_columns > _MANY_COLUMNS_PER_ROW * n_rows
     toolbox = recipe(focus=_SHARP_FOCUS) if is_scarce else recipe()
+    if is_scarce:
+        toolbox.register("weigh", weights.mutual_information)
+    elif not hasattr(toolbox, "objectives"):
+        toolbox.register("parsimony", float, parsimony)
+    if scoring_name(task) in _BY_CLASS:
+        toolbox.register("guide", guides.smooth_score, balanced=True)
+    return toolbox
 
-    is_default_knn = resembles_default_model(task.estimator)
-    if is_scarce or not is_default_knn:
-        toolbox.register("weigh", mutual_information)
 
-    scoring = scoring_name(task)
-    if is_default_knn and scoring in _BY_CLASS:
-        toolbox.register("guide", smooth_score, balanced=True)
-    elif not (is_default_knn and scoring in _BY_ROW):
-        toolbox.unregister("guide")
+def _on_a_path(recipe: Recipe, weigh: Any, guide: Any, parsimony: float, finalists: int) -> Toolbox:
+    toolbox = recipe(focus=0.5)
+    toolbox.register("weigh", weigh)
+    toolbox.register("guide", guide)
+    toolbox.register("finalists", int, finalists)
+    if hasattr(toolbox, "objectives"):
+        toolbox.register("population", operators.init_prefixes, n=30)
+        return toolbox
+    toolbox.register("parsimony", float, parsimony)
+    toolbox.register("population", operators.init_prefixes, n=300)
+    toolbox.register("generation", steps.anneal, temperature=0.001)
+    return toolbox
+
+
+def _without_a_guide(recipe: Recipe, can_eliminate: bool) -> Toolbox:
+    toolbox = recipe(size=10, generations=15)
+    toolbox.unregister("guide")
+    toolbox.register("weigh", weights.elimination if can_eliminate else weights.mutual_information)
     return toolbox

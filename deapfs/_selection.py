@@ -1,5 +1,6 @@
 """One search for a task's features: its measures, its goal, and the table of what it found."""
 
+import math
 import sys
 import warnings
 from dataclasses import dataclass, replace
@@ -12,9 +13,10 @@ import pandas as pd
 from deap import base
 from sklearn.metrics import get_scorer_names
 
+from deapfs._core.checks import check_whole
 from deapfs._core.individual import MAXIMISED, fitness_type
 from deapfs._core.task import Task
-from deapfs._core.types import Vector
+from deapfs._core.types import Split, Vector
 from deapfs._evaluation.evaluator import GUIDE, SCORE, Evaluator
 from deapfs._loop.aliases import users_fitness_type
 from deapfs._loop.archive import Entry
@@ -23,8 +25,10 @@ from deapfs._loop.goal import Goal, Problem, Rating
 from deapfs._loop.loop import Ending, evolve
 from deapfs._loop.settings import Settings
 from deapfs._scoring.constant import constant_loss
+from deapfs._scoring.context import Context
 from deapfs._scoring.fast import choose_measure
 from deapfs._scoring.guidance import column_weights, guide_measure
+from deapfs._scoring.sampling import on_rows, sample_rows
 
 _MINIMISED = ("size", "cost")
 _SCORE_AND_SIZE = ("score", "size")
@@ -35,6 +39,7 @@ class Selection(NamedTuple):
     """The front by rising size, then the chosen subset, with a column ``fitness``."""
     ending: Ending
     path: str
+    splits: list[Split]
 
 
 def select(
@@ -42,25 +47,43 @@ def select(
 ) -> Selection:
     if not goal.objectives and hasattr(toolbox, "objectives"):
         goal = replace(goal, objectives=read_objectives(toolbox.objectives(), goal.encoding))
+    splits = task.splits
+    if hasattr(toolbox, "rows") and task.X.shape[0] > check_whole("'rows'", toolbox.rows(), 1):
+        rows = sample_rows(task, toolbox.rows())
+        task = on_rows(task, rows)
+        splits = [(rows[train], rows[test]) for train, test in task.splits]
     measure, path = choose_measure(task, goal.scorers)
     evaluator.add(SCORE, measure, toolbox.map)
-    losses = {SCORE: constant_loss(task)}
+    if settings.verbose:
+        on = f", on a sample of {task.X.shape[0]:,} rows" * bool(task.sample)
+        workers = evaluator.workers[SCORE].name
+        print(f"Task: {task.target}{on}. Scoring: {path}, in {workers}.", file=sys.stderr)
+
+    context = Context(task, evaluator, toolbox.map, settings.max_features or math.inf)
+    changes: dict[str, dict[str, Any]] = {SCORE: {"loss": constant_loss(task)}}
     # A guide replaces the model, so it is of no use while other scorers need the model anyway.
     if hasattr(toolbox, "guide") and task.target.coded is not None and not goal.scorers:
-        evaluator.add(GUIDE, guide_measure(task, toolbox.guide), toolbox.map)
-        losses[GUIDE] = None
-    if settings.verbose:
-        workers = evaluator.workers[list(losses)[-1]].name
-        print(f"Task: {task.target}. Scoring: {path}, in {workers}.", file=sys.stderr)
+        evaluator.add(GUIDE, guide_measure(context, toolbox.guide), toolbox.map)
+        parsimony = toolbox.parsimony() if hasattr(toolbox, "parsimony") else 1
+        changes[GUIDE] = {"size_weight": _eased(goal.size_weight, parsimony)}
 
     def goals(first_individual: Any) -> dict[str, Goal]:
         settled = goal.for_fitness(users_fitness_type(first_individual))
-        return {name: replace(settled, loss=loss) for name, loss in losses.items()}
+        return {name: replace(settled, **change) for name, change in changes.items()}
 
-    problem = Problem(goal.encoding, evaluator, goals, partial(column_weights, task))
+    problem = Problem(goal.encoding, evaluator, goals, partial(column_weights, context))
     ending = evolve(toolbox, problem, settings, task.seed)
     front = sorted(ending.front, key=lambda entry: (entry.size, -entry.values[0]))
-    return Selection(pd.DataFrame(map(goal.describe, [*front, ending.best])), ending, path)
+    subsets = pd.DataFrame(map(goal.describe, [*front, ending.best]))
+    return Selection(subsets, ending, path, splits)
+
+
+def _eased(size_weight: float, parsimony: float) -> float:
+    """Return the weight under which a feature costs `parsimony` times as much score."""
+    if not parsimony > 0:
+        raise ValueError(f"'parsimony' must return a positive number, not {parsimony!r}.")
+    cost = parsimony * size_weight
+    return size_weight if parsimony == 1 else cost / (1 - size_weight + cost)
 
 
 def read_objectives(objectives: Any, encoding: Encoding) -> tuple[str, ...]:

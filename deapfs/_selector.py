@@ -18,6 +18,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from deapfs import algorithms
 from deapfs._auto import recommend
 from deapfs._core.checks import check_size_weight
+from deapfs._core.clock import until
 from deapfs._core.seeding import draw_seed
 from deapfs._core.table import as_pandas, as_rows_and_columns, collected, is_frame, take
 from deapfs._core.task import Task
@@ -97,7 +98,7 @@ class FeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
     logbook_ : deap.tools.Logbook
         One row for the start, and one for each generation.
     splits_ : list of (train, test)
-        The folds.
+        The folds. Of a tall table, "auto" uses a sample of the rows, and these hold only those.
     stop_reason_ : str
         "generations", "max_evals", "max_time", "patience", "callback", "interrupted", "converged"
         or "idle".
@@ -185,9 +186,10 @@ class FeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
             task = make_task(X, y, self.estimator, self.scoring, self.cv, seed, groups, *routed)
             name, toolbox = self._toolbox(task, goal.objectives)
             evaluator.begin(seed, task.fingerprint)
-            subsets, ending, path = select(task, toolbox, goal, evaluator, settings)
+            with until(settings.deadline):
+                subsets, ending, path, splits = select(task, toolbox, goal, evaluator, settings)
 
-        self.estimator_, self.splits_, self.seed_ = task.estimator, task.splits, seed
+        self.estimator_, self.splits_, self.seed_ = task.estimator, splits, seed
         self.task_, self.algorithm_, self.toolbox_ = task.target.kind, name, toolbox
         self.scoring_path_, self.stop_reason_ = path, ending.stop_reason
         self.logbook_, self.n_evals_ = ending.logbook, ending.n_evals
@@ -300,7 +302,9 @@ class FeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
     def _toolbox(self, task: Task, objectives: tuple[str, ...]) -> tuple[str, Toolbox]:
         if isinstance(self.algorithm, str):
             name = canonical(self.algorithm)
-            return name, recommend(task, objectives) if name == "auto" else algorithms.get(name)
+            return name, recommend(
+                task, objectives, self.costs is not None
+            ) if name == "auto" else algorithms.get(name)
         if not isinstance(self.algorithm, Toolbox):
             raise TypeError(
                 "algorithm must be a name or a Toolbox, such as algorithms.isbpso(), "

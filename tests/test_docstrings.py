@@ -25,4 +25,6 @@ def test_the_docstring_lists_each_parameter_once(name):
     docstring = inspect.getdoc(PUBLIC[name])
     assert docstring
     parameters = [] if name in MADE_FOR_THE_USER else inspect.signature(PUBLIC[name]).parameters
-    assert sorted(documented_parameters(docstring)) == sorted(set(parameters) - {"self"})
+    assert sorted(documented_parameters(docstring)) == sorted(
+        n for n in parameters if n != "self" and not n.startswith("_")
+    )

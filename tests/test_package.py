@@ -12,8 +12,8 @@ ROOT = Path(__file__).parents[1]
 # A module may import from its own layer and from those after it.
 LAYERS = [
     *("__main__", "_cli", "_assessment", "_studies", "plots", "stats", "datasets"),
-    *("_selector", "_auto", "_selection", "_objective", "_standalone", "_scoring"),
-    *("algorithms", "steps", "guides", "weights", "_models"),
+    *("_selector", "_auto", "_selection", "_objective", "_standalone"),
+    *("algorithms", "steps", "guides", "weights", "_paths", "_scoring", "_models"),
     *("_loop", "_evaluation", "operators", "_core"),
 ]
 

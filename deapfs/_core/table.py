@@ -140,3 +140,25 @@ def without_missing(values: Any) -> Any:
         values.data[np.isnan(values.data)] = 0
         return values
     return np.where(np.isnan(values), column_means(values), values)
+
+
+def commonest_values(codes: Any, most: int = 20) -> NDArray[np.bool_]:
+    """Return an indicator for each of a nominal column's commonest values. Missing is one."""
+    codes = codes.toarray() if sparse.issparse(codes) else codes
+    value = np.unique(codes, return_inverse=True)[1].ravel()
+    return value[:, None] == np.argsort(-np.bincount(value), kind="stable")[:most]
+
+
+def with_indicators(table: Table) -> tuple[Any, NDArray[np.intp]]:
+    """Return complete numeric columns, and the feature to which each belongs."""
+    values, nominal = table.values, np.flatnonzero(table.nominal)
+    if not len(nominal):
+        has_gaps = np.isnan(values.sum())
+        return without_missing(values) if has_gaps else values, np.arange(values.shape[1])
+    blocks = [without_missing(values[:, ~table.nominal])]
+    blocks += [commonest_values(values[:, [feature]]) for feature in nominal]
+    repeated = np.repeat(nominal, [block.shape[1] for block in blocks[1:]])
+    features = np.concatenate([np.flatnonzero(~table.nominal), repeated])
+    if sparse.issparse(values):
+        return sparse.hstack(list(map(sparse.csc_array, blocks)), "csc"), features
+    return np.hstack(blocks), features

@@ -28,6 +28,8 @@ class Task:
     fit_params: dict[str, Any]
     score_params: dict[str, Any]
     seed: int
+    sample: str = ""
+    """Says which rows it is on if not all, to tell its measures apart in a journal."""
 
     def fingerprint(self) -> dict[str, str]:
         return {

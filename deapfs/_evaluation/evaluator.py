@@ -65,7 +65,7 @@ class Evaluator(ExitStack):
 
     def _discrepancy(self, name: str, values: dict[bytes, Any]) -> tuple[float, float] | None:
         keys, table = list(values), np.reshape(list(values.values()), (len(values), -1))
-        rows = telling_rows(table, self._masks(keys))
+        rows = telling_rows(table, self._masks(name, keys))
         sample = [keys[row] for row in rows]
         return discrepancy(table[rows], lambda: self._again(name, sample, table[rows]))
 
@@ -80,15 +80,17 @@ class Evaluator(ExitStack):
         return values
 
     def _score(self, name: str, keys: list[bytes]) -> dict[bytes, Outcome]:
-        return dict(zip(keys, self.workers[name].score(self._masks(keys)), strict=True))
+        return dict(zip(keys, self.workers[name].score(self._masks(name, keys)), strict=True))
 
-    def _masks(self, keys: list[bytes]) -> Masks:
+    def _masks(self, name: str, keys: list[bytes]) -> Masks:
         packed = np.frombuffer(b"".join(keys), np.uint8).reshape(len(keys), -1)
-        return np.unpackbits(packed, axis=1, count=self._n_columns).view(bool)
+        n_bits = self._n_columns + self.workers[name].measure.extra_bits
+        return np.unpackbits(packed, axis=1, count=n_bits).view(bool)
 
     def __call__(self, masks: Masks, name: str = SCORE) -> Vector:
         """Return a row of values for each mask of columns. A failed subset's are NaN."""
-        self._n_columns = masks.shape[1]
+        measure = self.workers[name].measure
+        self._n_columns = masks.shape[1] - measure.extra_bits
         # Not sooner: a measure may be added while the search's random streams are in place.
         while self._journal and self._unloaded:
             self._load(self._unloaded.pop(0), self._journal)
@@ -98,7 +100,7 @@ class Evaluator(ExitStack):
             workers = self.workers[name]
             outcomes = dict(zip(new, workers.score(masks[list(new.values())]), strict=True))
             cache.update(outcomes)
-            if self._journal:
+            if self._journal and not measure.is_cheap:
                 self._journal.append(workers.measure.key, outcomes)
         return cache.table(keys)
 

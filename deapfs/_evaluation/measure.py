@@ -46,6 +46,12 @@ class Measure:
     key = "score"
     """Tells its values from those of the same problem's other measures, in a journal."""
 
+    is_cheap = False
+    """Whether it is quicker than workers or a journal could be, and so goes to neither."""
+
+    extra_bits = 0
+    """How many bits its masks have after those of the columns, such as to name a fold."""
+
     directions: tuple[float, ...] = (1.0,)
     """For each of its values, a positive number if more is better, or a negative one."""
 

@@ -31,7 +31,7 @@ class Workers(ExitStack):
         self.seconds_each: float | None = None
         self._least_seconds, self._chunks_each = _LEAST_PROCESS_SECONDS, 2
         self._send: Callable[[list[Masks]], list[Report]] | None = None
-        if not in_worker():
+        if not (in_worker() or measure.is_cheap):
             self._choose(toolbox_map, n_jobs)
 
     def _choose(self, toolbox_map: Any, n_jobs: int | None) -> None:

@@ -30,7 +30,7 @@ class Budget:
         left = self.limit - reserve - self.n_evals
         if left <= 0:
             raise Stop("max_evals")
-        if self.deadline < math.inf:
+        if self.deadline < math.inf and not workers.measure.is_cheap:
             each = _SECONDS_BETWEEN_CLOCK_CHECKS / (workers.seconds_each or math.inf)
             left = min(left, workers.count * max(1, each))
         return int(min(wanted, left))

@@ -37,8 +37,15 @@ class Ending(NamedTuple):
 def evolve(toolbox: base.Toolbox, problem: Problem, settings: Settings, seed: int) -> Ending:
     """Run a toolbox until something stops it."""
     run = Run(problem, Budget(settings.max_evals, settings.deadline), seed)
-    reason = _Loop(toolbox, run, settings, seed).go()
-    best, front = run.conclude()
+    loop = _Loop(toolbox, run, settings, seed)
+    reason = loop.go()
+    if reason == "max_time" and loop.n_finished == 0:
+        warnings.warn(
+            "max_time ended the search before it had finished one generation, so the result is "
+            "little more than its starting point. Allow more time.",
+            stacklevel=4,
+        )
+    best, front = run.conclude(toolbox.finalists() if hasattr(toolbox, "finalists") else None)
     problem.evaluator.warn_of_failures()
     return Ending(best, front, run.logbook, run.budget.n_evals, reason)
 
@@ -52,6 +59,7 @@ class _Loop:
         self.log = Log(run)
         self.callback_rng = np.random.default_rng([seed, 1])
         self.logged_evals = self.logged_gains = self.start_evals = self.n_stalled = self.n_idle = 0
+        self.n_finished = 0
         # Even a hidden bar would leave a thread and a semaphore behind.
         is_watched = settings.verbose and sys.stderr.isatty()
         self.bar = tqdm(unit=" subsets", leave=False) if is_watched else None
@@ -99,6 +107,7 @@ class _Loop:
             raise TypeError(
                 "'generation' must be a step, but it returned one. Register the result."
             )
+        self.n_finished += 1
 
     def _advance(self, step: Callable[[], None]) -> str | None:
         """Run a step on the run's own random streams; return the reason if it ends the run."""

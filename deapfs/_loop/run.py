@@ -1,7 +1,9 @@
 """The state of a whole run, which all its populations share."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -91,24 +93,26 @@ class Run:
                     "result. In a step, score with search.evaluate(individuals)."
                 )
 
-    def conclude(self) -> tuple[Entry, list[Entry]]:
+    def conclude(self, most_finalists: int | None) -> tuple[Entry, list[Entry]]:
         """Return the chosen subset and the front, with the values of the reported measure."""
-        archive = self.archive
-        if archive.best is None:
+        if self.archive.best is None:
             raise self.error(self.steering)
         is_scalar = len(self.goal.fitness_type.weights) == 1
-        finalists = [archive.best, *archive.front] if is_scalar else archive.front
+        finalists = [self.archive.best, *self.archive.front] if is_scalar else self.archive.front
         finalists.sort(key=by_priority, reverse=True)
-        if self.steering == GUIDE:
-            archive, favourite = self._rescored(finalists), None
-            # The model may fail on the guide's favourite; then the next in line is taken.
-            for finalist in finalists:
-                if favourite := self._rescored([finalist]).best:
-                    break
-            if favourite is None:
-                raise self.error(SCORE)
-            finalists = [favourite] if is_scalar else [max(archive.front, key=by_priority)]
-        return finalists[0], archive.front
+        if self.steering == SCORE:
+            return finalists[0], self.archive.front
+        # The model may fail on the guide's favourite; then the next in line is taken.
+        tried = ((finalist, self._rescored([finalist]).best) for finalist in finalists)
+        scored = next((pair for pair in tried if pair[1]), None)
+        if scored is None or scored[1] is None:
+            raise self.error(SCORE)
+        wanted = _spread_by_size(scored[0], finalists, most_finalists or len(finalists))
+        if self.budget.deadline < math.inf:
+            in_time = takewhile(lambda _: not self.budget.is_overdue, wanted[1:])
+            wanted = [wanted[0], *(each for each in in_time if self._rescored([each]).best)]
+        front = self._rescored(wanted).front
+        return scored[1] if is_scalar else max(front, key=by_priority), front
 
     def error(self, name: str) -> BaseException:
         """Return what to raise when no subset has a score."""
@@ -146,3 +150,15 @@ class Run:
 
         archive.offer(rating, (is_scored & encoding.permits(n_ones, costs)).nonzero()[0], entry)
         return bool(is_scored.any())
+
+
+def _spread_by_size(first: Entry, entries: list[Entry], count: int) -> list[Entry]:
+    """Add to the first entry, one at a time, whichever is farthest from the others in log size."""
+    if count >= len(entries):
+        return [first, *entries]
+    taken, logs = [first], np.log([entry.size for entry in entries])
+    distances = abs(logs - math.log(first.size))
+    while len(taken) < count and distances.any():
+        taken.append(entries[farthest := int(distances.argmax())])
+        distances = np.minimum(distances, abs(logs - logs[farthest]))
+    return taken

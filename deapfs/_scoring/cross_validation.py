@@ -47,7 +47,10 @@ class CrossValidation(Measure):
         self.estimator, self.config = task.estimator, get_config()
         self.fit_params, self.score_params = task.fit_params, task.score_params
         self.scorings = [scoring_name(task), *others]
-        self.key, self.directions = ", ".join(["score", *others]), (1.0,) * len(self.scorings)
+        self.key, self.directions = (
+            ", ".join(["score", *others]) + task.sample,
+            (1.0,) * len(self.scorings),
+        )
         self.scorer = check_scoring(task.estimator, task.scoring)
         if others:  # scikit-learn's scorer of several metrics predicts only once.
             first = self.scorings[0] if task.target.is_single and not task.score_params else None
@@ -69,32 +72,44 @@ class CrossValidation(Measure):
         return Subset(take(self.X, kept, axis=1), *cut)
 
     def score_split(self, subset: Subset, split: int) -> list[float]:
-        (train, test), X, y = self.splits[split], subset.X, self.target.given
-        unchecked = {"skip_parameter_validation": True} if self.has_worked else {}
-        with config_context(**self.config | unchecked):
-            model = clone(subset.estimator)
-            model.fit(take(X, train), take(y, train), **self._rows_of(subset.fit_params, train))
-            scores = self.judge(model, take(X, test), test)
+        model, test = self.fit_split(subset, split), self.splits[split][1]
+        with self._configured():
+            scores = self.judge(model, take(subset.X, test), test)
         self.has_worked = True
         return scores
+
+    def fit_split(self, subset: Subset, split: int) -> Any:
+        train = self.splits[split][0]
+        parameters = rows_of(subset.fit_params, train, self.X.shape[0])
+        with self._configured():
+            model = clone(subset.estimator)
+            model.fit(take(subset.X, train), take(self.target.given, train), **parameters)
+        return model
+
+    def _configured(self) -> Any:
+        unchecked = {"skip_parameter_validation": True} if self.has_worked else {}
+        return config_context(**self.config | unchecked)
 
     def judge(self, model: Any, X: Any, rows: NDArray[np.intp]) -> list[float]:
         """Score a fitted model on these rows, whose features are `X`."""
         if self.is_accuracy:
             return [float(np.mean(np.ravel(model.predict(X)) == self.target.labels[rows]))]
         y = () if self.target.given is None else (take(self.target.given, rows),)
-        scores = self.scorer(model, X, *y, **self._rows_of(self.score_params, rows))
+        scores = self.scorer(model, X, *y, **rows_of(self.score_params, rows, self.X.shape[0]))
         return list(map(float, scores.values() if len(self.scorings) > 1 else [scores]))
 
-    def _rows_of(self, params: dict[str, Any], rows: NDArray[np.intp]) -> dict[str, Any]:
-        return {
-            name: _safe_indexing(value, rows) if self._is_per_row(name, value) else value
-            for name, value in params.items()
-        }
 
-    def _is_per_row(self, name: str, value: Any) -> bool:
+def rows_of(params: dict[str, Any], rows: NDArray[np.intp], n_rows: int) -> dict[str, Any]:
+    """Cut those parameters that have an entry for each of `n_rows` rows."""
+
+    def is_per_row(name: str, value: Any) -> bool:
         shape = (len(value),) if isinstance(value, list | tuple) else getattr(value, "shape", ())
-        return shape[:1] == self.X.shape[:1] and name.rpartition("__")[2] not in NEVER_BY_ROW
+        return shape[:1] == (n_rows,) and name.rpartition("__")[2] not in NEVER_BY_ROW
+
+    return {
+        name: _safe_indexing(value, rows) if is_per_row(name, value) else value
+        for name, value in params.items()
+    }
 
 
 def mean_over_splits(scores: NDArray[np.float64]) -> list[Any]:

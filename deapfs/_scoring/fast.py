@@ -42,6 +42,11 @@ def choose_measure(task: Task, others: Sequence[str] = ()) -> tuple[Measure, str
     return fast, fast.predictor.name
 
 
+def needs_only_predictions(scoring: Any) -> bool:
+    """Tell a metric from a function that is handed the fitted model and may look at anything."""
+    return scoring is None or isinstance(scoring, str | _METRIC_SCORER)
+
+
 def _try_once(general: CrossValidation, task: Task) -> None:
     """Refuse a target or scorer that the estimator cannot take, with one column or with all."""
     columns = np.arange(task.X.shape[1])
@@ -69,7 +74,7 @@ class FastCrossValidation(Measure):
     ) -> None:
         if not task.target.is_plain:
             raise Unsupported("the target is neither classes nor values")
-        if not (task.scoring is None or isinstance(task.scoring, str | _METRIC_SCORER)):
+        if not needs_only_predictions(task.scoring):
             raise Unsupported("the scorer may need more than predictions")
         if task.score_params.keys() - {"sample_weight"}:
             raise Unsupported("the scorer has parameters")

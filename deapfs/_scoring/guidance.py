@@ -8,7 +8,13 @@ from typing import Any
 import numpy as np
 
 from deapfs._core.fingerprint import digest
-from deapfs._core.introspection import offered_keywords, open_parameters, undecorated, unwrapped
+from deapfs._core.introspection import (
+    offered_keywords,
+    open_parameters,
+    undecorated,
+    unwrapped,
+    wanted_keywords,
+)
 from deapfs._core.table import without_missing
 from deapfs._core.target import columns_of
 from deapfs._core.task import Task
@@ -17,16 +23,20 @@ from deapfs._evaluation.confinement import as_worker
 from deapfs._evaluation.measure import Measure, Outcome
 from deapfs._models.protocol import Unsupported
 from deapfs._scoring.constant import constant_loss
+from deapfs._scoring.context import Context
 from deapfs._scoring.cross_validation import CrossValidation
 from deapfs._scoring.fast import FastCrossValidation
 
 _ON_REQUEST = ("estimator", "scoring")
 
 
-def column_weights(task: Task, weigh: Callable[..., Any]) -> Any:
+def column_weights(context: Context, weigh: Callable[..., Any]) -> Any:
     """Return a weight for each column. They are equal if nothing can stand for the target."""
+    task = context.task
     if task.target.coded is None:
         return np.ones(task.X.shape[1])
+    if _wants_context("weigh", weigh):
+        return weigh(task.X, task.target.given, _context=context)
     with as_worker():
         results = _apply("weigh", weigh, task, slice(None))
     # Some of scikit-learn's score functions return p-values too.
@@ -34,13 +44,15 @@ def column_weights(task: Task, weigh: Callable[..., Any]) -> Any:
     return results[0] if len(results) == 1 else np.ma.masked_invalid(results).mean(0).filled(np.nan)
 
 
-def guide_measure(task: Task, guide: Any) -> Measure:
+def guide_measure(context: Context, guide: Any) -> Measure:
     """Return a guide as a measure, on its batch kernel if it has one.
 
     A guide's ``_batch_form`` takes the table, the target and the guide's own keywords. Its
     ``_predictor`` takes a task, and stands in for the estimator in cross-validation.
     """
-    function = unwrapped(guide)
+    task, function = context.task, unwrapped(guide)
+    if _wants_context("guide", guide):
+        return _Prepared(guide(task.X, task.target.given, _context=context))
     # functools.wraps copies the attribute, but a decorator must see every call.
     forms = () if hasattr(function, "__wrapped__") else dir(function)
     measure: Measure
@@ -53,7 +65,7 @@ def guide_measure(task: Task, guide: Any) -> Measure:
         measure = function._batch_form(task.table, task.target.coded, **settings)
     else:
         measure = _OneByOne(task, guide)
-    measure.key = f"guide {digest([guide, task.shuffled, task.seed])}"
+    measure.key = f"guide {digest([guide, task.shuffled, task.seed])}{task.sample}"
     return measure
 
 
@@ -84,6 +96,20 @@ class _Approximation(Measure):
         if self.loss is None:
             return outcomes
         return [1 - each / self.loss if isinstance(each, float) else each for each in outcomes]
+
+
+def _wants_context(alias: str, function: Any) -> bool:
+    return bool(wanted_keywords(alias, function, 2, ["_context"]))
+
+
+class _Prepared(Measure):
+    key, is_cheap = "prepared guide", True
+
+    def __init__(self, function: Callable[[Masks], Any]) -> None:
+        self.function = function
+
+    def score(self, masks: Masks) -> list[float]:
+        return self.function(masks).tolist()
 
 
 class _OneByOne(Measure):

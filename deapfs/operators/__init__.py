@@ -26,6 +26,7 @@ from deapfs.operators._duplication import (
 from deapfs.operators._hunters import mut_hawk, mut_levy_flight, mut_whale
 from deapfs.operators._initialisation import (
     init_mixed,
+    init_prefixes,
     init_random,
     init_ranked,
     init_sparse,
@@ -74,6 +75,7 @@ __all__ = [
     "decode_transfer",
     "get_bits",
     "init_mixed",
+    "init_prefixes",
     "init_random",
     "init_ranked",
     "init_small",

@@ -100,6 +100,31 @@ def init_ranked(
     return [Individual(rank < size) for size in np.geomspace(least, most, n).round()]
 
 
+def init_prefixes(
+    n: int, weights: Any, *, min_size: int = 1, max_size: int | None = None
+) -> list[Individual]:
+    """Take the features of highest weight, in different sizes up to all of them.
+
+    The sizes are spread on a log scale, coarsely at first and then ever more finely, so that even
+    a small budget sees the whole range.
+
+    Parameters
+    ----------
+    n : int
+        The most individuals to make.
+    weights : array
+        One for each bit.
+    min_size, max_size : int
+        The limits on the size.
+    """
+    rank = np.argsort(-np.asarray(weights, float), kind="stable").argsort()
+    least, most = max(1, min_size), max(1, min_size, max_size or len(rank))
+    spread = (0.5 + np.arange(n) * (np.sqrt(5) - 1) / 2) % 1
+    sizes = np.round(least * (most / least) ** spread).tolist()
+    sizes = list(dict.fromkeys([*sizes[:2], most, least, *sizes[2:]]))
+    return [Individual(rank < size) for size in sizes[:n]]
+
+
 def init_uniform(
     n: int, n_bits: int, *, space: Space = UNIT_BOX, rng: Rng | None = None
 ) -> list[Individual]:

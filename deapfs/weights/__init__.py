@@ -11,10 +11,13 @@ from deapfs.weights._combined import combined_rank
 from deapfs.weights._importance import importance
 from deapfs.weights._information import mutual_information
 from deapfs.weights._neighbourhood import neighbourhood_components
+from deapfs.weights._paths import elimination, forward_ridge
 from deapfs.weights._relief import relieff
 
 __all__ = [
     "combined_rank",
+    "elimination",
+    "forward_ridge",
     "importance",
     "mutual_information",
     "neighbourhood_components",

@@ -8,12 +8,13 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.metrics import euclidean_distances
 
-from deapfs._core.table import Table, without_missing
+from deapfs._core.clock import out_of_time
+from deapfs._core.table import Table, commonest_values, without_missing
 from deapfs._core.target import standardised
 from deapfs.weights._information import mutual_information
 from deapfs.weights._inputs import read_inputs
 
-_ANCHORS, _MOST_ROWS, _MOST_COLUMNS, _MOST_VALUES = 160, 2000, 2000, 20
+_ANCHORS, _MOST_ROWS, _MOST_COLUMNS = 160, 2000, 2000
 _START, _RATE, _LARGEST_ROOT, _LEAST_MASS = 4.0, 0.1, 0.7, 0.05
 
 
@@ -92,6 +93,9 @@ def neighbourhood_components(
         move = momentum / (1 - 0.9**step) / (np.sqrt(power / (1 - 0.99**step)) + 1e-12)
         root = np.clip(root + _RATE * move, -_LARGEST_ROOT, _LARGEST_ROOT)
         total += root**2 * (2 * step > n_steps)
+        if out_of_time():
+            total = root**2
+            break
 
     weights = np.zeros(n_features)
     weights[features] = total / max(1, n_steps - n_steps // 2)
@@ -143,11 +147,8 @@ def _points(table: Table, features: NDArray[np.intp]) -> tuple[Any, NDArray[np.i
     blocks = [numbers * np.divide(1, span, out=np.zeros(len(span)), where=span > 0)]
     owners = [np.flatnonzero(~is_nominal)]
     for feature in np.flatnonzero(is_nominal):
-        codes = values[:, [feature]].toarray() if is_sparse else values[:, [feature]]
-        value = np.unique(codes, return_inverse=True)[1].ravel()
-        commonest = np.argsort(-np.bincount(value), kind="stable")[:_MOST_VALUES]
-        blocks.append((value[:, None] == commonest) * np.sqrt(0.5))
-        owners.append(np.full(len(commonest), feature))
+        blocks.append(commonest_values(values[:, [feature]]) * np.sqrt(0.5))
+        owners.append(np.full(blocks[-1].shape[1], feature))
     points = (
         sparse.hstack(list(map(sparse.csr_array, blocks)), "csr")
         if is_sparse

@@ -110,7 +110,7 @@ def test_the_neighbourhood_gradient_equals_finite_differences():
         ),
         ({"estimator": KNeighborsClassifier()}, (70, 12), "mutual_information", None),
         ({"estimator": KNNClassifier(25)}, (70, 12), "mutual_information", None),
-        ({"estimator": LogisticRegression()}, (70, 12), "mutual_information", None),
+        ({"estimator": LogisticRegression()}, (70, 12), "forward_ridge", "ridge_projection"),
     ],
 )
 def test_auto_uses_only_the_parts_that_suit_the_task(settings, shape, weigh, guide):

@@ -1,0 +1,151 @@
+"""The path of any model: in each fold, drop the columns on which it leans least, and refit."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn import config_context
+from sklearn.base import clone
+from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.isotonic import isotonic_regression
+
+from deapfs._core.clock import out_of_time
+from deapfs._core.table import take, without_missing
+from deapfs._core.target import columns_of, indicator_matrix
+from deapfs._core.task import Task
+from deapfs._core.types import Bits, Masks, Vector
+from deapfs._evaluation.measure import Measure
+from deapfs._paths.importances import outputs, own_importances, prefer_gain, shuffling_importances
+from deapfs._scoring.context import Context
+from deapfs._scoring.cross_validation import CrossValidation
+from deapfs._scoring.sampling import few_splits
+
+_HALVED_ABOVE, _KEPT_SHARE = 60, 0.62
+_MOST_SHUFFLED = 1000
+_PLAIN_LOSS_OF_SKILL, _HOPELESS_LOSS_OF_SKILL = 0.1, 0.15
+_ROWS_FOR_A_FINE_CURVE, _REFINEMENTS, _NEGLIGIBLE_SKILL = 2000, 3, 0.001
+
+
+class EliminationPath:
+    def __init__(self, context: Context) -> None:
+        task = replace(context.task, splits=few_splits(context.task))
+        n_columns, self._evaluator = task.X.shape[1], context.evaluator
+        self._round = _Round(task)
+        self._evaluator.add(self._round.key, self._round, context.toolbox_map)
+        self._orders = np.tile(np.arange(n_columns), (len(task.splits), 1))
+        self._skills: dict[int, float] = {}
+        self._eliminate(n_columns, context.max_size)
+        self._refine(sum(len(test) for _, test in task.splits) >= _ROWS_FOR_A_FINE_CURVE)
+        ranks = self._orders.argsort(axis=1)
+        self.order = np.argsort(np.log(ranks + 3).mean(axis=0), kind="stable")
+        self._worths = np.empty(n_columns)
+        self._worths[self.order] = _gains_by_rank(self._skills, n_columns)
+
+    def worth(self, masks: Masks) -> Vector:
+        """Return, for each subset, the sum of the held-out gains at its columns' ranks."""
+        return np.multiply(masks, self._worths, order="C").sum(axis=1)
+
+    def _eliminate(self, size: int, max_size: float) -> None:
+        while size and not (self._skills and out_of_time()):
+            skill = self._measure(size)
+            best = max(self._skills.values(), default=-math.inf)
+            if size <= max_size and best > 0 and skill < (1 - _HOPELESS_LOSS_OF_SKILL) * best:
+                return
+            size = size // 2 if size > _HALVED_ABOVE else min(size - 1, round(_KEPT_SHARE * size))
+
+    def _refine(self, is_precise: bool) -> None:
+        """Bisect towards the least size that loses next to nothing, if the loss is not noise."""
+        for _ in range(_REFINEMENTS if self._skills else 0):
+            best = max(self._skills.values())
+            large = min(n for n, skill in self._skills.items() if skill >= best - _NEGLIGIBLE_SKILL)
+            small = max((size for size in self._skills if size < large), default=large)
+            is_plain = is_precise or self._skills[small] < (1 - _PLAIN_LOSS_OF_SKILL) * best
+            if large - small < 2 or not is_plain or out_of_time():
+                return
+            self._measure((small + large) // 2)
+
+    def _measure(self, size: int) -> float:
+        """Fit each fold's best columns, note the held-out skill, and reorder those columns."""
+        folds, n_columns = np.eye(len(self._orders), dtype=bool), self._orders.shape[1]
+        masks = self._orders.argsort(axis=1) < size
+        values = self._evaluator(np.hstack([masks, folds]), self._round.key)
+        smaller = max((each for each in self._skills if each < size), default=0)
+        for order, importances in zip(self._orders, values[:, :n_columns], strict=True):
+            unsettled = order[smaller:size]
+            unsettled[:] = unsettled[np.argsort(-importances[unsettled], kind="stable")]
+        error, constant_error = np.nansum(values[:, n_columns:], axis=0)
+        if not constant_error:
+            return -math.inf
+        self._skills[size] = 1 - error / constant_error
+        return self._skills[size]
+
+
+class _Round(Measure):
+    """One fit. A mask is the columns and then a bit for each fold.
+
+    The values are the columns' importances, the squared error on the fold's test rows, and that of
+    a constant predictor.
+    """
+
+    def __init__(self, task: Task) -> None:
+        estimator = clone(task.estimator)
+        prefer_gain(estimator)
+        self.task, self.fitter = task, CrossValidation(replace(task, estimator=estimator))
+        self.key = f"elimination {task.seed}{task.sample}"
+        self.directions = (1.0,) * (task.X.shape[1] + 2)
+        self.extra_bits = len(task.splits)
+        self.truth = indicator_matrix(task.target)
+
+    def score_one(self, mask: Bits) -> list[float]:
+        n_columns = self.task.X.shape[1]
+        columns, split = mask[:n_columns], int(mask[n_columns:].argmax())
+        (train, test), subset = self.task.splits[split], self.fitter.columns(columns)
+        model, importances = self.fitter.fit_split(subset, split), np.zeros(n_columns)
+        with config_context(**self.fitter.config):
+            predicted = self._predict(model, take(subset.X, test))
+            importances[columns] = self._importances(model, subset.X, columns, train)
+        guesses = predicted, self.truth[train].mean(axis=0)
+        errors = [float(((guess - self.truth[test]) ** 2).sum()) for guess in guesses]
+        return [float(f"{value:.6g}") for value in importances] + errors
+
+    def _predict(self, model: Any, X: Any) -> Vector:
+        """Return predictions in the form of `truth`."""
+        target = self.task.target
+        if not target.classes:
+            values = columns_of(target.coded)
+            return (outputs(model, X) - values.mean(axis=1)) / _spread(values)
+        if target.is_single and hasattr(model, "classes_"):
+            shares = outputs(model, X)
+            if shares.shape[1] == len(model.classes_):
+                return shares @ (np.asarray(model.classes_)[:, None] == target.classes[0])
+        labels = columns_of(np.asarray(model.predict(X)))
+        return np.hstack(
+            [each[:, None] == known for each, known in zip(labels, target.classes, strict=True)]
+        )
+
+    def _importances(self, model: Any, X: Any, columns: Bits, train: NDArray[np.intp]) -> Vector:
+        if (own := own_importances(model, X.shape[1])) is not None:
+            return own
+        if X.shape[1] > _MOST_SHUFFLED:
+            values = without_missing(self.task.table.values[np.ix_(train, columns.nonzero()[0])])
+            forest = ExtraTreesRegressor(max_features="sqrt", random_state=self.task.seed)
+            return forest.fit(values, np.squeeze(self.truth[train])).feature_importances_
+        rng = np.random.default_rng([self.task.seed, X.shape[1], *train[:5]])
+        return shuffling_importances(model, take(X, train), rng)
+
+
+def _spread(values: Vector) -> Vector:
+    return np.where(np.ptp(values, axis=1) > 0, values.std(axis=1), 1)
+
+
+def _gains_by_rank(skills: dict[int, float], n_columns: int) -> Vector:
+    """Return the slopes of the least concave curve above the measured ones, from size 0."""
+    sizes = np.array([0, *sorted(skills)])
+    widths, gains = np.diff(sizes), np.zeros(n_columns)
+    if skills:
+        slopes = np.diff([0, *(skills[size] for size in sizes[1:])]) / widths
+        slopes = isotonic_regression(slopes, sample_weight=widths, increasing=False)
+        gains[: sizes[-1]] = np.repeat(slopes, widths)
+    return gains + 1e-9 * np.linspace(1, 0, n_columns)  # Of equal gains, the earlier rank's wins.

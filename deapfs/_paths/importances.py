@@ -1,0 +1,80 @@
+"""How much a fitted model leans on each of its columns."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.special import softmax
+
+from deapfs._core.table import is_frame, take
+from deapfs._core.types import Rng, Vector
+from deapfs._models.protocol import split_pipeline
+from deapfs._paths.models import COLUMN_BY_COLUMN
+
+_PREDICTIONS, _LEAST_ROWS, _MOST_ROWS, _CELLS_AT_ONCE = 15_000, 24, 400, 4_000_000
+
+
+def prefer_gain(estimator: Any) -> None:
+    """LightGBM counts splits by default, which favours noise that has many values."""
+    model = split_pipeline(estimator)[1]
+    if getattr(model, "importance_type", None) == "split":
+        model.set_params(importance_type="gain")
+
+
+def own_importances(fitted: Any, n_columns: int) -> Vector | None:
+    """Return ``feature_importances_`` if the model has them, and they are by the given columns."""
+    transformers, model = split_pipeline(fitted)
+    if not all(isinstance(step, COLUMN_BY_COLUMN) for step in transformers):
+        return None
+    importances = getattr(model, "feature_importances_", None)
+    is_by_column = importances is not None and len(importances) == n_columns
+    return np.nan_to_num(np.asarray(importances, float)) if is_by_column else None
+
+
+def outputs(fitted: Any, X: Any) -> Vector:
+    """Return a model's predictions as numbers: probabilities, something like them, or values."""
+    if hasattr(fitted, "predict_proba"):
+        shares = fitted.predict_proba(X)
+        return np.hstack(shares) if isinstance(shares, list) else shares
+    if hasattr(fitted, "decision_function"):
+        decisions = fitted.decision_function(X)
+        return softmax(np.c_[-decisions, decisions] if decisions.ndim == 1 else decisions, axis=1)
+    predicted = np.asarray(fitted.predict(X)).reshape(X.shape[0], -1)
+    if hasattr(fitted, "classes_") and predicted.shape[1] == 1:
+        return (predicted == fitted.classes_).astype(float)
+    return predicted.astype(float)
+
+
+def shuffling_importances(fitted: Any, X: Any, rng: Rng) -> Vector:
+    """Return how far predictions move when a column takes other rows' values.
+
+    Unlike scikit-learn's permutation importance it needs no target, which makes it less noisy, and
+    it predicts for many columns in one call.
+    """
+    n_columns = X.shape[1]
+    n_rows = int(np.clip(_PREDICTIONS // n_columns, _LEAST_ROWS, _MOST_ROWS))
+    X = take(X, rng.permutation(X.shape[0])[:n_rows])
+    usual, rows = outputs(fitted, X), np.arange(X.shape[0])
+    changes = []
+    step = max(1, _CELLS_AT_ONCE // (len(rows) * n_columns))
+    for start in range(0, n_columns, step):
+        is_shuffled = np.arange(start, min(start + step, n_columns))[:, None] == np.arange(
+            n_columns
+        )
+        sources = np.where(is_shuffled[:, None], np.roll(rows, 1)[:, None], rows[:, None])
+        moved = outputs(fitted, _gathered(X, sources.reshape(-1, n_columns)))
+        changes.append(((moved.reshape(-1, *usual.shape) - usual) ** 2).sum(axis=(1, 2)))
+    return np.concatenate(changes)
+
+
+def _gathered(X: Any, rows: Any) -> Any:
+    """Return a table of X's kind, each of whose cells is from the row that `rows` names."""
+    if isinstance(X, pd.DataFrame):
+        columns = {j: column.array.take(rows[:, j]) for j, (_, column) in enumerate(X.items())}
+        return pd.DataFrame(columns).set_axis(X.columns, axis=1)
+    if is_frame(X):
+        return type(X)({name: take(X[name], rows[:, j]) for j, name in enumerate(X.columns)})
+    if sparse.issparse(X):
+        return type(X)(np.take_along_axis(X.toarray(), rows, axis=0))
+    return np.take_along_axis(X, rows, axis=0)

@@ -1,0 +1,70 @@
+"""What can be told of a user's model without fitting it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from sklearn import preprocessing
+from sklearn.compose import ColumnTransformer
+from sklearn.cross_decomposition import PLSRegression
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import Ridge, RidgeClassifier
+from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
+from sklearn.pipeline import Pipeline
+from sklearn.svm import LinearSVC, LinearSVR
+
+from deapfs._models.protocol import split_pipeline
+
+STANDARDISERS = (preprocessing.StandardScaler, preprocessing.RobustScaler)
+RANGE_SCALERS = (preprocessing.MinMaxScaler, preprocessing.MaxAbsScaler)
+COLUMN_BY_COLUMN = (*STANDARDISERS, *RANGE_SCALERS, SimpleImputer)
+
+_WRAPPERS = (
+    *(GridSearchCV, RandomizedSearchCV),
+    *(OneVsRestClassifier, MultiOutputClassifier, MultiOutputRegressor),
+)
+_LINEAR = (LinearDiscriminantAnalysis, LinearSVC, LinearSVR, PLSRegression)
+
+
+def parts_of(estimator: Any) -> tuple[list[Any], Any]:
+    """Return all the transformers before a model, and the model inside any wrappers."""
+    steps, model = split_pipeline(estimator)
+    transformers = [leaf for step in steps for leaf in _leaves(step)]
+    inner = model.estimator if isinstance(model, _WRAPPERS) else getattr(model, "regressor", None)
+    if inner is None and type(model) is not Pipeline:
+        return transformers, model
+    more, model = parts_of(model if inner is None else inner)
+    return transformers + more, model
+
+
+def _leaves(step: Any) -> Iterator[Any]:
+    if isinstance(step, Pipeline | ColumnTransformer):
+        branches = step.steps if isinstance(step, Pipeline) else step.transformers
+        for part in [*(branch[1] for branch in branches), getattr(step, "remainder", None)]:
+            yield from _leaves(part)
+    elif not isinstance(step, str | None):
+        yield step
+
+
+def is_linear(estimator: Any) -> bool:
+    """Tell whether a model is linear in the numeric columns and the nominal values."""
+    transformers, model = parts_of(estimator)
+    is_in_family = any(
+        kind.__module__.startswith("sklearn.linear_model") for kind in type(model).__mro__
+    )
+    is_linear_model = is_in_family or isinstance(model, _LINEAR) or kernel_of(model) == "linear"
+    keep_linear = (*COLUMN_BY_COLUMN, preprocessing.OneHotEncoder)
+    return is_linear_model and all(isinstance(step, keep_linear) for step in transformers)
+
+
+def kernel_of(model: Any) -> Any:
+    return getattr(model, "kernel", None)
+
+
+def own_penalty(model: Any) -> float:
+    """Return roughly the ridge penalty that a linear model puts on its coefficients."""
+    if isinstance(model, Ridge | RidgeClassifier):
+        return float(min(model.alpha) if hasattr(model.alpha, "__len__") else model.alpha)
+    return 1 / model.C if hasattr(model, "C") and getattr(model, "penalty", "") is not None else 0

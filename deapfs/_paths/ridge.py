@@ -1,0 +1,164 @@
+"""The path of a linear model: forward selection towards a full ridge model's predictions."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import linalg, sparse
+from sklearn.linear_model import Ridge, RidgeCV
+
+from deapfs._core.clock import out_of_time
+from deapfs._core.table import with_indicators
+from deapfs._core.target import indicator_matrix
+from deapfs._core.task import Task
+from deapfs._core.types import Masks, Vector
+from deapfs._evaluation.confinement import as_worker
+from deapfs._paths.models import RANGE_SCALERS, STANDARDISERS, own_penalty, parts_of
+from deapfs._scoring.context import Context
+from deapfs._scoring.sampling import few_splits
+
+_MOST_COLUMNS, _MOST_GREEDY_STEPS = 2000, 200
+_PENALTIES_PER_ROW = np.logspace(-6, 2, 17)
+_TRUST_IN_FULL_MODEL, _SHARE_OF_ITS_PENALTY = 0.5, 1 / 3
+# The held-out curve is noisy, and the curve of the training rows is smooth but optimistic.
+_TRUST_IN_HELD_OUT = 0.7
+
+
+class RidgePath:
+    @as_worker()
+    def __init__(self, context: Context) -> None:
+        task = context.task
+        problem, n_features = _LeastSquares(task), task.X.shape[1]
+        n_steps = int(min(_MOST_GREEDY_STEPS, context.max_size))
+        self._fit = fit = _Projection(problem, np.arange(task.X.shape[0]), n_steps, None)
+        self.order = np.concatenate([fit.order, np.setdiff1d(np.arange(n_features), fit.order)])
+
+        self._sizes = np.unique(np.geomspace(1, max(1, len(fit.order)), 40).round()).astype(int)
+        errors = np.zeros(len(self._sizes) + 1)
+        for train, test in few_splits(task):
+            if not out_of_time():
+                errors += _Projection(problem, train, n_steps, fit.penalty).errors(
+                    test, self._sizes
+                )
+        self._optimism = np.zeros(len(self._sizes))
+        if errors[0] > 0:
+            self._optimism += fit.explained_by_prefixes(self._sizes) - (1 - errors[1:] / errors[0])
+
+    def worth(self, masks: Masks) -> Vector:
+        """Return each subset's share of explained variance, less the optimism at its size."""
+        optimism = np.interp(masks.sum(axis=1), self._sizes, self._optimism)
+        return np.array(list(map(self._fit.explained, masks))) - _TRUST_IN_HELD_OUT * optimism
+
+
+class _LeastSquares:
+    """A task as numeric columns, numeric targets and row weights."""
+
+    def __init__(self, task: Task) -> None:
+        self.values, self.feature = with_indicators(task.table)
+        self.targets = indicator_matrix(task.target)
+        given = [v for k, v in task.fit_params.items() if k.endswith("sample_weight")]
+        is_by_row = given and np.shape(given[0]) == (len(self.targets),)
+        weights = np.asarray(given[0], float) if is_by_row else np.ones(len(self.targets))
+        self.weights = weights / weights.mean()
+        transformers, model = parts_of(task.estimator)
+        self.own_penalty = own_penalty(model)
+        self.is_standardised = any(isinstance(step, STANDARDISERS) for step in transformers)
+        self.is_range_scaled = any(isinstance(step, RANGE_SCALERS) for step in transformers)
+
+
+class _Projection:
+    """Ridge fits of subsets, on some rows, to a blend of the target and the full model's fit."""
+
+    def __init__(
+        self, problem: _LeastSquares, rows: NDArray[np.intp], n_steps: int, penalty: float | None
+    ) -> None:
+        self.problem, weights = problem, problem.weights[rows]
+        self.target_mean = np.average(problem.targets[rows], 0, weights)
+        Y = (problem.targets[rows] - self.target_mean) * np.sqrt(weights)[:, None]
+        self.columns = _most_correlated(problem.values, rows, Y)
+        X = self._take(rows)
+        self.mean = np.average(X, 0, weights)
+        span, X = np.ptp(X, axis=0), (X - self.mean) * np.sqrt(weights)[:, None]
+        self.scale = np.where(span > 0, np.sqrt((X * X).mean(axis=0)), np.inf)
+        self.scale[self.scale == 0] = np.inf
+        X /= self.scale
+
+        if penalty is None and len(rows) > 2:
+            penalty = RidgeCV(len(rows) * _PENALTIES_PER_ROW).fit(X, Y).alpha_
+        self.penalty = penalty or 1.0
+        fitted = Ridge(self.penalty, fit_intercept=False).fit(X, Y).predict(X).reshape(Y.shape)
+        self.total = (Y * Y).sum() or 1.0
+        self.products = X.T @ (Y + _TRUST_IN_FULL_MODEL * (fitted - Y))
+        self.plain_products = X.T @ Y
+        unit = np.where(span > 0, span, 1) if problem.is_range_scaled else 1
+        own = problem.own_penalty * (1 if problem.is_standardised else (unit / self.scale) ** 2)
+        self.gram = X.T @ X + np.diag(
+            np.maximum(own, _SHARE_OF_ITS_PENALTY * self.penalty) * np.ones(len(span))
+        )
+        self.feature = problem.feature[self.columns]
+        self.order = self._forward(n_steps)
+
+    def _take(self, rows: NDArray[np.intp]) -> Vector:
+        block = self.problem.values[np.ix_(rows, self.columns)]
+        return block.toarray() if sparse.issparse(block) else block
+
+    def _forward(self, n_steps: int) -> NDArray[np.intp]:
+        """Add the feature that explains most of what is left; the rest follow by their own gain."""
+        residual, variance = self.products.copy(), self.gram.diagonal().copy()
+        alone = (residual**2).sum(axis=1) / variance
+        order: list[int] = []
+        factor, n_taken = np.empty_like(self.gram), 0
+        is_free = np.ones(len(variance), bool)
+        while len(order) < n_steps and is_free.any():
+            gains = np.where(is_free, (residual**2).sum(axis=1) / variance.clip(1e-300), -1)
+            order.append(self.feature[gains.argmax()])
+            for column in np.flatnonzero(self.feature == order[-1]):
+                root = np.sqrt(max(variance[column], 1e-300))
+                row = (self.gram[column] - factor[:n_taken, column] @ factor[:n_taken]) / root
+                residual -= np.outer(row, residual[column] / root)
+                variance -= row**2
+                factor[n_taken], n_taken, is_free[column] = row, n_taken + 1, False
+        rest = self.feature[np.argsort(-alone, kind="stable")].tolist()
+        return np.array(list(dict.fromkeys([*map(int, order), *rest])), np.intp)
+
+    def _prefixes(self, sizes: NDArray[np.intp]) -> tuple[Any, Any, Any]:
+        """Return the columns in the path's order, their Cholesky factor, and where prefixes end."""
+        rank = np.empty(self.feature.max() + 1, np.intp)
+        rank[self.order] = np.arange(len(self.order))
+        columns = np.argsort(rank[self.feature], kind="stable")
+        factor = linalg.cholesky(self.gram[np.ix_(columns, columns)], lower=True)
+        return columns, factor, rank[self.feature[columns]].searchsorted(sizes)
+
+    def explained_by_prefixes(self, sizes: NDArray[np.intp]) -> Vector:
+        columns, factor, ends = self._prefixes(sizes)
+        parts = linalg.solve_triangular(factor, self.products[columns], lower=True)
+        return (parts**2).sum(axis=1).cumsum()[ends - 1] / self.total
+
+    def errors(self, rows: NDArray[np.intp], sizes: NDArray[np.intp]) -> Vector:
+        """Return the squared error on other rows of no feature, and then of each prefix."""
+        columns, factor, ends = self._prefixes(sizes)
+        X = ((self._take(rows) - self.mean) / self.scale)[:, columns]
+        X = linalg.solve_triangular(factor, X.T, lower=True).T
+        parts = linalg.solve_triangular(factor, self.plain_products[columns], lower=True)
+        residual, errors = self.problem.targets[rows] - self.target_mean, []
+        for start, stop in zip([0, 0, *ends], [0, *ends], strict=False):
+            residual = residual - X[:, start:stop] @ parts[start:stop]
+            errors.append(self.problem.weights[rows] @ (residual**2).sum(axis=1))
+        return np.array(errors)
+
+    def explained(self, mask: NDArray[np.bool_]) -> float:
+        columns = mask[self.feature].nonzero()[0]
+        if not len(columns):
+            return 0.0
+        products = self.products[columns]
+        solution = linalg.lapack.dposv(self.gram[columns[:, None], columns], products)[1]
+        return float(np.vdot(products, solution)) / self.total
+
+
+def _most_correlated(values: Any, rows: NDArray[np.intp], centred: Vector) -> NDArray[np.intp]:
+    if values.shape[1] <= _MOST_COLUMNS:
+        return np.arange(values.shape[1])
+    block = values[rows]
+    variance = np.ravel((block * block).mean(axis=0)) - np.ravel(block.mean(axis=0)) ** 2
+    strength = ((block.T @ centred) ** 2).sum(axis=1) / np.where(variance > 0, variance, np.inf)
+    return np.sort(np.argsort(-strength, kind="stable")[:_MOST_COLUMNS])

@@ -1,0 +1,65 @@
+"""The same task on fewer rows or fewer splits."""
+
+from dataclasses import replace
+from functools import reduce
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deapfs._core.table import Table, take
+from deapfs._core.target import code_target
+from deapfs._core.task import Task
+from deapfs._core.types import Split
+from deapfs._scoring.cross_validation import rows_of
+
+_LEAST_OF_A_CLASS = 100
+_MOST_SPLITS, _ENOUGH_TESTED_ROWS = 5, 4000
+
+
+def sample_rows(task: Task, n_rows: int) -> NDArray[np.intp]:
+    """Draw about so many rows, with enough of a rare class, and some of each side of each split."""
+    order = np.random.default_rng([task.seed, 2]).permutation(task.X.shape[0])
+    place = order.argsort()
+    needed = [side[place[side].argmin()][None] for split in task.splits for side in split]
+    if task.target.classes and task.target.is_single:
+        classes = task.target.coded[order]
+        least = min(_LEAST_OF_A_CLASS, max(1, n_rows // task.target.n_classes))
+        needed += [order[classes == label][:least] for label in range(task.target.n_classes)]
+    return np.unique(np.concatenate([order[:n_rows], *needed]))
+
+
+def on_rows(task: Task, rows: NDArray[np.intp]) -> Task:
+    """Return the task without its other rows. Each row keeps its side in each split."""
+    n_rows, target = task.X.shape[0], task.target
+    number = np.full(n_rows, -1)
+    number[rows] = np.arange(len(rows))
+    splits = [(number[train], number[test]) for train, test in task.splits]
+    return replace(
+        task,
+        X=take(task.X, rows),
+        table=Table(task.table.values[rows], task.table.nominal),
+        target=code_target(
+            take(target.given, rows), take(target.labels, rows), bool(target.classes)
+        ),
+        splits=[(train[train >= 0], test[test >= 0]) for train, test in splits],
+        fit_params=rows_of(task.fit_params, rows, n_rows),
+        score_params=rows_of(task.score_params, rows, n_rows),
+        sample=f" on {len(rows)} rows by seed {task.seed}",
+    )
+
+
+def few_splits(task: Task) -> list[Split]:
+    """Return at most five splits, and fewer where their test rows are many."""
+    splits = task.splits[-_MOST_SPLITS:]
+    n_tested = np.cumsum([len(test) for _, test in reversed(splits)])
+    if len(task.splits) > _MOST_SPLITS and n_tested[-1] < task.X.shape[0] / 4:
+        # Splits as small as those of leave-one-out are joined.
+        parts = np.array_split(np.arange(len(task.splits)), _MOST_SPLITS)
+        joined = [_joined([task.splits[number] for number in part]) for part in parts]
+        return joined if all(len(train) >= len(test) for train, test in joined) else splits
+    return splits[-1 - np.count_nonzero(n_tested[:-1] < 0.95 * _ENOUGH_TESTED_ROWS) :]
+
+
+def _joined(splits: list[Split]) -> Split:
+    trains, tests = zip(*splits, strict=True)
+    return reduce(np.intersect1d, trains), reduce(np.union1d, tests)
