@@ -34,6 +34,8 @@ def gather(records: Records, judge: Judge, data: StudyData) -> Assessment:
     between = _variance_between(supports, data, task)
     n_units = len(np.unique(np.concatenate([units[test] for _, test in task.splits])))
     interval, gain_interval = intervals(judge, selected, everything, between, n_units)
+    if supports.all():
+        gain_interval = (0.0, 0.0)
     names = pd.Index(data.features, name="feature")
     return Assessment(
         score=score,

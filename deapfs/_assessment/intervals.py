@@ -21,17 +21,10 @@ Interval = tuple[float, float]
 _SHARED_ROWS, _SHARED_ROWS_IF_OVERFITTED = 1.5, 2.5
 _CLEAR_SIGNAL = 3
 _SHARES = (
-    "accuracy",
-    "top_k",
-    "balanced",
-    "f1",
-    "precision",
-    "recall",
-    "jaccard",
-    "roc",
-    "average",
+    *("accuracy", "balanced_accuracy", "top_k_accuracy", "f1", "precision", "recall", "jaccard"),
+    *("roc_auc", "average_precision"),
 )
-_AT_MOST_ONE = ("r2", "d2", "explained", "matthews")
+_ONE_LESS_AN_ERROR = ("r2", "d2", "explained")
 
 
 def intervals(
@@ -68,11 +61,21 @@ def intervals(
     of_subsets = between * (1 + 1 / n_folds), n_folds - 1
     reach = half_width((of_score, len(own) - 1), of_subsets)
     gain_reach = half_width((of_gain, len(own) - 1), of_subsets)
-    best = 0.0 if name.startswith("neg_") else 1.0 if name.startswith(_AT_MOST_ONE) else math.inf
-    interval = (
-        wilson(score, reach, n_units) if is_share else (score - reach, min(score + reach, best))
-    )
-    return interval, (gain - gain_reach, gain + gain_reach)
+    gains = gain - gain_reach, gain + gain_reach
+    if is_share:
+        return wilson(score, reach, n_units), (max(-1.0, gains[0]), min(gains[1], 1.0))
+    if name.startswith(("neg_", *_ONE_LESS_AN_ERROR)):
+        best = 0.0 if name.startswith("neg_") else 1.0
+        least, most = _of_error(best - score, reach)
+        return (best - most, best - least), gains
+    best = 1.0 if name == "matthews_corrcoef" else math.inf
+    return (score - reach, min(score + reach, best)), gains
+
+
+def _of_error(error: float, reach: float) -> Interval:
+    """A mean of errors is skewed, and its cube root nearly normal (Wilson and Hilferty)."""
+    step = reach / (3 * error) if error > 0 else 0.0
+    return error * max(0.0, 1 - step) ** 3, error * (1 + step) ** 3
 
 
 def _jackknife(scores_without_parts: Vector) -> float:

@@ -40,7 +40,8 @@ class Repeat:
         fit_selector(selector, held_out.train)
         if self.uses_own_model and hasattr(selector, "best_estimator_"):
             held_out = replace(held_out, estimator=model_of(selector))
-        support, known = support_of(selector, held_out.train), dict[bytes, Answer]()
+        support = support_of(selector, held_out.train.features)
+        known: dict[bytes, Answer] = {}
 
         def tried(subset: np.ndarray) -> Answer:
             if subset.tobytes() not in known:

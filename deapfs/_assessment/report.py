@@ -10,6 +10,7 @@ from deapfs._assessment import wording
 from deapfs._assessment.substitutes import substitutes
 from deapfs._core.table import Table
 from deapfs._core.types import Split
+from deapfs._studies.selecting import support_of
 from deapfs.stats import selection_frequency, stability
 
 if TYPE_CHECKING:
@@ -145,7 +146,9 @@ class Assessment:
 
     def _columns_of(self, selected: Any) -> np.ndarray:
         names = self.supports.columns
-        given = np.ravel(selected.get_support() if hasattr(selected, "get_support") else selected)
+        given = np.ravel(
+            support_of(selected, list(names)) if hasattr(selected, "fit") else selected
+        )
         if given.dtype == bool:
             if len(given) != len(names):
                 raise ValueError(f"The selection is of {len(given)} features, not {len(names)}.")

@@ -16,7 +16,7 @@ _MEANINGS = {
     "accuracy": "Accuracy is the share of rows that are predicted rightly.",
     "balanced_accuracy": "Balanced accuracy is the share predicted rightly, averaged over classes.",
     "R²": "R² is 1 for perfect predictions, and 0 for always guessing the mean.",
-    "roc_auc": "The ROC AUC is 1 if the two classes are ranked perfectly, and 0.5 by chance.",
+    "ROC AUC": "The ROC AUC is 1 if the two classes are ranked perfectly, and 0.5 by chance.",
 }
 
 
@@ -39,15 +39,15 @@ class Words:
     @property
     def verdict(self) -> str:
         name, (low, high) = self.of.scoring, self.of.gain_interval
-        least, most = (self.number(end) for end in sorted([abs(low), abs(high)]))
-        if self.of.verdict == "better":
-            return f"The selection is better than all features: {name} rises by {least} to {most}."
-        if self.of.verdict == "worse":
-            return f"The selection is worse than all features: {name} falls by {least} to {most}."
+        if self.of.verdict in ("better", "worse"):
+            change = f"{'rises' if low > 0 else 'falls'} by {self.number(abs(self.of.gain))}"
+            return f"The selection is {self.of.verdict} than all features: {name} {change}."
+        if self.of.supports.to_numpy().all():
+            return "The selection is as good as all features: every repeat kept them all."
         if self.of.verdict == "as good":
             return (
-                f"The selection is as good as all features: {name} falls by {self.number(-low)} "
-                "at most."
+                f"The selection is as good as all features: if {name} falls, it is by no more "
+                f"than {self.number(-low)}."
             )
         unclear = "The data cannot tell how the selection compares with all features"
         if math.isnan(low):
@@ -81,11 +81,11 @@ class Words:
         if math.isnan(index):
             return ""
         if index > _STABLE:
-            meaning = "another sample would give much the same features"
+            meaning = "the repeats chose much the same features"
         elif index >= _UNSTABLE:
-            meaning = "another sample would give partly other features"
+            meaning = "the repeats agreed on part of their features"
         else:
-            meaning = "another sample would give mostly other features"
+            meaning = "other rows would give mostly other features"
         return f"Stability is {index:z.2f}, where 1 is the most: {meaning}."
 
     @property

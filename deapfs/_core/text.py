@@ -13,7 +13,7 @@ def canonical(name: str) -> str:
 def score_label(scoring: object) -> str:
     """Name a scorer for a reader."""
     if isinstance(scoring, str):
-        return "R²" if scoring == "r2" else scoring
+        return {"r2": "R²", "roc_auc": "ROC AUC"}.get(scoring, scoring)
     return getattr(scoring, "__name__", "score")
 
 

@@ -43,7 +43,7 @@ def select(trial: Trial, data: StudyData) -> Found:
         if hasattr(selector, "set_params") and "cv" in selector.get_params(deep=False):
             selector.set_params(cv=folds.splits)
         seconds = fit_selector(selector, data)
-        support = support_of(selector, data)
+        support = support_of(selector, data.features)
         if not support.any():
             raise ValueError("The selector chose no feature.")
     (score,), loss = folds.scores([support])
@@ -131,13 +131,13 @@ def fit_selector(selector: Any, data: StudyData) -> float:
     return seconds
 
 
-def support_of(fitted: Any, data: StudyData) -> np.ndarray:
+def support_of(fitted: Any, names: list[str]) -> np.ndarray:
     if hasattr(fitted, "get_support"):
         return np.asarray(fitted.get_support(), dtype=bool)
     if not isinstance(fitted, Pipeline):
-        return support_of(fitted.best_estimator_, data)
+        return support_of(fitted.best_estimator_, names)
     last = max(i for i, (_, step) in enumerate(fitted.steps) if hasattr(step, "get_support"))
-    features = pd.Index(data.features)
+    features = pd.Index(names)
     chosen = pd.Index(fitted[: last + 1].get_feature_names_out(features.to_numpy(dtype=object)))
     if not chosen.isin(features).all():
         raise ValueError(

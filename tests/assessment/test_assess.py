@@ -65,7 +65,7 @@ def test_the_held_out_predictions_are_scored_together(model, scoring, method, me
     outputs = cross_val_predict(pipeline, X, CLASSES, cv=FOLDS, method=method)
     assert report.score == pytest.approx(metric(CLASSES, outputs))
     assert report.interval[0] < report.score < report.interval[1]
-    assert report.lost_without["b"] > 0.1
+    assert report.features(pipeline.fit(X, CLASSES))["lost_without"].item() > 0.1
 
 
 def test_a_scorer_that_needs_the_model_gets_the_mean_over_folds():
@@ -145,6 +145,11 @@ def test_a_fold_that_selects_nothing_predicts_a_constant():
     report = assess(SelectFromModel(Lasso(100)), X, VALUES, cv=FOLDS, estimator=Ridge())
     assert (report.score, report.verdict) == (pooled_r2(Lasso(100)), "worse")
     assert "selected 0 of 6" in " ".join(str(report).split())
+
+
+def test_keeping_every_feature_gains_exactly_nothing():
+    report = assess(SelectKBest(k="all"), X, CLASSES, cv=2)
+    assert (report.gain_interval, report.verdict) == ((0, 0), "as good")
 
 
 def test_a_grid_search_is_tuned_in_each_fold():

@@ -6,7 +6,7 @@ from sklearn.linear_model import Ridge
 from sklearn.naive_bayes import GaussianNB
 
 from deapfs import FeatureSelector, assess
-from deapfs._assessment.intervals import half_width, wilson
+from deapfs._assessment.intervals import _of_error, half_width, wilson
 
 
 def test_the_half_width_is_welchs():
@@ -22,6 +22,11 @@ def test_wilsons_interval_is_scipys(right):
     reach = stats.norm.ppf(0.975) * np.sqrt(share * (1 - share) / 60)
     expected = stats.binomtest(right, 60).proportion_ci(method="wilson")
     assert wilson(share, reach, 60) == pytest.approx(expected)
+
+
+def test_an_errors_interval_is_skewed_like_a_gamma():
+    exact = stats.gamma(20, scale=1 / 20)
+    assert _of_error(1, 1.96 * exact.std()) == pytest.approx(exact.interval(0.95), abs=0.025)
 
 
 def test_with_one_subset_the_width_is_the_binomial_one_with_its_factor():

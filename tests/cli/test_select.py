@@ -25,6 +25,11 @@ def fail(*args):
 def interrupt(search):
     raise KeyboardInterrupt
 
+def interrupt_a_repeat(search, generations=[]):
+    generations.append(search.generation)
+    if len(generations) > 2:
+        raise KeyboardInterrupt
+
 def recipe(size=4, step=None):
     toolbox = algorithms.sbpso(size=size, generations=2)
     if step:
@@ -187,10 +192,12 @@ def test_a_users_recipe_takes_parameters():
     assert (result["n_evals"], result["held_out_score"]) == (7 * 3, None)
 
 
-def test_ctrl_c_still_gives_the_best_subset_so_far(folder):
-    words = ["--algorithm", "mine.py", "-p", "step=interrupt", "--output", "out.csv", "--json"]
+@pytest.mark.parametrize("step", ["interrupt", "interrupt_a_repeat"])
+def test_ctrl_c_still_gives_the_best_subset_so_far(folder, step):
+    words = ["--algorithm", "mine.py", "-p", f"step={step}", "--output", "out.csv", "--json"]
     result = run("select", "wine", *words)
     assert result.exit_code == 130
+    assert ("no held-out score" in result.stderr) == (step == "interrupt_a_repeat")
     assert list(pd.read_csv("out.csv"))[:-1] == json.loads(result.stdout)["selected"]
 
 
@@ -206,7 +213,10 @@ def test_ctrl_c_still_gives_the_best_subset_so_far(folder):
         ("iris --algorithm isbpso -p size", "NAME=VALUE"),
         ("iris -p size=3", "'auto' takes no parameters"),
         ("iris --algorithm absent.py", "no recipe file"),
-        ("iris --algorithm mine.py:other", "it defines fail, interrupt, recipe"),
+        (
+            "iris --algorithm mine.py:other",
+            "it defines fail, interrupt, interrupt_a_repeat, recipe",
+        ),
         ("iris --algorithm mine.py:fail", "mine.py, line 5: ZeroDivisionError"),
         ("iris --algorithm mine.py -p step=fail", "mine.py, line 5: ZeroDivisionError"),
         ("iris --algorithm mine.py -p colour=3", "the recipe takes (size=4, step=None)"),
