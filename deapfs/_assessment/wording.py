@@ -14,7 +14,7 @@ _MOST_FREQUENT = 12
 _STABLE, _UNSTABLE = 0.75, 0.4
 _MEANINGS = {
     "accuracy": "Accuracy is the share of rows that are predicted rightly.",
-    "balanced_accuracy": "Balanced accuracy is the share predicted rightly, averaged over classes.",
+    "balanced accuracy": "Balanced accuracy is the share predicted rightly, averaged over classes.",
     "R²": "R² is 1 for perfect predictions, and 0 for always guessing the mean.",
     "ROC AUC": "The ROC AUC is 1 if the two classes are ranked perfectly, and 0.5 by chance.",
 }
@@ -66,6 +66,8 @@ class Words:
 
     @property
     def meaning(self) -> str:
+        if self.of.scoring.startswith("negated"):
+            return "The score is an error with its sign reversed, so nearer to 0 is better."
         return _MEANINGS.get(self.of.scoring, "A higher score is better.")
 
     @property

@@ -5,6 +5,7 @@ from typing import Any
 
 from deapfs._assessment import Assessment
 from deapfs._assessment.wording import LINE_WIDTH, Words, aligned, filled
+from deapfs._core.text import score_label
 from deapfs.datasets import Dataset
 from deapfs.datasets._table import some
 
@@ -89,7 +90,7 @@ def as_text(result: dict[str, Any], assessment: Assessment | None) -> str:
         task += f", {result['positive']!r} is positive"
     if result["time"] is not None:
         task += f", in the order of {result['time']!r}"
-    scoring, target = result["scoring"], result["target"]
+    scoring, target = score_label(result["scoring"]), result["target"]
     target = (
         f"target {target!r}" if isinstance(target, str) else f"{len(target)} targets {some(target)}"
     )

@@ -1,8 +1,10 @@
 """Rules for text that users give us, or that we give to their spreadsheets."""
 
 import re
+from typing import Any
 
 _FORMULA = re.compile(r"(?![+-][\d.]*$)(?:\s*[=+\-@]|[\t\r]).", re.DOTALL)
+_SCORE_WORDS = {"r2": "R²", "roc_auc": "ROC AUC", "f1": "F1", "neg_": "negated ", "_": " "}
 
 
 def canonical(name: str) -> str:
@@ -10,10 +12,12 @@ def canonical(name: str) -> str:
     return name.lower().replace("-", "_")
 
 
-def score_label(scoring: object) -> str:
+def score_label(scoring: Any) -> str:
     """Name a scorer for a reader."""
     if isinstance(scoring, str):
-        return {"r2": "R²", "roc_auc": "ROC AUC"}.get(scoring, scoring)
+        for name, label in _SCORE_WORDS.items():
+            scoring = scoring.replace(name, label)
+        return scoring
     return getattr(scoring, "__name__", "score")
 
 
