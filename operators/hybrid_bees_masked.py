@@ -2,7 +2,7 @@
 
 from deapfs import FeatureSelector, algorithms, datasets, operators, steps, weights
 
-toolbox = algorithms.bstabc_dcm(preset="wide")
+toolbox = algorithms.bstabc_dcm()
 toolbox.register("weigh", weights.mutual_information)
 toolbox.register("population", operators.init_weighted, n=10)
 toolbox.register("mask", operators.mask_unused_bits)

@@ -1,4 +1,4 @@
-"""Rerun Chu et al. (2020): a reconstruction of BSTABC-DCM, and its seven rivals."""
+"""Rerun Chu et al. (2020): a reconstruction of BSTABC-DCM, its seven rivals and ablations."""
 
 import pandas as pd
 from rerun import (
@@ -12,7 +12,7 @@ from rerun import (
     save_results,
 )
 
-from deapfs import algorithms, compare, stats
+from deapfs import algorithms, compare, operators, stats
 
 DATASETS = [
     "coimbra",
@@ -28,13 +28,23 @@ DATASETS = [
 ]
 PROPOSED = "BSTABC-DCM"
 RIVALS = ["ABC", "GABC", "qABC", "PSO", "CLPSO", "GWO", "BSO"]
-WIDE = "BSTABC-DCM (wide)"
-ORDER = [PROPOSED, *RIVALS, WIDE, ALL_FEATURES]
+RANDOM = "random search"
+WITHOUT_TRACKING, WITHOUT_MUTATION = "without tracking", "without mutation"
+UNIT_BOUNDS = "on [0, 1]"
+ORDER = [PROPOSED, *RIVALS, RANDOM, WITHOUT_TRACKING, WITHOUT_MUTATION, UNIT_BOUNDS, ALL_FEATURES]
 
 
 def entrants() -> dict:
-    wide = algorithms.bstabc_dcm(size=10, generations=100, preset="wide")
-    return {name: name for name in (PROPOSED, *RIVALS)} | {WIDE: wide}
+    untracked, unmutated = algorithms.bstabc_dcm(), algorithms.bstabc_dcm()
+    untracked.register("forage", operators.mut_bee)
+    unmutated.register("generation", algorithms.abc().generation)
+    return {name: name for name in (PROPOSED, *RIVALS)} | {
+        # As many evaluations as BSTABC-DCM, whose mutation costs one more in each generation.
+        RANDOM: algorithms.random_search(size=10, generations=110),
+        WITHOUT_TRACKING: untracked,
+        WITHOUT_MUTATION: unmutated,
+        UNIT_BOUNDS: algorithms.bstabc_dcm(preset="paper"),
+    }
 
 
 def sections(results: pd.DataFrame) -> dict[str, pd.DataFrame]:
@@ -45,12 +55,12 @@ def sections(results: pd.DataFrame) -> dict[str, pd.DataFrame]:
     }
 
 
-def claims(results: pd.DataFrame) -> list[tuple[str, str, str, bool]]:
+def claims(results: pd.DataFrame) -> list[tuple[str, str, str, bool | None]]:
     paper = pd.read_csv(HERE / "published" / "bstabc_dcm.csv", index_col="figure")["value"]
     means = _per_dataset(results, "search_score")
     points = 100 * means.sub(means[ALL_FEATURES], axis="index").mean()
     relative = 100 * (means.div(means[ALL_FEATURES], axis="index").mean() - 1)
-    removed = _removed_percent(results)[PROPOSED]
+    removed = _removed_percent(results)
     return [
         _highest_claim(results, "mean", paper["highest_mean"], paper["datasets"]),
         _highest_claim(results, "max", paper["highest_best"], paper["datasets"]),
@@ -69,8 +79,8 @@ def claims(results: pd.DataFrame) -> list[tuple[str, str, str, bool]]:
         (
             "Share of the features removed",
             f"{paper['removed_percent']}%",
-            f"{removed:.2f}%",
-            removed >= paper["removed_percent"],
+            f"{removed[PROPOSED]:.2f}%; random search removes {removed[RANDOM]:.2f}%",
+            None,
         ),
     ]
 
@@ -125,11 +135,12 @@ def _full(results: pd.DataFrame) -> pd.DataFrame:
 
 
 def main() -> None:
-    options = parser_for(__doc__, DATASETS, "20").parse_args()
+    options = parser_for(__doc__, DATASETS, "10; the paper has 20").parse_args()
     if not options.tables_only:
         settings = compare_options(options, "bstabc_dcm")
-        compare(entrants(), options.datasets, runs=options.runs, protocol="bstabc_dcm", **settings)
-    fill_sections(options.page, sections(save_results(options, "bstabc_dcm")))
+        runs = options.runs or 10
+        compare(entrants(), options.datasets, runs=runs, protocol="bstabc_dcm", **settings)
+    fill_sections(options, sections(save_results(options, "bstabc_dcm")))
 
 
 if __name__ == "__main__":

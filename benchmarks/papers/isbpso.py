@@ -58,7 +58,7 @@ def main() -> None:
     options = parser.parse_args()
     if not options.tables_only:
         rerun(options)
-    fill_sections(options.page, sections(save_results(options, "isbpso", once=GREEDY)))
+    fill_sections(options, sections(save_results(options, "isbpso", once=GREEDY)))
 
 
 if __name__ == "__main__":

@@ -41,7 +41,7 @@ def main() -> None:
     if not options.tables_only:
         settings = compare_options(options, "isbpso_parameters")
         compare(variants(), options.datasets, runs=options.runs, protocol="isbpso", **settings)
-    fill_sections(options.page, sections(save_results(options, "isbpso_parameters")))
+    fill_sections(options, sections(save_results(options, "isbpso_parameters")))
 
 
 if __name__ == "__main__":

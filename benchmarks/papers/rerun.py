@@ -24,6 +24,7 @@ def parser_for(description: str, datasets: list[str], runs: str) -> argparse.Arg
     add("--stores", type=Path, default=ROOT / "benchmarks" / ".runs", help="raw runs")
     add("--results", type=Path, default=HERE / "results", help="per-run tables")
     add("--page", type=Path, default=ROOT / "docs" / "papers.md", help="page to fill in")
+    add("--details", type=Path, default=HERE / "results" / "README.md", help="page of long tables")
     return parser
 
 
@@ -63,20 +64,26 @@ def complete_runs(results: pd.DataFrame, once: tuple[str, ...]) -> pd.DataFrame:
     return results[pd.MultiIndex.from_frame(results[["dataset", "run"]]).isin(complete)]
 
 
-def fill_sections(page: Path, sections: dict[str, pd.DataFrame]) -> None:
+def fill_sections(options: argparse.Namespace, sections: dict[str, pd.DataFrame]) -> None:
     """Replace what stands between ``<!-- begin NAME -->`` and ``<!-- end NAME -->``."""
-    text = page.read_text(encoding="utf-8")
+    pages = options.page, options.details
     for name, table in sections.items():
-        found = re.search(rf"<!-- begin {name} -->\n(.*?)<!-- end {name} -->", text, re.DOTALL)
-        if found is None:
-            raise SystemExit(f"{page} has no section marked {name!r}.")
-        text = f"{text[: found.start(1)]}\n{deapfs.stats.export(table)}\n{text[found.end(1) :]}"
-    page.write_text(text, encoding="utf-8")
-    print(f"Wrote {', '.join(sections)} in {page}.")
+        for page in pages:
+            text = page.read_text(encoding="utf-8")
+            if found := re.search(rf"<!-- begin {name} -->\n(.*?)<!-- end {name} -->", text, re.S):
+                before, after = text[: found.start(1)], text[found.end(1) :]
+                page.write_text(
+                    f"{before}\n{deapfs.stats.export(table)}\n{after}", encoding="utf-8"
+                )
+                print(f"Wrote {name} in {page}.")
+                break
+        else:
+            raise SystemExit(f"Neither {pages[0]} nor {pages[1]} has a section marked {name!r}.")
 
 
-def claims_table(claims: list[tuple[str, str, str, bool]]) -> pd.DataFrame:
-    rows = [(*claim, "holds" if holds else "does not hold") for *claim, holds in claims]
+def claims_table(claims: list[tuple[str, str, str, bool | None]]) -> pd.DataFrame:
+    verdicts = {True: "holds", False: "does not hold", None: "cannot be judged"}
+    rows = [(*claim, verdicts[holds]) for *claim, holds in claims]
     return pd.DataFrame(rows, columns=["claim", "paper", "rerun", "verdict"])
 
 

@@ -142,6 +142,7 @@ _PROTOCOLS = {
                 ("size", 10),
                 ("generations", 100),
                 ("decode", operators.decode_sigmoid),
+                ("bounds", (-10.0, 10.0)),
             ),
             searches_all_rows=True,
         ),

@@ -130,7 +130,7 @@ def bstabc_dcm(
     size: int = 10,
     generations: int = 100,
     *,
-    preset: str = "paper",
+    preset: str = "wide",
     rate: float | None = None,
     bounds: Bounds | None = None,
     roulette: bool = False,
@@ -140,8 +140,9 @@ def bstabc_dcm(
 ) -> Toolbox:
     """Superior-tracking bee colony with dynamic Cauchy mutation (Chu et al. 2020; reconstructed).
 
-    Only the paper's prose was available, so results are no reproduction of it. The preset "paper"
-    has ``bounds=(0, 1)`` and ``rate=0.5``; "wide" has ``(-10, 10)`` and 0.8, and searches better.
+    Only the paper's prose was available, so results are no reproduction of it. The preset "wide"
+    has ``bounds=(-10, 10)`` and ``rate=0.8``. "paper" has ``(0, 1)`` and 0.5; there the sigmoid
+    is nearly flat, and the search no better than random.
 
     Parameters
     ----------
@@ -149,7 +150,7 @@ def bstabc_dcm(
         The number of bees, which work half as many sources.
     generations : int, default=100
         The run's length.
-    preset : {"wide", "paper"}, default="paper"
+    preset : {"wide", "paper"}, default="wide"
         The source of `rate` and `bounds`, unless they are given.
     rate : float, default=None
         The chance that a coordinate follows a superior source.

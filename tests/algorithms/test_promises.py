@@ -96,8 +96,7 @@ def test_the_toolbox_pickles_clones_and_is_left_alone(name):
 @pytest.mark.parametrize("name", sorted(set(algorithms.names()) - {"random_search"}))
 def test_it_beats_random_search(name):
     def mean_best(recipe):
-        parameters = {"preset": "wide"} if recipe == "bstabc_dcm" else {}
-        toolbox = algorithms.get(recipe, **parameters)
+        toolbox = algorithms.get(recipe)
         return np.mean(
             [solve(toolbox, 30, max_evals=900, random_state=s).fitness for s in (0, 1, 2)]
         )

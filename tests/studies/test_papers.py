@@ -9,7 +9,12 @@ import pandas as pd
 import pytest
 
 ROOT = Path(__file__).parents[2]
-PAGE, PAPERS = ROOT / "docs" / "papers.md", ROOT / "benchmarks" / "papers"
+PAPERS = ROOT / "benchmarks" / "papers"
+PAGES = ROOT / "docs" / "papers.md", PAPERS / "results" / "README.md"
+
+
+def text_of(pages):
+    return "".join(page.read_text(encoding="utf-8") for page in pages)
 
 
 @pytest.fixture
@@ -20,13 +25,14 @@ def module(monkeypatch):
 
 @pytest.fixture
 def command(module, monkeypatch, tmp_path):
-    page = Path(shutil.copy(PAGE, tmp_path))
+    page, details = (Path(shutil.copy(each, tmp_path)) for each in PAGES)
 
     def run(name, *arguments):
         places = ["--stores", tmp_path / "stores", "--results", tmp_path, "--page", page]
+        places += ["--details", details]
         monkeypatch.setattr(sys, "argv", [name, "--jobs", "1", *map(str, places), *arguments])
         module(name).main()
-        return page.read_text(encoding="utf-8")
+        return text_of([page, details])
 
     return run
 
@@ -34,10 +40,10 @@ def command(module, monkeypatch, tmp_path):
 @pytest.mark.parametrize("name", ["isbpso", "isbpso_parameters", "bstabc_dcm"])
 def test_the_page_shows_what_the_saved_tables_give(command, tmp_path, name):
     shutil.copy(PAPERS / "results" / f"{name}.csv", tmp_path)
-    assert command(name, "--tables-only") == PAGE.read_text(encoding="utf-8")
+    assert command(name, "--tables-only") == text_of(PAGES)
 
 
-@pytest.mark.parametrize(("name", "rows"), [("isbpso", 13), ("bstabc_dcm", 10)])
+@pytest.mark.parametrize(("name", "rows"), [("isbpso", 13), ("bstabc_dcm", 13)])
 def test_a_rerun_fills_in_the_page(command, tmp_path, name, rows):
     page = command(name, "--datasets", "iris", "--runs", "1")
     assert len(pd.read_csv(tmp_path / f"{name}.csv")) == rows
@@ -63,10 +69,14 @@ def test_a_worse_rerun_fails_every_claim(module):
 @pytest.mark.parametrize(("score", "size", "holds"), [(0.9, 2, True), (0.55, 9, False)])
 def test_the_bstabc_verdicts_follow_the_results(module, score, size, holds):
     script = module("bstabc_dcm")
-    scores = {**dict.fromkeys(script.RIVALS, 0.6), "BSTABC-DCM": score, "all features": 0.5}
+    scores = {
+        **dict.fromkeys([*script.RIVALS, script.RANDOM], 0.6),
+        "BSTABC-DCM": score,
+        "all features": 0.5,
+    }
     results = pd.DataFrame(scores.items(), columns=["algorithm", "search_score"])
     claims = script.claims(results.assign(dataset="d", n_selected=size, n_features=10))
-    assert [verdict for *_, verdict in claims] == [holds] * 5
+    assert [verdict for *_, verdict in claims] == [holds] * 4 + [None]
 
 
 def test_a_cut_short_rerun_keeps_equal_run_counts(module):
