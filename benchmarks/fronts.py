@@ -91,7 +91,7 @@ def report(results):
         columns = means["search", name], test[tuned], test[~tuned], test
         cells = [f"{column.mean():.3f}" for column in columns]
         cells += [
-            f"{lead.mean().mean():+.3f} ({error:.3f})",
+            f"{lead.mean().mean():+.3f}" + (f" ({error:.3f})" if error > 0 else ""),
             f"{means['seconds', name].mean():.1f}",
         ]
         rows.append([name, *cells])
@@ -105,8 +105,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("entrants", nargs="*", default=ENTRANTS, metavar="ENTRANT")
     parser.add_argument("--datasets", nargs="+", default=ISBPSO_SETS, metavar="NAME")
-    parser.add_argument("--splits", type=int, default=5)
-    parser.add_argument("--large-splits", type=int, default=2, help=f"for {', '.join(LARGE)}")
+    parser.add_argument("--splits", type=int, default=3)
+    parser.add_argument("--large-splits", type=int, default=1, help=f"for {', '.join(LARGE)}")
     options, stored = parser.parse_args(), joblib.Memory(RUNS / "fronts", verbose=0).cache(run)
     rows = [
         stored(entrant, dataset, SEED + split)
