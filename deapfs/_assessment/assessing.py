@@ -12,7 +12,7 @@ from deapfs._assessment.models import model_of, scoring_of, splitters_in
 from deapfs._assessment.repeat import Repeat
 from deapfs._assessment.report import Assessment
 from deapfs._assessment.running import repeat_in_folds
-from deapfs._assessment.splits import outer_cv, units_of, with_every_class_trained
+from deapfs._assessment.splits import affordable, outer_cv, units_of, with_every_class_trained
 from deapfs._core.checks import check_jobs
 from deapfs._core.seeding import draw_seed
 from deapfs._core.task import Task
@@ -110,14 +110,14 @@ def outer_task(
     """Settle the model, the scorer and the outer folds, on all rows."""
     estimator = model_of(selector) if estimator is None else estimator
     scoring = scoring_of(selector) if scoring is None else scoring
-    cv = outer_cv(cv, selector, data)
+    are_ours, cv = isinstance(cv, Integral | None), outer_cv(cv, selector, data)
     task = make_task(data.X, data.y, estimator, scoring, cv, seed, data.groups)
-    if isinstance(cv, Integral):
-        return replace(task, splits=with_every_class_trained(task, units_of(data)))
     units = units_of(data)
-    if any(np.isin(units[test], units[train]).any() for train, test in task.splits):
+    if isinstance(cv, Integral):
+        task = replace(task, splits=with_every_class_trained(task, units))
+    elif any(np.isin(units[test], units[train]).any() for train, test in task.splits):
         raise ValueError(
             f"cv tests on {'rows' if data.groups is None else 'groups'} that it also trains on, "
             "so nothing would be held out. Give a number of folds, or another splitter."
         )
-    return task
+    return replace(task, splits=affordable(task)) if are_ours else task

@@ -9,6 +9,7 @@ import pandas as pd
 
 from deapfs._assessment.intervals import intervals
 from deapfs._assessment.judge import Judge
+from deapfs._assessment.repeat import MOST_ROWS
 from deapfs._assessment.report import Assessment
 from deapfs._assessment.running import Records
 from deapfs._assessment.splits import go_forward, units_of
@@ -17,6 +18,7 @@ from deapfs._core.task import Task
 from deapfs._core.text import score_label
 from deapfs._scoring.constant import constant_loss, constant_score
 from deapfs._scoring.cross_validation import scoring_name
+from deapfs._scoring.sampling import on_rows, sample_rows
 from deapfs._studies.data import StudyData
 from deapfs._studies.folds import Folds
 
@@ -44,7 +46,7 @@ def gather(records: Records, judge: Judge, data: StudyData) -> Assessment:
         gain_interval=gain_interval,
         constant_score=judge.constant_score,
         by_size=_by_size(judge, records, all_features_score),
-        lost_without=pd.Series(_lost_without(judge, records, score), names, name="lost_without"),
+        lost_without=pd.Series(_lost_without(judge, records), names, name="lost_without"),
         supports=pd.DataFrame(supports, columns=names).rename_axis("fold"),
         splits=task.splits,
         scoring=score_label(scoring_name(task)),
@@ -62,6 +64,9 @@ def _variance_between(supports: np.ndarray, data: StudyData, task: Task) -> floa
     distinct, fold = np.unique(supports, axis=0, return_inverse=True)
     if len(distinct) == 1:
         return 0.0
+    if data.X.shape[0] > MOST_ROWS:
+        rows = sample_rows(task, MOST_ROWS)
+        data, task = data.rows(rows), on_rows(task, rows)
     is_few = len(task.splits) <= _COMMON_FOLDS
     cv = task.splits if is_few or go_forward(task.splits) else _COMMON_FOLDS
     scores, is_empty = np.zeros(len(distinct)), ~distinct.any(axis=1)
@@ -88,11 +93,12 @@ def _by_size(judge: Judge, records: Records, all_features_score: float) -> pd.Se
     return pd.Series(scores, name="score").rename_axis("n_selected")
 
 
-def _lost_without(judge: Judge, records: Records, score: float) -> np.ndarray:
+def _lost_without(judge: Judge, records: Records) -> np.ndarray:
     """Take each feature out wherever a fold selected it, and scale the loss up to every fold."""
     losses = np.full(len(records[0]["support"]), np.nan)
+    score = judge.score([record["whole"] for record in records])
     for column in {column for record in records for column in record["without"]}:
-        answers = [record["without"].get(column, record["selected"]) for record in records]
+        answers = [record["without"].get(column, record["whole"]) for record in records]
         share = np.mean([column in record["without"] for record in records])
         losses[column] = (score - judge.score(answers)) / share
     return losses

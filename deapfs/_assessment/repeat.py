@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from sklearn.base import is_classifier
 
 from deapfs._assessment.judge import Answer, answer
 from deapfs._assessment.models import model_of
@@ -18,8 +20,11 @@ from deapfs._studies.held_out import HeldOut
 from deapfs._studies.selecting import fit_selector, support_of
 
 # Each feature, and each size, costs a fit in every fold.
-MOST_FEATURES_LEFT_OUT = 50
+_MOST_FEATURES_LEFT_OUT = 50
 _EVERY_SIZE_UP_TO, _SIZE_RATIO = 12, 1.25
+
+MOST_ROWS = 20_000
+"""Enough to tell subsets apart, where their level does not matter."""
 
 
 def fold_checkpoint(checkpoint: Any, fold: int) -> Path:
@@ -41,30 +46,48 @@ class Repeat:
         if self.uses_own_model and hasattr(selector, "best_estimator_"):
             held_out = replace(held_out, estimator=model_of(selector))
         support = support_of(selector, held_out.train.features)
-        known: dict[bytes, Answer] = {}
-
-        def tried(subset: np.ndarray) -> Answer:
-            if subset.tobytes() not in known:
-                known[subset.tobytes()] = answer(held_out, subset, self.method)
-            return known[subset.tobytes()]
-
-        def tried_where_possible(subsets: dict[int, np.ndarray]) -> dict[int, Answer]:
-            answers = {}
-            for key, subset in subsets.items():
-                try:
-                    answers[key] = tried(subset)
-                except Exception as error:
-                    if subset.any():
-                        warnings.warn(f"Some subsets could not be tested: {error}", stacklevel=2)
-            return answers
-
-        return {
+        tester = _Tester(held_out, self.method)
+        record = {
             "support": support,
-            "selected": tried(support),
-            "all": tried(np.ones_like(support)),
-            "without": tried_where_possible(_without_each(support) if self.in_detail else {}),
-            "by_size": tried_where_possible(_by_size(selector, support) if self.in_detail else {}),
+            "selected": tester(support),
+            "all": tester(np.ones_like(support)),
+            "by_size": tester.where_possible(_by_size(selector, support) if self.in_detail else {}),
         }
+        if held_out.train.X.shape[0] > MOST_ROWS:
+            tester = _Tester(replace(held_out, train=_sample(held_out)), self.method)
+        without = tester.where_possible(_without_each(support) if self.in_detail else {})
+        return record | {"whole": tester(support), "without": without}
+
+
+class _Tester:
+    """Gives a subset's answer on one fold, fitting it only once."""
+
+    def __init__(self, held_out: HeldOut, method: str | None) -> None:
+        self.held_out, self.method, self.known = held_out, method, dict[bytes, Answer]()
+
+    def __call__(self, subset: np.ndarray) -> Answer:
+        if subset.tobytes() not in self.known:
+            self.known[subset.tobytes()] = answer(self.held_out, subset, self.method)
+        return self.known[subset.tobytes()]
+
+    def where_possible(self, subsets: dict[int, np.ndarray]) -> dict[int, Answer]:
+        answers = {}
+        for key, subset in subsets.items():
+            try:
+                answers[key] = self(subset)
+            except Exception as error:
+                if subset.any():
+                    warnings.warn(f"Some subsets could not be tested: {error}", stacklevel=2)
+        return answers
+
+
+def _sample(held_out: HeldOut) -> StudyData:
+    """Draw training rows, among them one of every class."""
+    train = held_out.train
+    rows = np.random.RandomState(held_out.seed).permutation(train.X.shape[0])[:MOST_ROWS]
+    if is_classifier(held_out.estimator) and train.labels.ndim == 1:
+        rows = np.append(rows, np.flatnonzero(~pd.Series(train.labels).duplicated()))
+    return train.rows(np.unique(rows))
 
 
 def _for_fold(trial: Trial, train: StudyData) -> Any:
@@ -83,7 +106,7 @@ def _for_fold(trial: Trial, train: StudyData) -> Any:
 
 
 def _without_each(support: np.ndarray) -> dict[int, np.ndarray]:
-    chosen = np.flatnonzero(support).tolist() if support.sum() <= MOST_FEATURES_LEFT_OUT else []
+    chosen = np.flatnonzero(support).tolist() if support.sum() <= _MOST_FEATURES_LEFT_OUT else []
     return {column: support & (np.arange(len(support)) != column) for column in chosen}
 
 

@@ -12,9 +12,11 @@ from deapfs._assessment.models import splitters_in
 from deapfs._core.checks import check_whole
 from deapfs._core.task import Task
 from deapfs._core.types import Split
+from deapfs._models.protocol import split_pipeline
 from deapfs._studies.data import StudyData
 
 _FOLDS = 10
+_MOST_TESTED_BY_NEIGHBOURS = 20_000
 
 
 def outer_cv(cv: Any, selector: Any, data: StudyData) -> Any:
@@ -64,3 +66,15 @@ def with_every_class_trained(task: Task, units: np.ndarray) -> list[Split]:
     if not splits:
         raise ValueError("Every class lies in one row or group, so none can be held out.")
     return splits
+
+
+def affordable(task: Task) -> list[Split]:
+    """Test only some of a tall table's rows if each must be compared with every training row."""
+    share = _MOST_TESTED_BY_NEIGHBOURS / sum(len(test) for _, test in task.splits)
+    if share >= 1 or not hasattr(split_pipeline(task.estimator)[1], "n_neighbors"):
+        return task.splits
+    rng = np.random.RandomState(task.seed)
+    return [
+        (train, np.sort(rng.choice(test, max(1, round(share * len(test))), replace=False)))
+        for train, test in task.splits
+    ]

@@ -22,6 +22,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from deapfs import FeatureSelector, KNNClassifier, assess
+from deapfs._assessment.assessing import outer_task
+from deapfs._studies.data import checked_data
 
 RANDOM = np.random.default_rng(0)
 X = pd.DataFrame(RANDOM.normal(size=(90, 6)), columns=list("abcdef"))
@@ -150,6 +152,19 @@ def test_a_fold_that_selects_nothing_predicts_a_constant():
 def test_keeping_every_feature_gains_exactly_nothing():
     report = assess(SelectKBest(k="all"), X, CLASSES, cv=2)
     assert (report.gain_interval, report.verdict) == ((0, 0), "as good")
+
+
+def test_a_tall_table_is_sampled_where_that_saves_time():
+    rng = np.random.default_rng(0)
+    tall = rng.normal(size=(42_000, 3))
+    y = tall[:, 0] + tall[:, 1] + rng.normal(size=len(tall))
+    report = assess(
+        SelectKBest(f_regression, k=1), tall, y, cv=2, estimator=Ridge(), random_state=5
+    )
+    assert sum(len(test) for _, test in report.splits) == len(tall)
+    assert report.lost_without.max() == pytest.approx(1 / 3, abs=0.02)
+    splits = outer_task(TOP_TWO, checked_data(tall, y), 2, None, None, 0).splits
+    assert [(len(train), len(test)) for train, test in splits] == [(21_000, 10_000)] * 2
 
 
 def test_a_grid_search_is_tuned_in_each_fold():
