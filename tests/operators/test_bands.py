@@ -16,7 +16,7 @@ def test_every_subset_is_a_few_wide_bands_and_they_find_their_place():
     gains[20:35] = gains[90:100] = 1
 
     def evaluate(bits):
-        asked.append("".join(map(str, bits)).replace("0", " ").split())
+        asked.append("".join("1" if bit else " " for bit in bits).split())
         return (gains @ bits,)
 
     best = solve(script["moving_bands"](generations=100), 120, evaluate).best
