@@ -22,7 +22,7 @@ Recipe = Callable[..., Toolbox]
 
 _MOST_ROWS = 20_000
 _FEW_ROWS, _MANY_COLUMNS_PER_ROW, _SHARP_FOCUS = 150, 5, 3.0
-_ROWS_AT_FULL_PARSIMONY = 500
+_ROWS_AT_FULL_PARSIMONY = 250
 
 _QUICK = (KNNClassifier, KNNRegressor, KNeighborsClassifier, KNeighborsRegressor, GaussianNB)
 _BY_ROW = ("accuracy", "r2", "neg_mean_squared_error", "neg_root_mean_squared_error")

@@ -34,17 +34,17 @@ _MINIMISED = ("size", "cost")
 _SCORE_AND_SIZE = ("score", "size")
 
 
-class Selection(NamedTuple):
+class Findings(NamedTuple):
     subsets: pd.DataFrame
     """The front by rising size, then the chosen subset, with a column ``fitness``."""
     ending: Ending
-    path: str
+    scoring_path: str
     splits: list[Split]
 
 
 def select(
     task: Task, toolbox: Any, goal: "SelectionGoal", evaluator: Evaluator, settings: Settings
-) -> Selection:
+) -> Findings:
     if not goal.objectives and hasattr(toolbox, "objectives"):
         goal = replace(goal, objectives=read_objectives(toolbox.objectives(), goal.encoding))
     splits = task.splits
@@ -59,7 +59,8 @@ def select(
         workers = evaluator.workers[SCORE].name
         print(f"Task: {task.target}{on}. Scoring: {path}, in {workers}.", file=sys.stderr)
 
-    context = Context(task, evaluator, toolbox.map, settings.max_features or math.inf)
+    kept = goal.encoding.columns(np.zeros(goal.encoding.n_bits)).nonzero()[0].tolist()
+    context = Context(task, evaluator, toolbox.map, settings.max_features or math.inf, kept)
     changes: dict[str, dict[str, Any]] = {SCORE: {"loss": constant_loss(task)}}
     # A guide replaces the model, so it is of no use while other scorers need the model anyway.
     if hasattr(toolbox, "guide") and task.target.coded is not None and not goal.scorers:
@@ -75,7 +76,7 @@ def select(
     ending = evolve(toolbox, problem, settings, task.seed)
     front = sorted(ending.front, key=lambda entry: (entry.size, -entry.values[0]))
     subsets = pd.DataFrame(map(goal.describe, [*front, ending.best]))
-    return Selection(subsets, ending, path, splits)
+    return Findings(subsets, ending, path, splits)
 
 
 def _eased(size_weight: float, parsimony: float) -> float:

@@ -60,7 +60,8 @@ class FeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
     max_cost : float, optional
         The most that a subset may cost, kept features included.
     max_evals : int, optional
-        The number of subsets to ask for. It sets the run's length, and is never exceeded.
+        The number of subsets to ask for. It sets the run's length, and is never exceeded. The
+        fits behind weights and guides, and the final scores of a guided run, are not counted.
     max_time : float, optional
         Seconds after which the search stops.
     patience : int, optional

@@ -156,7 +156,7 @@ def with_indicators(table: Table) -> tuple[Any, NDArray[np.intp]]:
         has_gaps = np.isnan(values.sum())
         return without_missing(values) if has_gaps else values, np.arange(values.shape[1])
     blocks = [without_missing(values[:, ~table.nominal])]
-    blocks += [commonest_values(values[:, [feature]]) for feature in nominal]
+    blocks += [commonest_values(values[:, [feature]], 100) for feature in nominal]
     repeated = np.repeat(nominal, [block.shape[1] for block in blocks[1:]])
     features = np.concatenate([np.flatnonzero(~table.nominal), repeated])
     if sparse.issparse(values):

@@ -82,6 +82,10 @@ class Encoding:
         always = np.ones((*bits.shape[:-1], 1), bool)
         return np.concatenate([bits, always], axis=-1).take(self._bit, axis=-1)
 
+    def bits(self, columns: Masks) -> Masks:
+        """Undo `columns`."""
+        return columns[:, np.unique(self._bit, return_index=True)[1][: self.n_bits]]
+
     def bit_weights(self, column_weights: Any) -> NDArray[np.float64]:
         """Give each bit the weight of its best column. NaN counts as the least weight."""
         if np.shape(column_weights) != (self._n_columns,):

@@ -12,36 +12,51 @@ from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.isotonic import isotonic_regression
 
 from deapfs._core.clock import out_of_time
+from deapfs._core.fingerprint import digest
 from deapfs._core.table import take, without_missing
 from deapfs._core.target import columns_of, indicator_matrix
 from deapfs._core.task import Task
 from deapfs._core.types import Bits, Masks, Vector
 from deapfs._evaluation.measure import Measure
-from deapfs._paths.importances import outputs, own_importances, prefer_gain, shuffling_importances
+from deapfs._paths.importances import (
+    less_redundant,
+    outputs,
+    own_importances,
+    prefer_gain,
+    shuffling_importances,
+)
 from deapfs._scoring.context import Context
 from deapfs._scoring.cross_validation import CrossValidation
 from deapfs._scoring.sampling import few_splits
 
 _HALVED_ABOVE, _KEPT_SHARE = 60, 0.62
 _MOST_SHUFFLED = 1000
-_PLAIN_LOSS_OF_SKILL, _HOPELESS_LOSS_OF_SKILL = 0.1, 0.15
-_ROWS_FOR_A_FINE_CURVE, _REFINEMENTS, _NEGLIGIBLE_SKILL = 2000, 3, 0.001
+_PLAIN_LOSS_OF_SKILL, _HOPELESS_LOSS_OF_SKILL = 0.05, 0.08
+_ROWS_FOR_A_FINE_CURVE, _REFINEMENTS, _NEGLIGIBLE_SKILL = 2000, 3, 0.0007
 
 
 class EliminationPath:
     def __init__(self, context: Context) -> None:
         task = replace(context.task, splits=few_splits(context.task))
         n_columns, self._evaluator = task.X.shape[1], context.evaluator
-        self._round = _Round(task)
+        self._round = _Round(task, context.kept)
         self._evaluator.add(self._round.key, self._round, context.toolbox_map)
         self._orders = np.tile(np.arange(n_columns), (len(task.splits), 1))
         self._skills: dict[int, float] = {}
         self._eliminate(n_columns, context.max_size)
         self._refine(sum(len(test) for _, test in task.splits) >= _ROWS_FOR_A_FINE_CURVE)
-        ranks = self._orders.argsort(axis=1)
-        self.order = np.argsort(np.log(ranks + 3).mean(axis=0), kind="stable")
-        self._worths = np.empty(n_columns)
-        self._worths[self.order] = _gains_by_rank(self._skills, n_columns)
+        gains = _gains_by_rank(self._skills, n_columns)
+        self.order = self._agreed_order(
+            task, n_useful=np.count_nonzero(gains > _NEGLIGIBLE_SKILL / 2)
+        )
+        self._worths = gains[self.order.argsort()]
+
+    def _agreed_order(self, task: Task, n_useful: Any) -> NDArray[np.intp]:
+        """Average the folds' ranks on a log scale. Where they chose different copies, one wins."""
+        logs, is_kept = np.log(self._orders.argsort(axis=1) + 3), self._round.is_kept
+        votes = (np.log(2 * n_useful + 3) - logs).clip(0).mean(axis=0)
+        votes = less_redundant(votes, task.table.values[:: 1 + task.X.shape[0] // 2000], is_kept)
+        return np.lexsort((logs.mean(axis=0), -votes, ~is_kept))
 
     def worth(self, masks: Masks) -> Vector:
         """Return, for each subset, the sum of the held-out gains at its columns' ranks."""
@@ -75,26 +90,28 @@ class EliminationPath:
         for order, importances in zip(self._orders, values[:, :n_columns], strict=True):
             unsettled = order[smaller:size]
             unsettled[:] = unsettled[np.argsort(-importances[unsettled], kind="stable")]
-        error, constant_error = np.nansum(values[:, n_columns:], axis=0)
-        if not constant_error:
+        products, squares, true_squares = np.nansum(values[:, n_columns:], axis=0)
+        if not true_squares:
             return -math.inf
-        self._skills[size] = 1 - error / constant_error
+        self._skills[size] = products / math.sqrt(squares * true_squares) if squares else 0.0
         return self._skills[size]
 
 
 class _Round(Measure):
     """One fit. A mask is the columns and then a bit for each fold.
 
-    The values are the columns' importances, the squared error on the fold's test rows, and that of
-    a constant predictor.
+    The values are the columns' importances, and the three sums that give the skill: the
+    correlation of predictions and truth on test rows. Unlike a loss, it is fair to a model that
+    ranks well but is overconfident, or is trained with class weights.
     """
 
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: Task, kept: Any) -> None:
         estimator = clone(task.estimator)
         prefer_gain(estimator)
         self.task, self.fitter = task, CrossValidation(replace(task, estimator=estimator))
-        self.key = f"elimination {task.seed}{task.sample}"
-        self.directions = (1.0,) * (task.X.shape[1] + 2)
+        self.is_kept = np.isin(np.arange(task.X.shape[1]), kept)
+        self.key = f"elimination {digest([task.seed, kept])}{task.sample}"
+        self.directions = (1.0,) * (task.X.shape[1] + 3)
         self.extra_bits = len(task.splits)
         self.truth = indicator_matrix(task.target)
 
@@ -105,10 +122,15 @@ class _Round(Measure):
         model, importances = self.fitter.fit_split(subset, split), np.zeros(n_columns)
         with config_context(**self.fitter.config):
             predicted = self._predict(model, take(subset.X, test))
-            importances[columns] = self._importances(model, subset.X, columns, train)
-        guesses = predicted, self.truth[train].mean(axis=0)
-        errors = [float(((guess - self.truth[test]) ** 2).sum()) for guess in guesses]
-        return [float(f"{value:.6g}") for value in importances] + errors
+            found = self._importances(model, subset.X, columns, train)
+        found = np.where(self.is_kept[columns], 2 * found.sum() + 1, found)
+        sample = self.task.table.values[
+            np.ix_(train[:: 1 + len(train) // 2000], columns.nonzero()[0])
+        ]
+        importances[columns] = less_redundant(found, sample, self.is_kept[columns])
+        guess, truth = (each - each.mean(axis=0) for each in (predicted, self.truth[test]))
+        sums = [float(np.vdot(a, b)) for a, b in ((guess, truth), (guess, guess), (truth, truth))]
+        return [float(f"{value:.6g}") for value in importances] + sums
 
     def _predict(self, model: Any, X: Any) -> Vector:
         """Return predictions in the form of `truth`."""

@@ -7,11 +7,13 @@ import pandas as pd
 from scipy import sparse
 from scipy.special import softmax
 
-from deapfs._core.table import is_frame, take
-from deapfs._core.types import Rng, Vector
+from deapfs._core.table import is_frame, take, without_missing
+from deapfs._core.target import standardised
+from deapfs._core.types import Bits, Rng, Vector
 from deapfs._models.protocol import split_pipeline
 from deapfs._paths.models import COLUMN_BY_COLUMN
 
+_MOST_COMPARED = 1000
 _PREDICTIONS, _LEAST_ROWS, _MOST_ROWS, _CELLS_AT_ONCE = 15_000, 24, 400, 4_000_000
 
 
@@ -30,6 +32,21 @@ def own_importances(fitted: Any, n_columns: int) -> Vector | None:
     importances = getattr(model, "feature_importances_", None)
     is_by_column = importances is not None and len(importances) == n_columns
     return np.nan_to_num(np.asarray(importances, float)) if is_by_column else None
+
+
+def less_redundant(importances: Vector, values: Any, is_kept: Bits) -> Vector:
+    """Pass a column's importance on to a stronger one, as far as that nearly repeats it.
+
+    Trees share importance among copies, so that two copies could outrank a column with news.
+    """
+    order = np.argsort(-importances, kind="stable")[:_MOST_COMPARED]
+    block = without_missing(values[:, order])
+    block = standardised(block.toarray() if sparse.issparse(block) else block)
+    overlaps = np.tril(block.T @ block / len(block), -1) ** 4
+    passed = importances[order] * overlaps.max(axis=1) * ~is_kept[order]
+    importances = importances.copy()
+    importances[order] += np.bincount(overlaps.argmax(axis=1), passed, len(order)) - passed
+    return importances
 
 
 def outputs(fitted: Any, X: Any) -> Vector:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+import pandas as pd
 from sklearn import preprocessing
 from sklearn.compose import ColumnTransformer
 from sklearn.cross_decomposition import PLSRegression
@@ -15,6 +17,8 @@ from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.svm import LinearSVC, LinearSVR
 
+from deapfs._core.table import is_frame, take
+from deapfs._core.types import Bits
 from deapfs._models.protocol import split_pipeline
 
 STANDARDISERS = (preprocessing.StandardScaler, preprocessing.RobustScaler)
@@ -30,13 +34,39 @@ _LINEAR = (LinearDiscriminantAnalysis, LinearSVC, LinearSVR, PLSRegression)
 
 def parts_of(estimator: Any) -> tuple[list[Any], Any]:
     """Return all the transformers before a model, and the model inside any wrappers."""
+    steps, model = _steps_of(estimator)
+    return [leaf for step in steps for leaf in _leaves(step)], model
+
+
+def _steps_of(estimator: Any) -> tuple[list[Any], Any]:
     steps, model = split_pipeline(estimator)
-    transformers = [leaf for step in steps for leaf in _leaves(step)]
     inner = model.estimator if isinstance(model, _WRAPPERS) else getattr(model, "regressor", None)
     if inner is None and type(model) is not Pipeline:
-        return transformers, model
-    more, model = parts_of(model if inner is None else inner)
-    return transformers + more, model
+        return steps, model
+    more, model = _steps_of(model if inner is None else inner)
+    return steps + more, model
+
+
+def one_hot_columns(estimator: Any, X: Any) -> Bits:
+    """Tell which columns a model takes as categories, even though they may hold numbers."""
+    encoded, n_columns = np.zeros(X.shape[1], bool), X.shape[1]
+    step = next(filter(_encodes, _steps_of(estimator)[0]), None)
+    while isinstance(step, Pipeline):
+        step = next(filter(_encodes, (part for _, part in step.steps)))
+    if not isinstance(step, ColumnTransformer):
+        return encoded | (step is not None)
+    positions = pd.DataFrame([range(n_columns)], columns=list(X.columns) if is_frame(X) else None)
+    is_left = ~encoded
+    for _, part, selection in step.transformers:
+        selection = selection(X) if callable(selection) else selection
+        columns = np.ravel(take(positions, selection, axis=1)).astype(int)
+        encoded[columns] |= _encodes(part)
+        is_left[columns] = False
+    return encoded | (is_left & _encodes(step.remainder))
+
+
+def _encodes(step: Any) -> bool:
+    return any(isinstance(leaf, preprocessing.OneHotEncoder) for leaf in _leaves(step))
 
 
 def _leaves(step: Any) -> Iterator[Any]:

@@ -8,12 +8,18 @@ from scipy import linalg, sparse
 from sklearn.linear_model import Ridge, RidgeCV
 
 from deapfs._core.clock import out_of_time
-from deapfs._core.table import with_indicators
+from deapfs._core.table import Table, with_indicators
 from deapfs._core.target import indicator_matrix
 from deapfs._core.task import Task
 from deapfs._core.types import Masks, Vector
 from deapfs._evaluation.confinement import as_worker
-from deapfs._paths.models import RANGE_SCALERS, STANDARDISERS, own_penalty, parts_of
+from deapfs._paths.models import (
+    RANGE_SCALERS,
+    STANDARDISERS,
+    one_hot_columns,
+    own_penalty,
+    parts_of,
+)
 from deapfs._scoring.context import Context
 from deapfs._scoring.sampling import few_splits
 
@@ -54,7 +60,8 @@ class _LeastSquares:
     """A task as numeric columns, numeric targets and row weights."""
 
     def __init__(self, task: Task) -> None:
-        self.values, self.feature = with_indicators(task.table)
+        nominal = task.table.nominal | one_hot_columns(task.estimator, task.X)
+        self.values, self.feature = with_indicators(Table(task.table.values, nominal))
         self.targets = indicator_matrix(task.target)
         given = [v for k, v in task.fit_params.items() if k.endswith("sample_weight")]
         is_by_row = given and np.shape(given[0]) == (len(self.targets),)

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from deapfs._core.table import take
-from deapfs._scoring.columns import Columns
+from deapfs._scoring.columns import KeptColumns
 
-Rule = Callable[[Any, Columns], Any]
+Rule = Callable[[Any, KeptColumns], Any]
 """Returns a parameter's value for a subset; the same object if it does not refer to columns."""
 
 
@@ -23,7 +23,7 @@ def _entries(text: str) -> list[str]:
     return re.findall(r"[^\s,()\[\]]+", text)
 
 
-def _each(value: Any, columns: Columns) -> Any:
+def _each(value: Any, columns: KeptColumns) -> Any:
     """One entry for each column, or entries by name."""
     if isinstance(value, Mapping):
         return {new: value[old] for old in value for new in columns.follow([old])} or None
@@ -37,18 +37,18 @@ def _each(value: Any, columns: Columns) -> Any:
     return np.asarray(value)[columns.kept]
 
 
-def _each_or_shared(value: Any, columns: Columns) -> Any:
+def _each_or_shared(value: Any, columns: KeptColumns) -> Any:
     return _each(value, columns) if _is_sequence(value) and len(value) > 1 else value
 
 
-def _each_in_text(value: Any, columns: Columns) -> Any:
+def _each_in_text(value: Any, columns: KeptColumns) -> Any:
     """LightGBM also takes "1,0,-1"."""
     if isinstance(value, str):
         return ",".join(_each(_entries(value), columns)) if value else value
     return _each(value, columns)
 
 
-def _xgboost_signs(value: Any, columns: Columns) -> Any:
+def _xgboost_signs(value: Any, columns: KeptColumns) -> Any:
     """XGBoost also takes "(1,0,-1)", and leaves the columns past the end free."""
     if isinstance(value, Mapping):
         return _each(value, columns)
@@ -56,23 +56,23 @@ def _xgboost_signs(value: Any, columns: Columns) -> Any:
     return _each((*signs, *[0] * (columns.count - len(signs))), columns)
 
 
-def _last_axis(value: Any, columns: Columns) -> Any:
+def _last_axis(value: Any, columns: KeptColumns) -> Any:
     if not _is_sequence(value):
         return value
     columns.check_count(np.shape(value)[-1])
     return np.asarray(value)[..., columns.kept]
 
 
-def _bounds(value: Any, columns: Columns) -> Any:
+def _bounds(value: Any, columns: KeptColumns) -> Any:
     return _each_or_shared(value, columns) if np.ndim(value) == 2 else value
 
 
-def _metric_weights(value: Any, columns: Columns) -> Any:
+def _metric_weights(value: Any, columns: KeptColumns) -> Any:
     names = [name for name in ("w", "V") if np.ndim(value.get(name)) == 1]
     return value | {name: _each(value[name], columns) for name in names} if names else value
 
 
-def _some(value: Any, columns: Columns) -> Any:
+def _some(value: Any, columns: KeptColumns) -> Any:
     """Names, positions or a mask. LightGBM also takes "0,3" and "name:a,b"."""
     if isinstance(value, str) and value.startswith("name:"):
         names = columns.follow(value.removeprefix("name:").split(","))
@@ -82,18 +82,18 @@ def _some(value: Any, columns: Columns) -> Any:
     return columns.follow(value) if _is_sequence(value) or type(value) is int else value
 
 
-def _groups(value: Any, columns: Columns) -> list[list[Any]]:
+def _groups(value: Any, columns: KeptColumns) -> list[list[Any]]:
     if isinstance(value, str):
         value = json.loads(value if re.match(r"\s*\[\s*\[", value) else f"[{value}]")
     return [remaining for group in value if (remaining := columns.follow(group))]
 
 
-def _scikit_learn_groups(value: Any, columns: Columns) -> Any:
+def _scikit_learn_groups(value: Any, columns: KeptColumns) -> Any:
     """Columns in no group form one of their own."""
     return _groups(value, columns) or None if _is_sequence(value) else value
 
 
-def _xgboost_groups(value: Any, columns: Columns) -> Any:
+def _xgboost_groups(value: Any, columns: KeptColumns) -> Any:
     """Columns in no group interact with no other, but only while there is some group."""
     if not len(value) or value == "[]":
         return value
@@ -101,14 +101,14 @@ def _xgboost_groups(value: Any, columns: Columns) -> Any:
     return groups if groups and not isinstance(value, str) else json.dumps(groups or [[0]])
 
 
-def _lightgbm_groups(value: Any, columns: Columns) -> Any:
+def _lightgbm_groups(value: Any, columns: KeptColumns) -> Any:
     """Columns in no group are not used, but only while there is some group."""
     if not (groups := _groups(value, columns)) and len(value):
         raise ValueError("it lets the model use none of this subset's columns")
     return groups
 
 
-def _data(value: Any, columns: Columns) -> Any:
+def _data(value: Any, columns: KeptColumns) -> Any:
     """A table, a pair of a table and its target, or a list or tuple of either."""
     if len(getattr(value, "shape", ())) != 2:
         return type(value)(_data(each, columns) for each in value)
@@ -116,18 +116,18 @@ def _data(value: Any, columns: Columns) -> Any:
     return take(value, columns.kept, axis=1)
 
 
-def _tables(value: Any, columns: Columns) -> Any:
+def _tables(value: Any, columns: KeptColumns) -> Any:
     is_nested_list = isinstance(value, list) and np.isscalar(value[0][0])
     return _data(np.asarray(value) if is_nested_list else value, columns)
 
 
-def _pairs(value: Any, columns: Columns) -> Any:
+def _pairs(value: Any, columns: KeptColumns) -> Any:
     if isinstance(value, tuple) and not isinstance(value[0], tuple):
         return (_tables(value[0], columns), *value[1:])
     return [_pairs(tuple(pair), columns) for pair in value]
 
 
-def _in_a_file(value: Any, columns: Columns) -> Any:
+def _in_a_file(value: Any, columns: KeptColumns) -> Any:
     if value:
         raise ValueError("the positions in its file cannot be renumbered")
     return value
@@ -192,7 +192,9 @@ def _rules(kind: Any) -> dict[str, Rule]:
     return rules
 
 
-def cut_parameters(model: Any, parameters: Mapping[str, Any], columns: Columns) -> dict[str, Any]:
+def cut_parameters(
+    model: Any, parameters: Mapping[str, Any], columns: KeptColumns
+) -> dict[str, Any]:
     """Return the new values of those of a model's parameters that refer to columns."""
     rules, changes = _rules(model.__class__), {}
     for name, value in parameters.items():

@@ -21,7 +21,7 @@ class Input(NamedTuple):
     """Made-up names, such as x4, depend on the subset."""
 
 
-class Columns:
+class KeptColumns:
     """It is lazy: behind a transformer it takes a fit to know them, and few models need to."""
 
     def __init__(
@@ -91,14 +91,14 @@ class Columns:
         if count != self.count:
             raise ValueError(f"it has {count} entries, but there are {self.count} columns")
 
-    def named(self, names: Sequence[str]) -> "Columns":
-        return Columns(lambda: self._found, self._y, names)
+    def named(self, names: Sequence[str]) -> "KeptColumns":
+        return KeptColumns(lambda: self._found, self._y, names)
 
-    def among(self, selection: Any) -> "Columns":
+    def among(self, selection: Any) -> "KeptColumns":
         """Return those that a branch of a ``ColumnTransformer`` gets."""
         return self._part(lambda: self._positions(selection))
 
-    def besides(self, selections: Sequence[Any]) -> "Columns":
+    def besides(self, selections: Sequence[Any]) -> "KeptColumns":
         """Return those that are left for its remainder."""
         return self._part(
             lambda: sorted(set(range(self.count)).difference(*map(self._positions, selections)))
@@ -108,17 +108,17 @@ class Columns:
         listed = self.listed(selection(self.X) if callable(selection) else selection)
         return list(map(self.position, listed))
 
-    def _part(self, find: Callable[[], list[int]]) -> "Columns":
+    def _part(self, find: Callable[[], list[int]]) -> "KeptColumns":
         def source() -> Input:
             positions = find()
             kept = [place for place, old in enumerate(positions) if old in self._new_position]
             return Input(take(self.X, positions, axis=1), kept, self._found.renamed)
 
-        return Columns(source, self._y)
+        return KeptColumns(source, self._y)
 
-    def after(self, whole: Any, cut: Any) -> "Columns":
+    def after(self, whole: Any, cut: Any) -> "KeptColumns":
         """Return those that come out of a transformer, given as it was and as it is cut."""
-        return Columns(lambda: self._transformed(clone(whole), clone(cut)), self._y)
+        return KeptColumns(lambda: self._transformed(clone(whole), clone(cut)), self._y)
 
     def _transformed(self, whole: Any, cut: Any) -> Input:
         output = whole.fit_transform(take(self.X, np.arange(self.count), axis=1), self._y)

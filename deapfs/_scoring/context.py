@@ -1,7 +1,7 @@
 """What deapfs's own weights and guides see of a fit, when they need more than X and y."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -22,6 +22,8 @@ class Context:
     evaluator: Evaluator = field(default_factory=lambda: Evaluator(n_jobs=1))
     toolbox_map: Any = map
     max_size: float = math.inf
+    kept: Sequence[int] = ()
+    """The columns that every subset has."""
     paths: dict[Any, Any] = field(default_factory=dict)
     """What a weighting and its guide share."""
 

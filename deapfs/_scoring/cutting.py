@@ -10,7 +10,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from deapfs._scoring.column_parameters import KNOWN_NAMES, cut_parameters
-from deapfs._scoring.columns import Columns, Input
+from deapfs._scoring.columns import Input, KeptColumns
 
 Parameters = dict[str, Any]
 
@@ -27,14 +27,14 @@ def cut_model(
     kept = np.arange(X.shape[1])[columns]
     if len(kept) == X.shape[1]:
         return estimator, dict(fit_params)
-    return _cut(estimator, dict(fit_params), Columns(lambda: Input(X, kept.tolist()), y))
+    return _cut(estimator, dict(fit_params), KeptColumns(lambda: Input(X, kept.tolist()), y))
 
 
 def _has_parameters(value: Any) -> bool:
     return hasattr(value, "get_params") and not isinstance(value, type | FrozenEstimator)
 
 
-def _cut(model: Any, fit_params: Parameters, columns: Columns) -> tuple[Any, Parameters]:
+def _cut(model: Any, fit_params: Parameters, columns: KeptColumns) -> tuple[Any, Parameters]:
     own = model.get_params(deep=False) if _has_parameters(model) else {}
     if isinstance(fit_params.get("feature_name"), list):
         columns = columns.named(fit_params["feature_name"])
@@ -51,7 +51,7 @@ def _cut(model: Any, fit_params: Parameters, columns: Columns) -> tuple[Any, Par
 
 
 def _cut_steps(
-    pipeline: Pipeline, fit_params: Parameters, columns: Columns
+    pipeline: Pipeline, fit_params: Parameters, columns: KeptColumns
 ) -> tuple[Parameters, Parameters]:
     # Under metadata routing, keywords have no prefix, and some go through the transformers.
     transformed = getattr(pipeline, "transform_input", None) or ()
@@ -70,7 +70,7 @@ def _cut_steps(
     return {"steps": _unless_same(steps, pipeline.steps)}, result
 
 
-def _cut_branches(transformer: ColumnTransformer, columns: Columns) -> Parameters:
+def _cut_branches(transformer: ColumnTransformer, columns: KeptColumns) -> Parameters:
     branches = []
     for name, part, selection in transformer.transformers:
         # A function, such as make_column_selector, picks from whatever it is given.
@@ -87,7 +87,7 @@ def _cut_branches(transformer: ColumnTransformer, columns: Columns) -> Parameter
 
 
 def _cut_parts(
-    model: Any, own: Parameters, fit_params: Parameters, columns: Columns
+    model: Any, own: Parameters, fit_params: Parameters, columns: KeptColumns
 ) -> tuple[Parameters, Parameters]:
     """Cut the models inside a search, an ensemble or a wrapper, and the keywords that they get."""
     changes, passed_on = {}, []
@@ -112,7 +112,7 @@ def _are_named(parts: Any) -> bool:
     return isinstance(parts, list | tuple) and all(isinstance(part, tuple) for part in parts)
 
 
-def _cut_grids(own: Parameters, columns: Columns) -> Parameters:
+def _cut_grids(own: Parameters, columns: KeptColumns) -> Parameters:
     changes = {}
     for name in own.keys() & {"param_grid", "param_distributions"}:
         if "estimator" in own:
@@ -123,7 +123,7 @@ def _cut_grids(own: Parameters, columns: Columns) -> Parameters:
     return changes
 
 
-def _cut_grid(model: Any, grid: Parameters, columns: Columns) -> Parameters:
+def _cut_grid(model: Any, grid: Parameters, columns: KeptColumns) -> Parameters:
     """Cut each candidate of a search in its place in the model."""
     lists = {key: values for key, values in grid.items() if not hasattr(values, "rvs")}
     parts = {key: values[0] for key, values in lists.items() if any(map(_has_parameters, values))}

@@ -22,7 +22,7 @@ Array = NDArray[Any]
 _BRIER_TAKES_MANY_CLASSES = "labels" in inspect.signature(brier_score_loss).parameters
 
 
-class Metric(NamedTuple):
+class BatchMetric(NamedTuple):
     function: Callable[[Array, Predictions], Array]
     least_doubt: int = WINNERS_IN_DOUBT
     """The lowest level of doubt that could change its value."""
@@ -135,7 +135,7 @@ def _over_targets(scores: Array) -> Array:
     return scores if scores.ndim == 1 else np.ascontiguousarray(scores).mean(axis=1)
 
 
-def batch_metric(name: Any, target: Target, split: Split) -> Metric | None:
+def batch_metric(name: Any, target: Target, split: Split) -> BatchMetric | None:
     """Return the metric of this name for a split, or None to leave it to scikit-learn."""
     if not isinstance(name, str):
         return None
@@ -146,11 +146,13 @@ def batch_metric(name: Any, target: Target, split: Split) -> Metric | None:
         by_outputs = _for_outputs(name, target) if has_all else None
         return by_outputs or _for_winners(name, target, has_all and target.n_classes == 2)
     if name in _FROM_SQUARED_ERRORS and (name != "r2" or np.ptp(test, axis=0).all()):
-        return Metric(partial(_squared_loss, name, test.var(axis=0)), VALUES_IN_DOUBT, True)
-    return Metric(_absolute_loss, VALUES_IN_DOUBT) if name == "neg_mean_absolute_error" else None
+        return BatchMetric(partial(_squared_loss, name, test.var(axis=0)), VALUES_IN_DOUBT, True)
+    return (
+        BatchMetric(_absolute_loss, VALUES_IN_DOUBT) if name == "neg_mean_absolute_error" else None
+    )
 
 
-def _for_winners(name: str, target: Target, has_both_classes: bool) -> Metric | None:
+def _for_winners(name: str, target: Target, has_both_classes: bool) -> BatchMetric | None:
     rate, _, average = name.partition("_")
     if target.is_single:
         has_positive = has_both_classes and target.classes[0][1] == 1
@@ -159,33 +161,33 @@ def _for_winners(name: str, target: Target, has_both_classes: bool) -> Metric | 
         is_indicator = all(each.tolist() in ([0], [0, 1]) for each in target.classes)
         averages = ["macro", "micro", "weighted"] * is_indicator
     if rate in _RATES and average in averages:
-        return Metric(partial(_rate, rate, average, target.n_classes))
+        return BatchMetric(partial(_rate, rate, average, target.n_classes))
     if name == "accuracy":
-        return Metric(_accuracy)
+        return BatchMetric(_accuracy)
     for_one_target = {
-        "balanced_accuracy": Metric(partial(_balanced_accuracy, target.n_classes)),
-        "matthews_corrcoef": Metric(partial(_matthews, target.n_classes)),
+        "balanced_accuracy": BatchMetric(partial(_balanced_accuracy, target.n_classes)),
+        "matthews_corrcoef": BatchMetric(partial(_matthews, target.n_classes)),
     }
     return for_one_target.get(name) if target.is_single else None
 
 
-def _for_outputs(name: str, target: Target) -> Metric | None:
+def _for_outputs(name: str, target: Target) -> BatchMetric | None:
     """Return a metric of decisions or probabilities, for a split that has every class."""
     labels, is_binary = target.classes[0].tolist(), target.n_classes == 2
     if not (target.is_single or all(each.tolist() == [0, 1] for each in target.classes)):
         return None
     if name == "roc_auc" and is_binary:
-        return Metric(roc_auc, ORDER_IN_DOUBT)
+        return BatchMetric(roc_auc, ORDER_IN_DOUBT)
     if name == "average_precision" and 1 in labels[is_binary:]:
-        return Metric(average_precision, ORDER_IN_DOUBT)
+        return BatchMetric(average_precision, ORDER_IN_DOUBT)
     if not target.is_single:
         return None
     if name in ("roc_auc_ovr", "roc_auc_ovr_weighted"):
         function = partial(roc_auc, of_probabilities=True, weighted=name.endswith("weighted"))
-        return Metric(partial(_of_probabilities, function), ORDER_IN_DOUBT)
+        return BatchMetric(partial(_of_probabilities, function), ORDER_IN_DOUBT)
     takes_brier = target.labels.dtype.kind in "biuf" if is_binary else _BRIER_TAKES_MANY_CLASSES
     if name == "neg_brier_score" and takes_brier:
-        return Metric(partial(_of_probabilities, _brier), VALUES_IN_DOUBT)
+        return BatchMetric(partial(_of_probabilities, _brier), VALUES_IN_DOUBT)
     if name == "neg_log_loss":
-        return Metric(partial(_of_probabilities, _log_loss), VALUES_IN_DOUBT)
+        return BatchMetric(partial(_of_probabilities, _log_loss), VALUES_IN_DOUBT)
     return None

@@ -17,10 +17,11 @@ _MOST_SPLITS, _ENOUGH_TESTED_ROWS = 5, 4000
 
 
 def sample_rows(task: Task, n_rows: int) -> NDArray[np.intp]:
-    """Draw about so many rows, with enough of a rare class, and some of each side of each split."""
+    """Draw about so many rows, with enough of a rare class and of each side of each split."""
     order = np.random.default_rng([task.seed, 2]).permutation(task.X.shape[0])
     place = order.argsort()
-    needed = [side[place[side].argmin()][None] for split in task.splits for side in split]
+    each = max(1, n_rows // max(20, len(task.splits)))
+    needed = [order[np.sort(place[side])[:each]] for split in task.splits for side in split]
     if task.target.classes and task.target.is_single:
         classes = task.target.coded[order]
         least = min(_LEAST_OF_A_CLASS, max(1, n_rows // task.target.n_classes))

@@ -4,6 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from sklearn.base import is_classifier
+
+from deapfs._studies.data import StudyData
 from deapfs._studies.entrants import Entrant
 from deapfs._studies.held_out import HeldOut
 from deapfs._studies.metrics import Metric
@@ -50,3 +53,9 @@ class Trial:
     def seed(self) -> int:
         """The seed that every algorithm gets in this run."""
         return search_seed(self.conditions.seed, self.run)
+
+    def held_out(self, data: StudyData) -> HeldOut:
+        shared = self.conditions
+        rows = shared.protocol.split(data, is_classifier(shared.estimator), shared.seed, self.run)
+        train, test = map(data.rows, rows)
+        return HeldOut(train, test, shared.estimator, shared.scoring, self.seed)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from deap.tools import Logbook
 
+from deapfs._selection import SelectionGoal
 from deapfs._studies.folds import Folds
 
 FIELDS = ("evals", "best_fitness", "best_score", "best_size", "mean_size", "diversity")
@@ -59,18 +60,15 @@ def _numbers(row: dict[Any, Any]) -> dict[str, float]:
     }
 
 
-def unguided(rows: Rows, bests: dict[int, np.ndarray], folds: Folds, size_weight: float) -> Rows:
+def unguided(rows: Rows, bests: dict[int, np.ndarray], folds: Folds, goal: SelectionGoal) -> Rows:
     """Put the model's score of each best subset in the place of the guide's."""
     known = [row for row in rows if row["gen"] in bests]
-    scores, loss = folds.scores([bests[int(row["gen"])] for row in known])
+    scores, merits = folds.rated([bests[int(row["gen"])] for row in known], goal)
     if np.allclose(scores, [row["best_score"] for row in known], rtol=1e-12, atol=0):
         return rows  # A toolbox's guide does not steer every task.
-    for row, score in zip(known, scores, strict=True):
+    for row, score, merit in zip(known, scores, merits, strict=True):
         row |= {name: row[field] for field, name in GUIDED.items()}
-        merit = score if loss is None else 1 - score / loss
-        # The part of the fitness that rewards a small size stays as it is.
-        row["best_fitness"] += (1 - size_weight) * (merit - row["best_score"])
-        row["best_score"] = score
+        row |= {"best_score": score, "best_fitness": merit}
     return rows
 
 

@@ -1,7 +1,7 @@
 """Scoring subsets on a run's training rows, just as its search does."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from deapfs._evaluation.evaluator import SCORE, Evaluator
 from deapfs._scoring.constant import constant_loss
 from deapfs._scoring.fast import choose_measure
 from deapfs._scoring.preparation import make_task
+from deapfs._selection import SelectionGoal
 from deapfs._studies.data import StudyData
 
 
@@ -42,6 +43,12 @@ class Folds:
             if np.isnan(values).all() and (error := evaluator.first_error()) is not None:
                 raise error
         return values, constant_loss(task)
+
+    def rated(self, supports: Sequence[np.ndarray], goal: SelectionGoal) -> tuple[Vector, Vector]:
+        """Return the subsets' scores and their weighted sums."""
+        (scores, loss), bits = self.scores(supports), goal.encoding.bits(np.array(supports))
+        sizes, costs = bits.sum(axis=1) + goal.encoding.n_kept, goal.encoding.cost(bits)
+        return scores, replace(goal, loss=loss).merit(scores, sizes, costs)
 
     def _task(self, data: StudyData, estimator: Any) -> Task:
         return make_task(data.X, data.y, estimator, self.scoring, self.cv, self.seed, data.groups)

@@ -46,11 +46,10 @@ def select(trial: Trial, data: StudyData) -> Found:
         support = support_of(selector, data.features)
         if not support.any():
             raise ValueError("The selector chose no feature.")
-    (score,), loss = folds.scores([support])
-    goal = SelectionGoal(Encoding(len(support)), weight, loss=loss)
+    (score,), (merit,) = folds.rated([support], SelectionGoal(Encoding(len(support)), weight))
     record = {
         "search_score": float(score),
-        "fitness": float(goal.merit(score, support.sum())),
+        "fitness": float(merit),
         "n_evals": None,
         "seconds": seconds,
         "curve": None,
@@ -72,13 +71,15 @@ def _search(trial: Trial, data: StudyData) -> Found:
             stacklevel=2,
         )
     rows = curves.thinned(selector.logbook_)
+    folds = Folds(data, selector.estimator, selector.scoring, selector.cv, trial.seed)
     if hasattr(selector.toolbox_, "guide"):
-        folds = Folds(data, selector.estimator, selector.scoring, selector.cv, trial.seed)
-        rows = curves.unguided(rows, watcher.supports, folds, selector.size_weight)
-    support = selector.get_support()
+        rows = curves.unguided(rows, watcher.supports, folds, selector._goal(data.X))
+    support, score, merit = selector.get_support(), selector.best_score_, selector.best_fitness_
+    if hasattr(selector.toolbox_, "rows"):  # Within a study, all scores are on all training rows.
+        (score,), (merit,) = folds.rated([support], selector._goal(data.X))
     record = {
-        "search_score": float(selector.best_score_),
-        "fitness": float(selector.best_fitness_),
+        "search_score": float(score),
+        "fitness": float(merit),
         "n_evals": int(selector.n_evals_),
         "seconds": seconds,
         "curve": curves.as_curve(rows),

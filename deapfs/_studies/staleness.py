@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from sklearn import config_context
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone
 
 from deapfs._core.fingerprint import digest
 from deapfs._evaluation.confinement import as_worker
@@ -50,12 +50,7 @@ class _StoredRun:
         return not self.trial.conditions.protocol.searches_all_rows
 
     def held_out(self) -> HeldOut:
-        shared, trial = self.trial.conditions, self.trial
-        rows = shared.protocol.split(
-            self.data, is_classifier(shared.estimator), shared.seed, trial.run
-        )
-        train, test = map(self.data.rows, rows)
-        return HeldOut(train, test, shared.estimator, shared.scoring, trial.seed)
+        return self.trial.held_out(self.data)
 
     def searched(self) -> StudyData:
         return self.held_out().train if self.was_tested else self.data

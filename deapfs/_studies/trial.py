@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from sklearn import config_context
-from sklearn.base import is_classifier
 
 from deapfs._evaluation.confinement import as_worker
 from deapfs._evaluation.measure import Failure
@@ -55,17 +54,13 @@ def attempt(trial: Trial, data: StudyData) -> Attempt:
 
 
 def _perform(trial: Trial, data: StudyData) -> dict[str, Any]:
-    conditions = trial.conditions
-    split = conditions.protocol.split(
-        data, is_classifier(conditions.estimator), conditions.seed, trial.run
-    )
-    train, test = map(data.rows, split)
+    conditions, held_out = trial.conditions, trial.held_out(data)
+    train = held_out.train
     if isinstance(conditions.estimator, KNNClassifier | KNNRegressor):
         warm_up(data.continuous)
     # SelectKBest(mutual_info_classif), for one, has no seed but the global one.
     random.seed(trial.seed)
     np.random.seed(trial.seed)
-    held_out = HeldOut(train, test, conditions.estimator, conditions.scoring, trial.seed)
     if trial.examine:
         return trial.examine(trial, held_out)
     stored = trial.stored or {}

@@ -54,10 +54,10 @@ def elimination_curve(
 ) -> Callable[[Masks], Vector]:
     """Judge subsets for a slow model, with no more fits than `deapfs.weights.elimination` makes.
 
-    Each round of that elimination is scored on the fold's test rows by its skill: 1 less its
-    squared error, or Brier loss, as a share of a constant predictor's. That gives a curve of skill
-    against size, which is made concave. A feature is worth the curve's slope at its rank, and a
-    subset the sum of its features.
+    Each round of that elimination is scored on the fold's test rows by its skill: the correlation
+    of its predictions, or probabilities, with the truth. That gives a curve of skill against size,
+    which is made concave. A feature is worth the curve's slope at its rank, and a subset the sum of
+    its features.
 
     Parameters
     ----------

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextvars import copy_context
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import accumulate, pairwise
@@ -148,6 +149,8 @@ def _advance_together(search: Search, ring: list[_Island]) -> None:
     for island in ring:
         island.view.progress, island.view.generations = search.progress, search.generations
     running = [greenlet(island.advance) for island in ring]
+    for coroutine in running:
+        coroutine.gr_context = copy_context()
     try:
         while requests := [request for each in running if (request := _resume(each))]:
             individuals, bits, reserves = zip(*requests, strict=True)

@@ -50,6 +50,7 @@ def elimination(
     them at a time down to 60, then 38%. The folds' ranks are averaged on a log scale. Importance is
     the model's ``feature_importances_`` or, for any other model or pipeline, how far its
     predictions move when a column is shuffled. Above 1,000 columns, extra trees stand in for that.
+    A column that correlates by r with a more important one passes ``r ** 4`` of its own on to it.
 
     Parameters
     ----------

@@ -10,6 +10,7 @@ from problems import classification, essentials, regression
 from scipy import sparse
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.compose import make_column_transformer
+from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge, RidgeCV
 from sklearn.model_selection import GroupKFold, LeaveOneOut, TimeSeriesSplit, cross_val_score
@@ -18,7 +19,7 @@ from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, StandardSca
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from deapfs import FeatureSelector, algorithms, describe, guides, operators, weights
+from deapfs import FeatureSelector, algorithms, compare, describe, guides, operators, weights
 
 RNG = np.random.default_rng(0)
 
@@ -68,7 +69,7 @@ def test_noise_is_worth_little_however_well_it_fits(guide, model):
     weigh = weights.forward_ridge if guide is guides.ridge_projection else weights.elimination
     best = weigh(X, y, model, random_state=0) > 1 / 25
     assert model.fit(X[:, best], y).score(X[:, best], y) > 0.7
-    assert guide(X, y, model, random_state=0)(best[None])[0] < 0.15
+    assert guide(X, y, model, random_state=0)(best[None])[0] < 0.3
 
 
 @pytest.mark.parametrize("store", [np.asarray, sparse.csr_array, pd.DataFrame])
@@ -224,3 +225,56 @@ def test_max_time_bounds_the_weights_and_the_final_scores_and_warns(monkeypatch)
     assert selector.stop_reason_ == "max_time"
     # Two rounds of elimination, and the five folds of the chosen subset.
     assert len(Counting.shapes) == 15
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        QuadraticDiscriminantAnalysis(priors=[0.5, 0.5]),
+        DecisionTreeClassifier(max_depth=4, class_weight="balanced"),
+    ],
+)
+def test_a_model_whose_probabilities_are_off_keeps_its_features(model):
+    X = np.random.default_rng(1).normal(size=(2000, 10))
+    y = X[:, :3].sum(axis=1) + X[:, 9] > 3
+    selector = FeatureSelector(model, scoring="roc_auc", random_state=0).fit(X[:, :9], y)
+    assert chosen(selector)[:3] == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    "encoding",
+    [
+        OneHotEncoder(),
+        make_column_transformer((OneHotEncoder(), [4, 5]), remainder="passthrough"),
+        make_column_transformer((StandardScaler(), slice(0, 2)), remainder=OneHotEncoder()),
+    ],
+)
+def test_categories_that_are_coded_as_numbers(encoding):
+    X = np.random.default_rng(1).integers(3, size=(300, 6))
+    y = 2 * (X[:, 4] == 1) + 2 * (X[:, 5] == 1) + 0.5 * X[:, 0]
+    selector = FeatureSelector(make_pipeline(encoding, Ridge()), cv=2, random_state=0)
+    assert chosen(selector.fit(X, y)) == [0, 4, 5]
+
+
+@pytest.mark.parametrize("keep", [None, [0], [1], [5]])
+def test_a_copy_does_not_crowd_out_a_column_with_news(keep):
+    X = np.random.default_rng(1).normal(size=(600, 6))
+    X[:, 1] = X[:, 0] + 0.01 * X[:, 1]
+    settings = {"keep": keep, "max_features": 2 + (keep == [5]), "random_state": 0}
+    selector = FeatureSelector(DecisionTreeRegressor(), **settings).fit(X, 2 * X[:, 0] + X[:, 2])
+    assert (selector.support_[:2].sum(), selector.support_[2]) == (1, True)
+
+
+def test_a_sample_keeps_a_small_validation_set_whole():
+    X, y = regression(100_000, 3)
+    rows = np.arange(100_000)
+    selector = FeatureSelector(Ridge(), cv=[(rows[900:], rows[:900])], max_evals=3).fit(X, y)
+    assert selector.splits_[0][1].tolist() == list(range(900))
+
+
+def test_a_study_on_a_sample_resumes_and_its_curve_ends_at_its_result(tmp_path):
+    data = {"tall": regression(30_000, 4)}
+    terms = {"estimator": Ridge(), "runs": 1, "max_evals": 40, "store": tmp_path}
+    first = compare(["auto"], data, **terms)
+    assert first.curves["best_fitness"].iloc[-1] == pytest.approx(first.results["fitness"][0])
+    pd.testing.assert_frame_equal(compare(["auto"], data, **terms).results, first.results)
