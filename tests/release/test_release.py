@@ -17,6 +17,9 @@ record = SimpleNamespace(**runpy.run_path(str(Path(__file__).with_name("record.p
 # The loop and `compare` make these; no program calls their constructors.
 MADE_FOR_THE_USER = {"deapfs.Search", "deapfs.Study"}
 
+# The released default searched no better than chance, so its result counts as corrected.
+CORRECTED_DEFAULTS = {("deapfs.algorithms.bstabc_dcm", "preset"): "'wide'"}
+
 
 def pinned(name):
     return json.loads((RELEASE / f"{name}.json").read_text())
@@ -40,10 +43,12 @@ def accepts_the_same_calls(old, new):
 
 
 def test_every_public_name_accepts_the_same_calls():
-    today = record.signatures()
+    today, released = record.signatures(), pinned("signatures")
+    for (name, corrected), default in CORRECTED_DEFAULTS.items():
+        released[name] = [[p, k, default if p == corrected else d] for p, k, d in released[name]]
     broken = [
         name
-        for name, old in pinned("signatures").items()
+        for name, old in released.items()
         if name not in today
         or not (name in MADE_FOR_THE_USER or accepts_the_same_calls(old, today[name]))
     ]

@@ -65,7 +65,9 @@ def test_the_isbpso_protocol_fixes_the_folds_and_pairs_each_name_with_its_weight
 
 
 def test_the_bstabc_protocol_gives_names_the_papers_settings():
-    expected = algorithms.pso(size=10, generations=100, decode=operators.decode_sigmoid)
+    expected = algorithms.pso(
+        size=10, generations=100, decode=operators.decode_sigmoid, bounds=(-10.0, 10.0)
+    )
     assert describe(get_protocol("bstabc-dcm").recipe("PSO")) == describe(expected)
 
 
