@@ -1,15 +1,11 @@
 """Multi-objective recipes. Unless told other objectives, they set score against size."""
 
-from functools import partial
-
 from deap import tools
 from deap.base import Toolbox
 
 from deapfs import operators as ops
 from deapfs import steps
 from deapfs.algorithms._base import binary, for_fronts, real_valued
-
-_DECODE = partial(ops.decode_threshold, cut=0.6)
 
 
 def sparse_ea(size: int = 30, generations: int = 100) -> Toolbox:
@@ -73,7 +69,10 @@ def moead(
     rate : float, default=0.6
         The crossover rate, CR.
     """
-    toolbox = for_fronts(real_valued(size, generations, _DECODE, (0.0, 1.0), smallest=2))
+    toolbox = for_fronts(
+        real_valued(size, generations, ops.decode_threshold, (0.0, 1.0), smallest=2)
+    )
+    toolbox.register("decode", ops.decode_threshold, cut=0.6)
     toolbox.register("move", ops.mut_differential, scale=scale, rate=rate)
     toolbox.register("generation", steps.decompose)
     return toolbox
@@ -91,7 +90,8 @@ def cmdpso(size: int = 30, generations: int = 100, *, max_speed: float = 0.6) ->
     max_speed : float, default=0.6
         The limit on each coordinate's speed.
     """
-    toolbox = for_fronts(real_valued(size, generations, _DECODE, (0.0, 1.0)))
+    toolbox = for_fronts(real_valued(size, generations, ops.decode_threshold, (0.0, 1.0)))
+    toolbox.register("decode", ops.decode_threshold, cut=0.6)
     toolbox.register("survive", ops.sel_nsga2)
     toolbox.register("select", ops.sel_crowded_tournament)
     toolbox.register("move", ops.mut_random_velocity, max_speed=max_speed)
