@@ -62,7 +62,8 @@ class Design:
     groups: NDArray[np.intp] | None = None
     seen: NDArray[np.intp]
     """The classes among the training rows."""
-    class_shares: Vector = np.empty(0)
+    class_shares: Vector
+    """For LDA, the roots of the priors."""
 
     def describe(self, block: Vector, level: Vector) -> ColumnFacts:
         raise NotImplementedError
@@ -152,6 +153,8 @@ class DiscriminantDesign(Design):
         self.offsets, self.sizes = np.log(self.priors), np.ones(len(self.seen))
         self.by_svd, self.class_shares = model.solver == "svd", np.sqrt(self.priors)
         if self.by_svd:
+            if model.tol >= 1:
+                raise Unsupported("tol leaves no direction to tell the classes apart")
             self.weights = np.full(n_rows, 1 / (n_rows - len(self.seen) * _pools_without_bias()))
             cutoff = float(model.tol) ** 2
             self.system = System(

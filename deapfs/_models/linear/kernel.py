@@ -31,8 +31,16 @@ class Tables(NamedTuple):
     level: Any
     test_size: Any
     sizes: Any
-    class_shares: Any
     n_tests: int
+
+
+class Results(NamedTuple):
+    coef: Any
+    offsets: Any
+    errors: Any
+    whitened: Any
+    """W rhs. Like `coef`, it has an entry for each output and each column of each subset."""
+    ranks: Any
 
 
 class Scratch(NamedTuple):
@@ -40,8 +48,6 @@ class Scratch(NamedTuple):
     nulls: Any
     columns: Any
     sides: Any
-    whitened: Any
-    square: Any
     vectors: Any
 
 
@@ -88,9 +94,7 @@ def _eliminate(
             for i in range(p + 1, k):
                 leak, w[i, p] = leak + w[p, i] * w[p, i] / norm, 0.0
             _remove_nulls(nulls, n_nulls, nulls, n_nulls, k)
-            unit = 1 / math.sqrt(dot(nulls, n_nulls, nulls, n_nulls, k))
-            for i in range(k):
-                nulls[n_nulls, i] *= unit
+            nulls[n_nulls, k] = dot(nulls, n_nulls, nulls, n_nulls, k)
             n_nulls += 1
         for i in range(padded):
             w[p, i] = w[p, i] * scale if i <= p else 0.0
@@ -99,52 +103,9 @@ def _eliminate(
 
 @helper
 def _remove_nulls(a: Any, i: int, nulls: Any, n_nulls: int, k: int) -> None:
+    """Project a row off the null vectors, which are orthogonal and end in their squared length."""
     for null in range(n_nulls):
-        add_row(a, i, -dot(a, i, nulls, null, k), nulls, null, k)
-
-
-@helper
-def _separates(whitened: Any, shares: Any, square: Any, k: int, rank: int, ratio: float) -> bool:
-    """Tell whether no direction that parts the classes is weaker than `ratio` times the best."""
-    n_classes, total = len(shares), 0.0
-    for c in range(n_classes):
-        for i in range(k):
-            whitened[c, i] *= shares[c]
-        total += dot(whitened, c, whitened, c, k)
-    by_class = rank >= n_classes - 1
-    size = n_classes if by_class else k
-    for i in range(size):
-        for j in range(i + 1):
-            if by_class:  # The centred means have one null direction, which is filled in.
-                square[i, j] = dot(whitened, i, whitened, j, k) + total * shares[i] * shares[j]
-            else:
-                square[i, j] = 0.0
-    for c in range(0 if by_class else n_classes):
-        for i in range(k):
-            add_row(square, i, whitened[c, i], whitened, c, i + 1)
-    return _count_pivots(square, size, 1.02 * ratio * total) == (n_classes if by_class else rank)
-
-
-@helper
-def _is_above(w: Any, square: Any, k: int, least: float) -> bool:
-    """Tell whether every eigenvalue of A, but for the null ones, exceeds `least`."""
-    for i in range(k):
-        for j in range(i + 1):
-            square[i, j] = -least * dot(w, i, w, j, j + 1)
-    return _count_pivots(square, k, -1.0) == k
-
-
-@helper
-def _count_pivots(square: Any, size: int, shift: float) -> int:
-    """Count the positive Cholesky pivots of a matrix with `shift` taken from its diagonal."""
-    count = 0
-    for i in range(size):
-        for j in range(i):
-            square[i, j] = (square[i, j] - dot(square, i, square, j, j)) * square[j, j]
-        pivot = square[i, i] - shift - dot(square, i, square, i, i)
-        square[i, i] = 1 / math.sqrt(pivot) if pivot > 0 else 0.0
-        count += pivot > 0
-    return count
+        add_row(a, i, -dot(a, i, nulls, null, k) / nulls[null, k], nulls, null, k)
 
 
 @entry_point
@@ -155,9 +116,7 @@ def solve(
     places: Any,
     roundoffs: Any,
     scratch: Scratch,
-    coef: Any,
-    offsets: Any,
-    errors: Any,
+    results: Results,
 ) -> None:
     """Set the coefficients, adjust the offsets, and estimate the outputs' root mean square error.
 
@@ -165,8 +124,9 @@ def solve(
     A subset that is too large for `scratch`, or too ill-conditioned, keeps its error. The error is
     NaN if the real estimator may leave out a direction that is not null.
     """
-    products, trained, tested, rhs, noises, levels, test_size, sizes, shares, n_tests = tables
-    w, nulls, q, sides, whitened, square, v = scratch
+    products, trained, tested, rhs, noises, levels, test_size, sizes, n_tests = tables
+    w, nulls, q, sides, v = scratch
+    coef, offsets, errors, whitened, ranks = results
     n_rows, n_outputs = trained.shape[1], len(rhs)
     for s in range(len(errors)):
         first, k, roundoff = starts[s], starts[s + 1] - starts[s], roundoffs[s]
@@ -176,15 +136,12 @@ def solve(
         for i in range(k):
             column = places[0, first + i]
             for j in range(w.shape[1]):
-                w[i, j] = 0.0
+                w[i, j] = products[column, places[0, first + j]] if j < k and not n_rows else 0.0
             if n_rows:
                 place = places[1, first + i]
                 for row in range(n_rows):
                     q[i, row] = trained[place, row]
                 w[i, i] = dot(q, i, q, i, n_rows)
-            else:
-                for j in range(k):
-                    w[i, j] = products[column, places[0, first + j]]
             trace, largest = trace + w[i, i], max(largest, w[i, i])
             for output in range(n_outputs):
                 sides[output, i] = rhs[output, column]
@@ -218,8 +175,13 @@ def solve(
         if not (disturbance < MOST_DISTURBANCE and are_null):
             continue
         errors[s], least = math.nan, 1.02 * (least + ratio * trace)
-        if not (inverse * least < 1 or _is_above(w, square, k, least)):
-            continue
+        if inverse * least >= 1:  # The inverse's Frobenius norm is a closer bound than its trace.
+            squares = 0.0
+            for i in range(k):
+                for j in range(i + 1):
+                    squares += dot(w, i, w, j, j + 1) ** 2 * (1 + (j < i))
+            if math.sqrt(squares) * least >= 1:
+                continue
         if n_nulls > n_flat:  # Errors in the null vectors turn the solution.
             reach = inverse * spread * (1 + inverse * trace)
         elif n_rows:  # The test rows' mean leverage, in place of a bound on it.
@@ -236,7 +198,7 @@ def solve(
             whole = dot(sides, output, sides, output, k) if n_nulls > n_flat else 0.0
             _remove_nulls(sides, output, nulls, n_nulls, k)
             for i in range(k):
-                v[SPARE, i] = whitened[output, i] = 0.0
+                v[SPARE, i] = 0.0
             for is_refining in range(2 if n_rows else 1):
                 if is_refining:  # Solving again for the residual undoes the errors in W.
                     for row in range(n_rows):
@@ -248,10 +210,9 @@ def solve(
                         sides[output, i] -= product + penalty * v[SPARE, i]
                 for p in range(k):
                     share = dot(w, p, sides, output, p + 1)
-                    whitened[output, p] += share
+                    whitened[output, first + p] += share
                     add_row(v, SPARE, share, w, p, p + 1)
             _remove_nulls(v, SPARE, nulls, n_nulls, k)
-            fitted = dot(whitened, output, whitened, output, k)
             weighted = cancelled = explained = 0.0
             for i in range(k):
                 value, column = v[SPARE, i], places[0, first + i]
@@ -259,7 +220,7 @@ def solve(
                 explained += value * rhs[output, column]
                 weighted += (value * v[LENGTH, i]) ** 2
                 cancelled += (value * (levels[column] + test_size[column])) ** 2
-            size = sizes[output] + math.sqrt(fitted) + math.sqrt(whole * inverse)
+            size = sizes[output] + math.sqrt(abs(explained)) + math.sqrt(whole * inverse)
             error = roundoff * math.sqrt(noise_condition) * size
             if is_squared:
                 lost = 16 * roundoff if system.forms_products else ROUNDOFF
@@ -271,6 +232,4 @@ def solve(
                 carried += size
             error = error * carried + roundoff * (math.sqrt(cancelled) + abs(offsets[s, output]))
             worst += error * error
-        ratio = system.least_separation_ratio
-        if ratio == 0 or _separates(whitened, shares, square, k, k - n_nulls, ratio):
-            errors[s] = SAFETY * math.sqrt(worst)
+        errors[s], ranks[s] = SAFETY * math.sqrt(worst), k - n_nulls

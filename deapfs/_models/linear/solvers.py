@@ -18,6 +18,7 @@ from deapfs._models.linear import kernel, lapack
 from deapfs._models.linear.designs import PartialDesign
 from deapfs._models.linear.fold import Fold
 from deapfs._models.linear.partial import regress
+from deapfs._models.linear.separation import flag_weak_separation
 from deapfs._models.linear.vectors import project
 from deapfs._models.preprocessing import Preprocessing
 
@@ -61,12 +62,17 @@ def by_elimination(fold: Fold, batch: Batch, from_products: bool = False) -> tup
     tested, places[2] = fold.tested.take(columns)
     tables = kernel.Tables(
         *(fold.products, trained, tested, fold.rhs, fold.noise, fold.facts.level),
-        *(fold.test_size, design.sizes, design.class_shares, len(fold.test)),
+        *(fold.test_size, design.sizes, len(fold.test)),
     )
     scratch = _scratch(min(most, batch.largest), trained.shape[1], len(coef), tested.shape[1])
-    kernel.solve(
-        tables, design.system, starts, places, batch.roundoffs, scratch, coef, offsets, errors
-    )
+    whitened, ranks = np.zeros(coef.shape), np.empty(len(errors), np.intp)
+    results = kernel.Results(coef, offsets, errors, whitened, ranks)
+    kernel.solve(tables, design.system, starts, places, batch.roundoffs, scratch, results)
+    if (ratio := design.system.least_separation_ratio) and len(coef) > 2:
+        squares = np.empty((2, *[max(len(coef), len(scratch.triangle))] * 2))
+        flag_weak_separation(
+            whitened, starts, ranks, design.class_shares, ratio, tuple(squares), errors
+        )
     return _outputs(tested, places[2], starts, coef, offsets), errors
 
 
@@ -118,6 +124,6 @@ def _outputs(tested: Vector, places: Any, starts: Any, coef: Vector, offsets: Ve
 
 
 def _scratch(k: int, n_rows: int, n_outputs: int, n_tests: int) -> kernel.Scratch:
-    padded, side = (k + 7) // 8 * 8, max(k, n_outputs)
-    shapes = (k, padded), (k, k), (k, n_rows), (n_outputs, k), (n_outputs, k), (side, side)
+    padded = (k + 7) // 8 * 8
+    shapes = (k, padded), (k, k + 1), (k, n_rows), (n_outputs, k)
     return kernel.Scratch._make(map(np.empty, [*shapes, (kernel.N_VECTORS, padded + n_tests)]))

@@ -8,6 +8,7 @@ import math
 from typing import Any
 
 import numpy as np
+from numba import njit
 
 from deapfs._core.compile import entry_point
 from deapfs._models.linear.vectors import add_row, dot, helper
@@ -28,7 +29,7 @@ def _exp_of_negative(x: float) -> float:
     return (1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * tail))))) ** 64
 
 
-@helper
+@njit(error_model="numpy", fastmath={"contract"})  # As a helper, each caller would compile it.
 def _find_chances(outputs: Any, change: Any, step: float, chances: Any, spare: Any) -> None:
     n_outputs, n_rows = outputs.shape
     if n_outputs == 1:
