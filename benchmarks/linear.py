@@ -110,20 +110,21 @@ def guided_isbpso():
 def fits(only, scoring=None):
     figures = []
     for names, models in ((CLASS_SETS, CLASSIFIERS), (VALUE_SETS, REGRESSORS)):
-        rows = []
+        rows, needs_chances = [], scoring == "neg_log_loss"
+        models = [each for each in models if hasattr(each, "predict_proba") or not needs_chances]
         for name in (name for name in names if not only or os.path.basename(name) in only):
             X, _, y, _ = split(name)
             found = [
                 time_a_fit(behind_a_scaler(model, X), X, y, algorithms.isbpso(), scoring)
                 for model in models
-                if scoring != "neg_log_loss" or hasattr(model, "predict_proba")
             ]
             cells = [
                 f"{ratio:.0f}x" + f" ({real:.1%})" * (real > 5e-4) for ratio, _, real, _ in found
             ]
             rows.append([os.path.basename(name), f"{len(X)} x {X.shape[1]}", *cells])
             figures += found
-        print_table(["Data set", "Shape", *(type(model).__name__ for model in models)], rows)
+        if rows:
+            print_table(["Data set", "Shape", *(type(model).__name__ for model in models)], rows)
     ratios, distinct, _, differences = np.array(figures).T
     print(f"Geometric mean {gmean(ratios):.0f}x, least {ratios.min():.0f}x.")
     print(f"Against calls for the distinct subsets only: {gmean(distinct):.0f}x.")
@@ -255,7 +256,7 @@ def peers(only, n_splits=3):
         "abess": by_abess,
     }
     rows = []
-    for name in only or ["sonar", "ionosphere", "musk1", "more/tecator", "more/communities"]:
+    for name in only or ["sonar", "ionosphere", "more/tecator", "more/communities"]:
         is_regression, results = name in VALUE_SETS, {tool: [] for tool in choosers}
         model = Ridge() if is_regression else RidgeClassifier()
         for seed in range(n_splits):
