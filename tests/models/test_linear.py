@@ -240,6 +240,8 @@ def test_scorers_of_outputs(model, scoring, labels):
     y = np.array(labels)[target_for(model, X, rng, len(labels))]
     settled = check(model, X, y, scoring, masks=some_masks(5, [0.5]))
     assert settled == 0 or not hasattr(model, "predict_proba")
+    if labels == [0, 1]:
+        assert all(choose_measure(make_task(X, y, model, scoring, 2, 0))[0].metrics)
 
 
 @pytest.mark.parametrize("model", CLASSIFIERS, ids=str)

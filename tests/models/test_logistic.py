@@ -19,6 +19,7 @@ from sklearn.svm import SVC
 from deapfs import FeatureSelector, algorithms
 from deapfs._evaluation.confinement import as_worker
 from deapfs._models.logistic import predictor
+from deapfs._scoring.context import Context
 from deapfs._scoring.guidance import column_weights, guide_measure
 from deapfs._scoring.preparation import make_task
 from deapfs.guides import logistic_score
@@ -38,7 +39,7 @@ def problem(n_classes):
 
 def guided(task, masks, guide=logistic_score):
     with as_worker():
-        return guide_measure(task, guide).score(masks)
+        return guide_measure(Context(task), guide).score(masks)
 
 
 @pytest.mark.parametrize(
@@ -88,7 +89,7 @@ def test_no_penalty_and_a_class_that_a_fold_lacks():
 def test_a_value_depends_on_neither_batch_nor_process(n_classes, monkeypatch):
     task = make_task(*problem(n_classes), LogisticRegression(), "neg_log_loss", 3, 0)
     masks = np.random.default_rng(0).random((8, 60)) < np.linspace(0.1, 1, 8)[:, None]
-    together, measure = guided(task, masks), guide_measure(task, logistic_score)
+    together, measure = guided(task, masks), guide_measure(Context(task), logistic_score)
     copy = pickle.loads(pickle.dumps(measure))
     with as_worker():
         assert together[::-1] == [copy.score(mask[None])[0] for mask in masks[::-1]]
@@ -149,5 +150,5 @@ def test_estimator_and_scoring_go_only_to_those_that_have_no_default():
         got.append((estimator, scoring))
 
     for weigh in (asks, has_its_own, partial(asks, scoring="bound")):
-        column_weights(task, weigh)
+        column_weights(Context(task), weigh)
     assert got == [(task.estimator, "r2"), (None, "own"), (task.estimator, "bound")]
