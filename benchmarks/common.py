@@ -1,5 +1,6 @@
 """What the benchmarks share: the data, the clock and the tables."""
 
+import json
 import time
 from pathlib import Path
 
@@ -18,12 +19,17 @@ ISBPSO_SETS = [
 ]
 
 
-def training_part(name):
-    """Return 70% of a data set, imputed and scaled, so that a bare k-NN can score it."""
+def both_parts(name):
+    """Return X and y of 70% of a data set, then of the rest, as a bare k-NN can score them."""
     data = datasets.load(name)
     y = np.unique(data.y, return_inverse=True)[1]
-    X, _, y, _ = train_test_split(data.X, y, test_size=0.3, stratify=y, random_state=0)
-    return make_pipeline(SimpleImputer(), MinMaxScaler()).fit_transform(X), y
+    X, X_test, y, y_test = train_test_split(data.X, y, test_size=0.3, stratify=y, random_state=0)
+    prepare = make_pipeline(SimpleImputer(), MinMaxScaler()).fit(X)
+    return prepare.transform(X), y, prepare.transform(X_test), y_test
+
+
+def training_part(name):
+    return both_parts(name)[:2]
 
 
 def seconds(job, repeats=3, clock=time.process_time):
@@ -34,6 +40,12 @@ def seconds(job, repeats=3, clock=time.process_time):
         job()
         times.append(clock() - started)
     return float(np.median(times))
+
+
+def exchange(process, message):
+    """Send a line of JSON to a child process, and return the line that it answers."""
+    print(json.dumps(message), file=process.stdin, flush=True)
+    return json.loads(process.stdout.readline())
 
 
 def print_table(header, rows):
