@@ -18,6 +18,8 @@ _MEMORY = frozenset(
 )
 _OF_THE_BITS = ("score", "merit", "position", "decoded")
 _IMMUTABLE = (float, int, bytes, str, frozenset, type(None))
+_ATOMS = frozenset(_IMMUTABLE) - {frozenset}
+_BOOL = np.dtype(bool)
 
 
 class _Fitness(base.Fitness):
@@ -59,22 +61,22 @@ class Individual(array):
 
     # Signed bytes, so that NumPy's difference of two individuals does not wrap around.
     def __new__(cls, values: Any = ()) -> Self:
-        raw = values if isinstance(values, bytes | Individual) else _as_bits(values).tobytes()
-        return super().__new__(cls, "b", raw)  # type: ignore[return-value]
+        raw = values if isinstance(values, (Individual, bytes)) else _as_bits(values).tobytes()
+        return array.__new__(cls, "b", raw)  # type: ignore[return-value]
 
     def __init__(self, values: Any = ()) -> None:
-        self.fitness = MAXIMISED()
+        self.fitness: Any = object.__new__(MAXIMISED)  # DEAP's constructor only checks weights.
 
     def __getitem__(self, where: Any) -> Any:
-        if isinstance(where, slice | list | np.ndarray):
-            return Individual(np.frombuffer(self, bool)[where])
-        return super().__getitem__(where)
+        if isinstance(where, (slice, list, np.ndarray)):
+            return Individual(np.frombuffer(self, _BOOL)[where].tobytes())
+        return array.__getitem__(self, where)
 
     def __setitem__(self, where: Any, values: Any) -> None:
         if type(where) is int and type(values) is int:
-            super().__setitem__(where, values)
+            array.__setitem__(self, where, values)
             return
-        bits, given = np.frombuffer(self, bool), _as_bits(values)
+        bits, given = np.frombuffer(self, _BOOL), _as_bits(values)
         if isinstance(where, slice) and given.size not in (1, len(bits[where])):
             raise ValueError("An individual has one bit for each feature: its length is fixed.")
         bits[where] = given
@@ -102,7 +104,9 @@ class Individual(array):
         clone = Individual(self)
         _copy_fitness(clone, self)
         for name, value in vars(self).items():
-            if isinstance(value, np.ndarray):
+            if type(value) in _ATOMS:
+                setattr(clone, name, value)
+            elif isinstance(value, np.ndarray):
                 setattr(clone, name, value.copy())
             elif name != "fitness":
                 setattr(clone, name, copy.deepcopy(value, memo))
@@ -162,7 +166,7 @@ def get_bits(individual: Any) -> Bits:
         For an `Individual`, a view that costs no copy.
     """
     if isinstance(individual, Individual):
-        return np.frombuffer(individual, bool)
+        return np.frombuffer(individual, _BOOL)
     return np.asarray(individual, bool)
 
 
@@ -177,7 +181,7 @@ def set_bits(individual: Any, bits: Bits) -> None:
         Its new bits.
     """
     if isinstance(individual, Individual):
-        np.frombuffer(individual, bool)[:] = bits
+        np.frombuffer(individual, _BOOL)[:] = bits
     else:
         for index in np.flatnonzero(get_bits(individual) != bits).tolist():
             individual[index] = int(bits[index])

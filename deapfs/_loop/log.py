@@ -22,16 +22,18 @@ class Log:
         run, best, members = self._run, self._run.archive.best, self._run.population.members
         merits = [merit for merit in map(_merit, members) if merit > -math.inf]
         bits = np.frombuffer(b"".join(members), np.uint8)
-        counts = bits.reshape(len(members), run.encoding.n_bits).sum(axis=0, dtype=np.int32)
-        n_ones, n_pairs = int(counts.sum()), len(members) * (len(members) - 1) // 2
-        n_differences = len(members) * n_ones - int(np.square(counts, dtype=np.int64).sum())
+        counts = np.add.reduce(bits.reshape(len(members), run.encoding.n_bits), dtype=np.int32)
+        n_ones, n_pairs = int(np.count_nonzero(bits)), len(members) * (len(members) - 1) // 2
+        wide = counts.astype(np.int64)
+        n_differences = len(members) * n_ones - int(wide.dot(wide))
+        mean_merit = float(np.add.reduce(merits)) / len(merits) if merits else math.nan
         self._logbook.record(
             gen=self.n_rows,
             evals=run.budget.n_evals,
             best_fitness=run.goal.sign * best.priority[0] if best else math.nan,
             best_score=best.values[0] if best else math.nan,
             best_size=best.size if best else math.nan,
-            mean_fitness=run.goal.sign * float(np.mean(merits)) if merits else math.nan,
+            mean_fitness=run.goal.sign * mean_merit,
             mean_size=n_ones / max(1, len(members)) + run.encoding.n_kept,
             allowed=int(np.count_nonzero(run.population.allowed)),
             diversity=n_differences / max(1, n_pairs * run.encoding.n_bits),

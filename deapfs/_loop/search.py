@@ -160,13 +160,13 @@ class Search:
             More keywords that it may declare.
         """
         operator, key = registered(self.toolbox, alias), (alias, len(arguments), *offered)
-        known, names = self._keywords.get(key, (None, []))
+        known, names = self._keywords.get(key) or (None, [])
         if known is not operator:
             names = offered_keywords(alias, operator, len(arguments), _SHARED | offered.keys())
             self._keywords[key] = operator, names
-        keywords = {
-            name: offered[name] if name in offered else getattr(self, name) for name in names
-        }
+        keywords = {}
+        for name in names:
+            keywords[name] = offered[name] if name in offered else getattr(self, name)
         try:
             return operator(*arguments, **keywords)
         except Exception as error:
@@ -191,8 +191,9 @@ class Search:
             return
         given = checked_bits(individuals, self.n_bits)
         bits = self._encoding.repaired(given, self.allowed, self.rng, only_empty=not repair)
-        for row in (bits != given).any(axis=1).nonzero()[0]:
-            set_bits(individuals[row], bits[row])
+        if bits.tobytes() != given.tobytes():
+            for row in (bits != given).any(axis=1).nonzero()[0]:
+                set_bits(individuals[row], bits[row])
         # Until a feasible subset is known, one evaluation is held back to score one.
         is_settled = repair or self._run.archive.best or self._encoding.is_feasible(bits[0])
         self._charge(individuals, bits, 0 if is_settled else 1)

@@ -1,6 +1,7 @@
 """Pieces that several steps use."""
 
 from collections.abc import Callable, Sequence
+from operator import is_not
 from typing import Any
 
 from deapfs._loop.aliases import checked_individual
@@ -14,9 +15,9 @@ def in_batches(indices: Sequence[int], asynchronous: bool) -> list[Sequence[int]
 def vary(search: Search, alias: str, *individuals: Any, **offered: Any) -> tuple[Any, ...]:
     """Apply a mutation or a crossover, and discard the fitness that it has outdated."""
     varied = search.call(alias, *individuals, **offered)
-    if not isinstance(varied, tuple | list) or len(varied) != len(individuals):
+    if not isinstance(varied, (tuple, list)) or len(varied) != len(individuals):
         raise _wrong_result(alias, varied, len(individuals))
-    if any(new is not old for new, old in zip(varied, individuals, strict=True)):
+    if any(map(is_not, varied, individuals)):
         if not all(hasattr(new, "__len__") for new in varied):
             raise _wrong_result(alias, varied, len(individuals))
         varied = [checked_individual(new, search.n_bits, alias) for new in varied]
