@@ -2,34 +2,86 @@
 
 import hashlib
 import sys
+import textwrap
+import warnings
 from collections.abc import Callable
+from contextlib import suppress
+from functools import wraps
 from pathlib import Path
 from typing import Any
 
-from numba import njit
-from numba.core import event
+from numba import NumbaError, njit, typeof
+from numba.extending import register_jitable
 from tqdm import tqdm
+
+_MESSAGE = "deapfs: compiling for this machine, once. It takes up to about 20 seconds."
+_ENTRY_POINTS: list[Callable[..., Any]] = []
 
 # Parts allocate nothing, so they can do without reference counting, which is slow in hot loops.
 # They are inlined because a real call copies every field of the tuples that it is given.
-part = njit(
-    error_model="numpy",
-    no_cpython_wrapper=True,
-    no_cfunc_wrapper=True,
-    _nrt=False,
-    forceinline=True,
-)
-"""Decorates a function that only other compiled functions call."""
+part = register_jitable(error_model="numpy", _nrt=False, forceinline=True)
+"""Decorates a function that compiled functions call. It may return an array only to a caller that
+counts no references either."""
 
 
-def entry_point(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a function that Python calls. It releases the GIL."""
+class CompileError(RuntimeError):
+    """numba could not compile a function."""
+
+
+def entry_point(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+    """Compile a function that Python calls. It releases the GIL, and may raise `CompileError`."""
+    _ENTRY_POINTS.append(function)
+    options |= {"nogil": True, "error_model": "numpy"}
+    uncached = njit(function, **options)
     try:
-        compiled = njit(function, cache=True, nogil=True, error_model="numpy")
+        compiled = njit(function, cache=True, **options)
     except RuntimeError:  # Neither the package's folder nor the user's cache can be written.
-        compiled = njit(function, nogil=True, error_model="numpy")
-    event.register("numba:compile", _Announcer(compiled))
-    return compiled
+        compiled = uncached
+
+    @wraps(function)
+    def call(*arguments: Any) -> Any:
+        nonlocal compiled
+        try:
+            return compiled(*arguments)
+        except Exception as error:
+            if tuple(map(typeof, arguments)) in compiled.signatures:
+                if not isinstance(error, OSError):
+                    raise
+                return compiled(*arguments)  # It was compiled, but a full disk did not take it.
+            if compiled is uncached or isinstance(error, NumbaError):
+                raise CompileError(f"{type(error).__name__}: {error}") from error
+        with suppress(Exception):  # The cache may be damaged. This empties it for the next process.
+            compiled.recompile()
+        compiled = uncached
+        return call(*arguments)
+
+    return call
+
+
+def compiled_if_possible(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Make an `entry_point` that runs as plain Python if it cannot be compiled."""
+    chosen = entry_point(function)
+
+    @wraps(function)
+    def call(*arguments: Any) -> Any:
+        nonlocal chosen
+        try:
+            return chosen(*arguments)
+        except CompileError as error:
+            warn_of_slowness(f"{function.__module__} could not be compiled", error)
+        chosen = function
+        return function(*arguments)
+
+    return call
+
+
+def warn_of_slowness(cause: str, error: Exception) -> None:
+    warnings.warn(
+        f"deapfs will be slower, since {cause}. Another version of numba may help. "
+        f"The error was: {textwrap.shorten(str(error), 300)}",
+        RuntimeWarning,
+        stacklevel=3,
+    )
 
 
 def source_digest(module_file: str) -> int:
@@ -39,16 +91,20 @@ def source_digest(module_file: str) -> int:
     return int(hashlib.sha256(sources).hexdigest()[:12], 16)
 
 
-class _Announcer(event.Listener):
-    announced = False
+# Only numba's internal events tell when it compiles. Without them, the message is all that is lost.
+with suppress(Exception):
+    from numba.core import event
 
-    def __init__(self, dispatcher: Any) -> None:
-        self.dispatcher = dispatcher
+    class _Announcer(event.Listener):
+        has_spoken = False
 
-    def on_start(self, started: event.Event) -> None:
-        if started.data["dispatcher"] is self.dispatcher and not _Announcer.announced:
-            _Announcer.announced = True
-            tqdm.write("deapfs: compiling for this machine, about ten seconds, once.", sys.stderr)
+        def on_start(self, started: Any) -> None:
+            with suppress(LookupError, AttributeError):
+                if started.data["dispatcher"].py_func in _ENTRY_POINTS and not self.has_spoken:
+                    self.has_spoken = True
+                    tqdm.write(_MESSAGE, sys.stderr)
 
-    def on_end(self, ended: event.Event) -> None:
-        pass
+        def on_end(self, ended: Any) -> None:
+            pass
+
+    event.register("numba:compile", _Announcer())

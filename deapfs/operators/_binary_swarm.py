@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from deapfs._core.compile import entry_point
+from deapfs._core.compile import compiled_if_possible
 from deapfs._core.individual import Individual, get_bits, set_bits
 from deapfs._core.types import Bits, Rng, Vector
 from deapfs.operators._schedule import Linear, Scheduled, value_at
@@ -54,27 +54,33 @@ def mut_sticky_flip(
     rng : numpy.random.Generator, default=None
         The source of random numbers.
     """
-    x, pb = get_bits(individual), get_bits(remember(individual))
-    gb = x if best is None else get_bits(best)
+    x, pb = _as_individual(individual), _as_individual(remember(individual))
+    gb = x if best is None else _as_individual(best)
     stickiness = kept_vector(individual, "stickiness", 1.0)
-    if not len(x) == len(pb) == len(gb) == len(stickiness):
-        raise ValueError("A particle, its stickiness and the bests must have the same length.")
+    allowed = np.ones(len(x), bool) if allowed is None else np.asarray(allowed, bool)
+    if not len(x) == len(pb) == len(gb) == len(stickiness) == len(allowed):
+        raise ValueError(
+            "A particle, its stickiness, the bests and the mask must have the same length."
+        )
     draws = generator(rng).random(len(x))
-    if allowed is not None:
-        draws = np.where(allowed, draws, np.inf)
     constants = float(inertia), float(cognitive), float(social), 1 / life
-    _flip_or_loosen(x, stickiness, pb, gb, draws, *constants)
-    if not isinstance(individual, Individual):
-        set_bits(individual, x)
+    _flip_or_loosen(x, stickiness, pb, gb, allowed, draws, *constants)
+    if x is not individual:
+        set_bits(individual, get_bits(x))
     return (individual,)
 
 
-@entry_point
+def _as_individual(bits: Any) -> Individual:
+    return bits if isinstance(bits, Individual) else Individual(get_bits(bits))
+
+
+@compiled_if_possible
 def _flip_or_loosen(
-    x: Bits,
+    x: Individual,
     s: Vector,
-    pb: Bits,
-    gb: Bits,
+    pb: Individual,
+    gb: Individual,
+    allowed: Bits,
     u: Vector,
     i_m: float,
     i_p: float,
@@ -83,6 +89,7 @@ def _flip_or_loosen(
 ) -> None:
     for d in range(len(x)):
         flips = u[d] < i_m * (1 - s[d]) + i_p * (pb[d] != x[d]) + i_g * (gb[d] != x[d])
+        flips &= allowed[d]
         x[d] ^= flips
         s[d] = 1.0 if flips else max(0.0, s[d] - fall)
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import xlogy
 
-from deapfs._core.compile import entry_point, part
+from deapfs._core.compile import compiled_if_possible, part
 from deapfs._core.target import columns_of
 from deapfs.weights._inputs import dense_blocks, read_inputs
 
@@ -135,7 +135,7 @@ def _gain(label: Any, n: int, ends: Any, counts: Any) -> float:
     return gain / len(label)
 
 
-@entry_point
+@compiled_if_possible
 def _gains(
     columns: Any,
     order: Any,

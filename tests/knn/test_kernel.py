@@ -10,8 +10,16 @@ from sklearn.model_selection import KFold
 
 from deapfs._core.table import Table
 from deapfs._models.knn import kernel as kernel_module
+from deapfs._models.knn import screen
 from deapfs._models.knn.kernel import Kernel
-from deapfs._models.knn.voting import BY_RANK
+from deapfs._models.knn.plain import PlainKernel
+from deapfs._models.knn.rules import ALL_TIED, BY_RANK
+
+
+@pytest.fixture(params=[np.inf, -np.inf], ids=["integers", "floats"])
+def products(request, monkeypatch):
+    """Hold the kernel to one kind of product, where it would choose by their cost."""
+    monkeypatch.setattr(kernel_module, "_FIRST_CREDIT", request.param)
 
 
 def related_masks(rng, n_features, count=6):
@@ -43,7 +51,7 @@ def assert_matches_reference(X, rng, k=5, n_classes=3, nominal=(), store=np.asar
 
 @pytest.mark.parametrize("kind", reference.AWKWARD_DATA)
 @pytest.mark.parametrize("shape", [(150, 2), (203, 20), (70, 300), (1300, 9)])
-def test_votes_equal_brute_force(kind, shape):
+def test_votes_equal_brute_force(kind, shape, products):
     rng = np.random.default_rng(0)
     assert_matches_reference(reference.AWKWARD_DATA[kind](rng, shape), rng)
 
@@ -64,18 +72,59 @@ def test_any_shape_k_target_and_storage(kind, shape, k, n_classes, store, seed):
 
 
 @pytest.mark.parametrize("store", [np.asarray, sparse.csc_array])
-def test_a_nominal_feature_differs_by_zero_or_one(store):
+def test_a_nominal_feature_differs_by_zero_or_one(store, products):
     rng = np.random.default_rng(1)
     X = rng.integers(0, [2, 3, 40, 200, 5, 9], (200, 6)).astype(float)
     X[::17, 1] = np.nan
     assert_matches_reference(X, rng, nominal=[0, 1, 2, 3], store=store)
 
 
-def test_a_test_row_far_outside_the_training_range():
+def test_a_test_row_far_outside_the_training_range(products):
     rng = np.random.default_rng(2)
     X = rng.normal(size=(90, 8))
     X[3, :4], X[50, 2:] = 1e60, -1e7
     assert_matches_reference(X, rng)
+
+
+@pytest.mark.parametrize("gap", [1e-3, 1e-5, 1e-7])
+def test_neighbours_too_close_for_rounded_products(gap, products):
+    rng = np.random.default_rng(5)
+    centres = np.repeat(rng.normal(size=(30, 40)), 4, axis=0)
+    assert_matches_reference(centres + gap * rng.normal(size=centres.shape), rng, k=4)
+
+
+@pytest.mark.parametrize("top", [1, 2, 3, 4])
+def test_small_integers_tie_as_they_do_in_float64(top, products):
+    rng = np.random.default_rng(6)
+    X = 1e6 + rng.integers(top + 1, size=(150, 30))
+    assert_matches_reference(X, rng, nominal=[0, 1])
+    X[-1, 5] += 0.01
+    assert_matches_reference(X, rng)
+
+
+@pytest.mark.parametrize("kind", ["random", "rare binary", "partly sparse", "duplicated"])
+def test_queries_that_fill_several_panels(kind, products, monkeypatch):
+    monkeypatch.setattr(screen, "_PANEL_BYTES", 0)
+    rng = np.random.default_rng(7)
+    X = reference.AWKWARD_DATA[kind](rng, (500, 24))
+    assert_matches_reference(np.vstack([X, X[rng.integers(500, size=700)]]), rng, n_classes=0)
+
+
+@pytest.mark.parametrize("kind", reference.AWKWARD_DATA)
+@pytest.mark.parametrize(("rule", "leaves_out"), [(ALL_TIED, 0), (BY_RANK, 0), (BY_RANK, 1)])
+def test_the_kernel_and_its_numpy_stand_in_agree(kind, rule, leaves_out, products):
+    rng = np.random.default_rng(8)
+    X = reference.AWKWARD_DATA[kind](rng, (70, 24))
+    X[:, 0] = rng.choice([0, 1, 2, np.nan], 70)
+    rows, masks = rng.permutation(70), related_masks(rng, 24)
+    splits = [(rows, rows[:50])] if leaves_out else [(rows[:50], rows[50:]), (rows[:3], rows)]
+    for target, n_classes in [(rng.integers(3, size=(70, 2)), 3), (rng.normal(size=70), 0)]:
+        task = Table(X, np.arange(24) == 0), target, n_classes, splits, 5, rule
+        compiled = [each[2] for each in Kernel(*task, leaves_out=leaves_out).votes(masks)]
+        plain = list(PlainKernel(*task, leaves_out=leaves_out).votes(masks))
+        assert len(plain) == len(masks) * len(splits)
+        for some, split, votes, _ in plain:
+            np.testing.assert_allclose(votes, compiled[split][some], atol=1e-12)
 
 
 def test_splits_that_repeat_and_overlap_rows():

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from deapfs._core.checks import check_whole
 from deapfs._core.table import Table, as_pandas, as_rows_and_columns, read_table
 from deapfs._core.target import Target, code_target, columns_of, is_plain, read_target
-from deapfs._models.knn.kernel import Kernel
+from deapfs._models.knn.loading import any_kernel
 
 
 class _KNN(BaseEstimator):
@@ -53,7 +53,7 @@ class _KNN(BaseEstimator):
         rows = np.arange(values.shape[0])
         split = rows[: known.shape[0]], rows[known.shape[0] :]
         table, target = Table(values, self._table.nominal), self._target[rows % known.shape[0]]
-        kernel = Kernel(table, target, n_classes, [split], self.n_neighbors)
+        kernel = any_kernel()(table, target, n_classes, [split], self.n_neighbors)
         ((_, _, votes, _),) = kernel.votes(np.ones((1, values.shape[1]), bool))
         return votes[0]
 

@@ -2,80 +2,33 @@
 
 import math
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from deapfs._core.compile import entry_point, source_digest
 from deapfs._core.table import Table
 from deapfs._core.target import columns_of
 from deapfs._core.types import Split
-from deapfs._models.knn.batch import (
-    Batch,
-    Rows,
-    add_squares,
-    blank_rows,
-    bound_errors,
-    expects_twins,
-    gather_sparse_rows,
-    merge_twins,
-    plan_batch,
-    sparse_entries,
-)
-from deapfs._models.knn.layout import Columns, Fold, build_fold, lay_out
-from deapfs._models.knn.screen import Screen, blank_screen, rank_nearest, sum_keys
-from deapfs._models.knn.simd import LANES
-from deapfs._models.knn.voting import ALL_TIED, BY_DISTANCE, BY_RANK, Voting, vote_block
+from deapfs._models.knn.batch import Batch, plan_batch, sparse_entries
+from deapfs._models.knn.layout import STRIP, Columns, Fold, build_fold, lay_out, padded_shape, stack
+from deapfs._models.knn.products import Words, blank_words
+from deapfs._models.knn.rows import Rows, blank_rows
+from deapfs._models.knn.rules import ALL_TIED, BY_DISTANCE, BY_RANK
+from deapfs._models.knn.screen import blank_screen
+from deapfs._models.knn.settling import Candidates
+from deapfs._models.knn.sweep import vote_folds
+from deapfs._models.knn.voting import Voting
 
 # Past this size, the folds' scaled copies are made for each batch, from the columns that it uses.
 _KEPT_FOLD_BYTES = 1 << 30
 _BATCH_BYTES = 32 << 20
 _KEPT_WORKSPACES = 4
-
-
-def _compile_kernel(sources: int) -> Callable[..., None]:
-    def vote_fold(
-        fold: Fold, batch: Batch, rows: Rows, screen: Screen, voting: Voting, sums: Any, seen: Any
-    ) -> int:
-        n_subsets, n_positions = len(batch.from_base), len(fold.row)
-        base_norm, norm, magnitude = sums[0], sums[1], sums[2]
-        for position in range(n_positions):
-            base_norm[position] = 0
-        base = np.intp(0)
-        base_roundings = add_squares(fold, batch, base, base_norm, magnitude)
-        for subset in range(1, n_subsets):
-            from_base = batch.from_base[subset]
-            for position in range(n_positions):
-                norm[position] = magnitude[position] = base_norm[position] * from_base
-            roundings = add_squares(fold, batch, subset, norm, magnitude)
-            roundings += base_roundings * from_base
-            bound_errors(fold, rows, subset, norm, magnitude, roundings)
-            if len(rows.entry_raw):
-                gather_sparse_rows(fold, batch, rows, subset)
-            if expects_twins(fold, batch, subset):
-                merge_twins(fold, batch, rows, subset, norm, seen)
-
-        uses_base = False
-        for subset in range(n_subsets):
-            uses_base |= batch.from_base[subset]
-        for start in range(fold.first_query, n_positions, screen.n_blocks * LANES):
-            n_blocks = min(screen.n_blocks, (n_positions - start) // LANES)
-            if uses_base:
-                sum_keys(fold, batch, screen, base, screen.zeros, start, n_blocks)
-            for subset in range(1, n_subsets):
-                sum_keys(fold, batch, screen, subset, rows.offset[subset], start, n_blocks)
-                for block in range(n_blocks):
-                    rank_nearest(fold, screen, block)
-                    first = start + block * LANES
-                    vote_block(fold, batch, rows, screen, voting, subset, block, first)
-        return sources  # A closure's variables are part of numba's cache key.
-
-    return entry_point(vote_fold)
-
-
-_vote_fold = _compile_kernel(source_digest(__file__))
+_FIRST_CREDIT = 1e4
+# Up to this many rows of folds are swept in one call, since a small fold costs less than a call.
+_STACKED_POSITIONS = 3000
 
 
 class Kernel:
@@ -108,13 +61,13 @@ class Kernel:
         self.amount = np.ones(targets.shape) if n_classes else targets.astype(np.float64)
         n_positions = [len(train) + len(test) for train, test in splits]
         self.keeps_folds = 4 * sum(n_positions) * self.columns.dense.shape[1] <= _KEPT_FOLD_BYTES
-        self.subset_bytes = 24 * max(n_positions) + 8 * self.n_outputs * max(
-            len(test) for _, test in splits
-        )
+        self.stacks = _stacks(splits, k + leaves_out, _STACKED_POSITIONS * self.keeps_folds)
+        most_tested = max(len(test) for _, test in splits) * max(map(len, self.stacks))
+        self.subset_bytes = 32 * max(n_positions) + 8 * self.n_outputs * most_tested
         self._forget()
 
     def _forget(self) -> None:
-        self._folds: dict[int, Fold] = {}
+        self._folds: dict[range, Fold] = {}
         self._scratch = threading.local()
 
     def __getstate__(self) -> dict[str, Any]:
@@ -142,72 +95,100 @@ class Kernel:
                 used = np.logical_or.reduce(column_masks)
                 columns, column_masks = columns.take(used), column_masks[:, used]
             batch = plan_batch(column_masks)
-            tolerance = np.zeros(len(column_masks) + 1)
-            for split in range(len(self.splits)):
-                if tolerances is not None:
-                    tolerance[1:] = tolerances[split, some]
-                yield some, split, *self._vote(self._fold(columns, split), batch, tolerance)
+            tolerance = np.zeros((len(self.splits), len(column_masks)))
+            if tolerances is not None:
+                tolerance[:] = tolerances[:, some]
+            for splits in self.stacks:
+                folds = self._stacked(columns, splits)
+                votes, doubt = self._vote(folds, batch, tolerance[splits.start : splits.stop])
+                for place, split in enumerate(splits):
+                    yield some, split, votes[place, :, : len(self.splits[split][1])], doubt[place]
+
+    def _stacked(self, columns: Columns, splits: range) -> Fold:
+        folds = self._folds.get(splits)
+        if folds is None:
+            folds = stack([self._fold(columns, split) for split in splits])
+            if self.keeps_folds:
+                self._folds[splits] = folds
+        return folds
 
     def _fold(self, columns: Columns, split: int) -> Fold:
-        fold = self._folds.get(split)
-        if fold is None:
-            scale = None if self.scales is None else self.scales[split]
-            fold = build_fold(columns, *self.splits[split], self.label, self.amount, scale)
-            if self.keeps_folds:
-                self._folds[split] = fold
-        return fold
+        scale = None if self.scales is None else self.scales[split]
+        return build_fold(columns, *self.splits[split], self.label, self.amount, scale)
 
-    def _vote(self, fold: Fold, batch: Batch, tolerance: NDArray[np.float64]) -> tuple[Any, Any]:
-        space = self._workspace(fold)
-        rows, n_subsets = space.rows_for(fold, batch), len(tolerance) - 1
-        votes = np.zeros((n_subsets, fold.n_queries, self.n_outputs))
-        doubt, own_share = np.zeros(n_subsets, np.int8), np.zeros(votes.shape[:2])
+    def _vote(self, folds: Any, batch: Batch, tolerance: NDArray[np.float64]) -> tuple[Any, Any]:
+        """Return the votes and doubts of a stack of folds, with a first axis of folds."""
+        space = self._workspace(folds)
+        shape = *tolerance.shape, max(folds.n_queries.tolist())
+        votes, own_share = np.zeros((*shape, self.n_outputs)), np.zeros(shape)
+        doubt, (rows, words) = np.zeros(shape[:2], np.int8), space.fit_to(folds, batch)
         rules = self.rule, self.is_continuous, space.rank_weight, tolerance
-        voting = Voting(*rules, votes, doubt, own_share, *space.query)
-        _vote_fold(fold, batch, rows, space.screen, voting, space.sums, space.seen)
+        voting = Voting(*rules, votes, doubt, own_share)
+        vote_folds(folds, batch, rows, space.screen, words, voting, *space.scratch)
         if self.leaves_out:
-            subset, query = own_share.nonzero()
-            for label, amount in zip(fold.label, fold.amount, strict=True):
-                votes[subset, query, label[query]] -= own_share[subset, query] * amount[query]
+            fold, subset, query = tied = own_share.nonzero()
+            for target in range(len(self.label)):
+                own = np.s_[fold, target, query]
+                votes[fold, subset, query, folds.label[own]] -= own_share[tied] * folds.amount[own]
         if self.rule == BY_DISTANCE and self.n_outputs > 1:
             # Dividing by their own sum makes a unanimous vote exactly 1, as it is in scikit-learn.
-            votes /= votes.sum(2, keepdims=True).clip(1e-300)
+            votes /= votes.sum(-1, keepdims=True).clip(1e-300)
         else:
             votes /= space.total_weight
-        return votes.reshape(*own_share.shape, *self.output_shape), doubt
+        return votes.reshape(shape + self.output_shape), doubt
 
-    def _workspace(self, fold: Fold) -> "_Workspace":
-        k = min(self.k + self.leaves_out, fold.n_train)
+    def _workspace(self, folds: Any) -> "_Workspace":
+        k = min(self.k + self.leaves_out, int(folds.n_train[0]))
         spaces: dict[Any, _Workspace] = vars(self._scratch)
-        shape = fold.first_query, len(fold.row), k
+        shape = folds.first_query, folds.row.shape[1], k
         if shape not in spaces:
             if len(spaces) >= _KEPT_WORKSPACES:
                 spaces.clear()
             rank_weight = np.arange(k, 0.0, -1) if self.rule == BY_RANK else np.ones(k)
             rank_weight[0] *= not self.leaves_out
-            spaces[shape] = _Workspace(fold, rank_weight, self.n_outputs)
+            spaces[shape] = _Workspace(*shape[:2], rank_weight, self.n_outputs)
         return spaces[shape]
+
+
+def _stacks(splits: Sequence[Split], k: int, most_positions: int) -> list[range]:
+    """Group consecutive splits that can share a workspace."""
+    shapes = [(*padded_shape(train, test), min(k, len(train))) for train, test in splits]
+    stacks: list[range] = []
+    for (_, n_positions, _), alike in groupby(range(len(splits)), shapes.__getitem__):
+        numbers, step = list(alike), max(1, most_positions // n_positions)
+        run = range(numbers[0], numbers[-1] + 1)
+        stacks += [run[start : start + step] for start in range(0, len(run), step)]
+    return stacks
 
 
 class _Workspace:
     """One thread's scratch memory for folds of one shape. Fresh memory costs page faults."""
 
-    def __init__(self, fold: Fold, rank_weight: NDArray[np.float64], n_outputs: int) -> None:
-        k, n_positions = len(rank_weight), len(fold.row)
+    def __init__(
+        self, n_known: int, n_positions: int, rank_weight: NDArray[np.float64], n_outputs: int
+    ) -> None:
+        k = len(rank_weight)
         self.rank_weight, self.total_weight = rank_weight, rank_weight.sum()
-        self.screen = blank_screen(fold.n_train, fold.n_queries, k)
-        self.query = (
-            np.empty(max(n_positions, k * LANES), np.intp),
+        self.screen = blank_screen(n_known, n_positions, k)
+        found = Candidates(
+            np.empty(n_positions, np.intp),
             np.empty(n_positions),
             np.empty(k),
             np.empty((2, max(k, n_outputs))),
         )
-        self.sums = np.zeros((3, n_positions))
-        self.seen = np.empty(2 << n_positions.bit_length(), np.int32)
-        self._rows = blank_rows(0, n_positions, 0)
+        seen, credit = np.empty(2 << n_positions.bit_length(), np.int32), np.full(1, _FIRST_CREDIT)
+        self.scratch = found, np.zeros((3, n_positions)), seen, credit
+        self._n_positions, self._n_copied = n_positions, n_known + self.screen.n_strips * STRIP
+        self._rows, self._words = blank_rows(0, n_positions, 0), blank_words(0, 0, 0, 0)
+        self._n_dense = 0
 
-    def rows_for(self, fold: Fold, batch: Batch) -> Rows:
-        n_lists, n_entries = len(batch.from_base), sparse_entries(fold, batch)
-        if n_lists > len(self._rows.offset) or n_entries > len(self._rows.entry_raw):
-            self._rows = blank_rows(n_lists, len(fold.row), 2 * n_entries)
-        return self._rows
+    def fit_to(self, folds: Fold, batch: Batch) -> tuple[Rows, Words]:
+        n_entries, n_dense = sparse_entries(folds, batch), folds.raw.shape[1]
+        if batch.n_lists > len(self._rows.offset) or n_entries > len(self._rows.entry_raw):
+            self._rows = blank_rows(batch.n_lists, self._n_positions, 2 * n_entries)
+        n_columns = batch.longest
+        if n_columns >= len(self._words.next_entry) or min(n_columns, n_dense) > self._n_dense:
+            n_columns += 1 + n_columns // 4
+            self._n_dense = min(n_columns, n_dense)
+            self._words = blank_words(self._n_copied, self._n_positions, self._n_dense, n_columns)
+        return self._rows, self._words

@@ -1,6 +1,5 @@
 """The data as the kernel reads it: columns of two kinds, and one scaled copy per fold."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -8,18 +7,20 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from deapfs._core.compile import part
 from deapfs._core.table import Table, column_means
-from deapfs._core.types import Split
 from deapfs._models.knn.simd import LANES
 
 TILE = 8
-"""Training rows whose products with one vector of queries are summed together."""
+"""Training rows whose least key is kept, so that ranking can pass over them together."""
+STRIP = 2 * LANES
+"""Queries whose keys are summed together: two blocks, of one vector each."""
 
 # Below this share of non-zeros, multiplying only the non-zeros beats the vector code.
 _SPARSE_DENSITY = 0.1
 # Squares of this size still sum within float32. A clipped query is always settled in float64.
 _LARGEST_SCALED = 1e15
-_COLUMNS_AT_ONCE = 512
+_CELLS_AT_ONCE, _ROWS_AT_ONCE = 1 << 16, 64
 _SAMPLE_PAIRS = 512
 
 
@@ -35,6 +36,7 @@ class Columns:
     """For each column, a bit for each sampled pair of rows that differ in it."""
     centre: NDArray[np.float64]
     """Where a dense column is most crowded. It affects no result, but float32 is finest there."""
+    is_integer: NDArray[np.bool_]
 
     def take(self, used: NDArray[np.bool_]) -> "Columns":
         n_dense = self.dense.shape[1]
@@ -45,6 +47,7 @@ class Columns:
             self.indicator[used],
             self.differing[used],
             self.centre[used[:n_dense]],
+            self.is_integer[used],
         )
 
 
@@ -61,6 +64,8 @@ class Fold(NamedTuple):
     fill: NDArray[np.float64]
     scale: NDArray[np.float64]
     differing: NDArray[np.int64]
+    is_in_quarters: NDArray[np.bool_]
+    """Whether all that a column adds to a squared distance is a multiple of a quarter."""
     column_start: NDArray[np.intp]
     """Where each sparse column's entries begin."""
     entry_position: NDArray[np.intp]
@@ -91,9 +96,19 @@ def lay_out(table: Table) -> Columns:
     rows = rng.integers(len(dense), size=_SAMPLE_PAIRS)
     others = (rows + rng.integers(1, max(2, len(dense)), size=_SAMPLE_PAIRS)) % len(dense)
     differing = np.vstack([_differing(kind[rows], kind[others]) for kind in (dense, rest)])
-    return Columns(
-        dense, rest, feature, table.nominal[feature], differing, _modes(dense[rows[:128]])
-    )
+    centre, is_integer = _modes(dense[rows[:128]]), _integer_columns(dense, rest)
+    return Columns(dense, rest, feature, table.nominal[feature], differing, centre, is_integer)
+
+
+def _integer_columns(dense: NDArray[np.float64], rest: Any) -> NDArray[np.bool_]:
+    is_integer = np.ones(dense.shape[1] + rest.shape[1], bool)
+    for start in range(0, len(dense), _ROWS_AT_ONCE):
+        left = np.flatnonzero(is_integer[: dense.shape[1]])
+        block = dense[start : start + _ROWS_AT_ONCE, left]
+        is_integer[left] = (block == np.rint(block)).all(axis=0)
+    fractions = np.flatnonzero(rest.data != np.rint(rest.data))
+    is_integer[dense.shape[1] + rest.indptr.searchsorted(fractions, "right") - 1] = False
+    return is_integer
 
 
 def _differing(first: Any, second: Any) -> NDArray[np.int64]:
@@ -128,20 +143,6 @@ def _is_thin(block: Any) -> NDArray[np.bool_]:
     return is_complete & ((block != 0).sum(axis=0) <= _SPARSE_DENSITY * block.shape[0])
 
 
-def arrange(
-    splits: Sequence[Split], table: Table, target: NDArray[Any], n_classes: int
-) -> list[Split]:
-    """Order each split's rows as the kernel likes them. No result depends on it.
-
-    Like queries in one vector share their neighbours, so fewer rows need sorting; and unlike
-    training rows in one tile keep the tiles' minima a tight bound.
-    """
-    level = np.nan_to_num(np.ravel(table.values.sum(axis=1)))
-    rank = np.lexsort((level, target if n_classes and target.ndim == 1 else level)).argsort()
-    rng = np.random.default_rng(0)
-    return [(rng.permutation(train), test[rank[test].argsort()]) for train, test in splits]
-
-
 def build_fold(
     columns: Columns,
     train: NDArray[np.intp],
@@ -151,8 +152,8 @@ def build_fold(
     feature_scale: NDArray[np.float64] | None,
 ) -> Fold:
     """Prepare one split; without `feature_scale`, the training rows' ranges scale it."""
-    first_query = round_up(len(train), TILE)
-    padding = round_up(len(test), LANES) - len(test)
+    first_query, n_positions = padded_shape(train, test)
+    padding = n_positions - first_query - len(test)
     row = np.concatenate([np.resize(train, first_query), test, np.zeros(padding, np.intp)])
     n_dense = columns.dense.shape[1]
     packed = np.empty((n_dense, len(row)), np.float32)
@@ -167,8 +168,9 @@ def build_fold(
             # Two indicators differ when a nominal value does, so each counts for a half.
             scale[where] = np.where(columns.indicator[where], np.sqrt(0.5), by_range)
 
-    for start in range(0, n_dense, _COLUMNS_AT_ONCE):
-        where = slice(start, min(start + _COLUMNS_AT_ONCE, n_dense))
+    step = max(32, _CELLS_AT_ONCE // len(row))
+    for start in range(0, n_dense, step):
+        where = slice(start, min(start + step, n_dense))
         block = columns.dense[row, where]
         known = block[: len(train)]
         span = np.fmax.reduce(known) - np.fmin.reduce(known)
@@ -185,6 +187,7 @@ def build_fold(
         known = entries[: len(train)]
         set_scale(slice(n_dense, None), (known.max(axis=0) - known.min(axis=0)).toarray().ravel())
     entry_scale = np.repeat(scale[n_dense:], np.diff(entries.indptr))
+    keeps_quarters = (2 * scale == np.rint(2 * scale)) | (scale == np.sqrt(0.5))
     return Fold(
         n_train=len(train),
         first_query=first_query,
@@ -195,12 +198,54 @@ def build_fold(
         fill=fill,
         scale=scale,
         differing=columns.differing,
+        is_in_quarters=columns.is_integer & keeps_quarters,
         column_start=entries.indptr.astype(np.intp),
         entry_position=entries.indices.astype(np.intp),
         entry_raw=entries.data.astype(np.float64),
         entry_scaled=_scaled(entries.data, entry_scale),
-        label=label.take(train, axis=1),
-        amount=amount.take(train, axis=1),
+        label=label.take(row[:first_query], axis=1),
+        amount=amount.take(row[:first_query], axis=1),
+    )
+
+
+def padded_shape(train: NDArray[np.intp], test: NDArray[np.intp]) -> tuple[int, int]:
+    """Return a split's first query and its number of positions."""
+    first_query = round_up(len(train), LANES)
+    return first_query, first_query + round_up(len(test), STRIP)
+
+
+def stack(folds: list[Fold]) -> Fold:
+    """Join folds of one padded shape, so that one call sweeps them all. `unstack` parts them."""
+    n_before = np.cumsum([0, *(len(fold.entry_raw) for fold in folds[:-1])])
+    joined: dict[str, Any] = {}
+    for name, fields in zip(Fold._fields, zip(*folds, strict=True), strict=True):
+        if name.startswith("entry_"):
+            joined[name] = np.concatenate(fields)
+        elif name not in ("first_query", "raw", "differing"):
+            joined[name] = np.stack(fields) if len(folds) > 1 else np.asarray(fields[0])[None]
+    joined["column_start"] = joined["column_start"] + n_before[:, None]
+    return folds[0]._replace(**joined)
+
+
+@part
+def unstack(folds: Any, number: int) -> Fold:
+    return Fold(
+        folds.n_train[number],
+        folds.first_query,
+        folds.n_queries[number],
+        folds.row[number],
+        folds.packed[number],
+        folds.raw,
+        folds.fill[number],
+        folds.scale[number],
+        folds.differing,
+        folds.is_in_quarters[number],
+        folds.column_start[number],
+        folds.entry_position,
+        folds.entry_raw,
+        folds.entry_scaled,
+        folds.label[number],
+        folds.amount[number],
     )
 
 

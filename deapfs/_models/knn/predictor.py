@@ -1,6 +1,6 @@
 """Recognising k-NN models, and predicting what they would from the kernel's votes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -12,13 +12,12 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from deapfs._core.checks import check_whole
-from deapfs._core.table import take
+from deapfs._core.table import Table, take
 from deapfs._core.task import Task
-from deapfs._core.types import Masks
+from deapfs._core.types import Masks, Split
 from deapfs._models.knn.estimators import KNNClassifier, KNNRegressor
-from deapfs._models.knn.kernel import Kernel
-from deapfs._models.knn.layout import arrange
-from deapfs._models.knn.voting import ALL_TIED, BY_DISTANCE, EXACTLY_K
+from deapfs._models.knn.loading import NO_KERNEL, compiled_kernel
+from deapfs._models.knn.rules import ALL_TIED, BY_DISTANCE, EXACTLY_K
 from deapfs._models.protocol import ORDER_IN_DOUBT, Predictions, Unsupported, split_pipeline
 
 _OURS, _SCIKIT_LEARNS = (KNNClassifier, KNNRegressor), (KNeighborsClassifier, KNeighborsRegressor)
@@ -54,9 +53,11 @@ class NeighbourPredictor:
         else:
             rule = _rule_of(model, task)
             self._mimic(transformers, task)
+        if not (kernel_type := compiled_kernel()):
+            raise Unsupported(NO_KERNEL)
         coded, self.n_classes = task.target.coded, task.target.n_classes
         splits = arrange(task.splits, task.table, coded, self.n_classes)
-        self.kernel = Kernel(
+        self.kernel = kernel_type(
             task.table, coded, self.n_classes, splits, model.n_neighbors, rule, self.scales
         )
         self.tested_rows, self.releases_gil = [test for _, test in splits], rule == ALL_TIED
@@ -104,6 +105,20 @@ class NeighbourPredictor:
         self.roundoff = _roundoff(task.X)
         if self.roundoff > 1e-15 and split_pipeline(task.estimator)[1].weights == "distance":
             raise Unsupported("distance weights on float32 data depend on its rounding")
+
+
+def arrange(
+    splits: Sequence[Split], table: Table, target: NDArray[Any], n_classes: int
+) -> list[Split]:
+    """Order each split's rows as the kernel likes them. No result depends on it.
+
+    Like queries in one vector share their neighbours, so fewer rows need sorting; and unlike
+    training rows in one tile keep the tiles' minima a tight bound.
+    """
+    level = np.nan_to_num(np.ravel(table.values.sum(axis=1)))
+    rank = np.lexsort((level, target if n_classes and target.ndim == 1 else level)).argsort()
+    rng = np.random.default_rng(0)
+    return [(rng.permutation(train), test[rank[test].argsort()]) for train, test in splits]
 
 
 def _has_near_ties(shares: NDArray[np.float64]) -> Any:

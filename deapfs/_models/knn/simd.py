@@ -1,7 +1,7 @@
 """A vector of float32 lanes for numba, which will not keep a tile in registers by itself.
 
 LLVM lowers these operations to whatever the processor has. Positions index an array's flat
-memory and are not checked.
+memory and are not checked. Some operations keep integers in a vector's bits.
 """
 
 from collections.abc import Callable
@@ -9,16 +9,19 @@ from typing import Any
 
 from llvmlite import binding, ir
 from numba import config, types
-from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
 # The compilation target decides, since numba keys its cache by it.
 _FEATURES = config.CPU_FEATURES
 if _FEATURES is None:
-    _FEATURES = binding.get_host_cpu_features().flatten()
-LANES = 16 if "+avx512f" in _FEATURES else 8
+    _FEATURES = binding.get_host_cpu_features().flatten() if config.ENABLE_AVX else ""
+LANES = 16 if "+avx512bw" in _FEATURES else 8
+MULTIPLIES_PAIRS = "+avx2" in _FEATURES
+"""Whether `multiply_add_pairs` is as quick as `multiply_add`."""
 
-_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+_INT32 = ir.IntType(32)
+_VECTOR, _INTEGERS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(_INT32, LANES)
+_HALVES = ir.VectorType(ir.IntType(16), 2 * LANES)
 
 
 class _VectorType(types.Type):
@@ -45,8 +48,14 @@ def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 
 def _broadcast(builder: Any, scalar: Any) -> Any:
-    first = builder.insert_element(_VECTOR(ir.Undefined), scalar, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+    first = builder.insert_element(_VECTOR(ir.Undefined), scalar, _INT32(0))
+    return builder.shuffle_vector(first, first, _INTEGERS(None))
+
+
+def _call(builder: Any, name: str, result: Any, *operands: Any) -> Any:
+    kind = ir.FunctionType(result, [operand.type for operand in operands])
+    function = builder.module.globals.get(name) or ir.Function(builder.module, kind, name)
+    return builder.call(function, operands)
 
 
 @intrinsic
@@ -82,6 +91,20 @@ def store(_: Any, array: Any, position: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def add_squares(_: Any, array: Any, position: Any, vector: Any) -> Any:
+    """Add each lane's square, in float64, to an array."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        wide = builder.fpext(values[2], ir.VectorType(ir.DoubleType(), LANES))
+        address = _address(context, builder, signature, values)
+        address = builder.bitcast(address, wide.type.as_pointer())
+        total = builder.fadd(builder.load(address, align=8), builder.fmul(wide, wide))
+        builder.store(total, address, align=8)
+
+    return types.void(array, types.intp, _vector), emit
+
+
+@intrinsic
 def add(_: Any, a: Any, b: Any) -> Any:
     return _emitting(_vector(a, b), lambda builder, a, b: builder.fadd(a, b))
 
@@ -91,9 +114,7 @@ def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
     """Return a * b + c."""
 
     def emit(builder: Any, *operands: Any) -> Any:
-        kind = ir.FunctionType(_VECTOR, [_VECTOR] * 3)
-        name = f"llvm.fmuladd.v{LANES}f32"
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), operands)
+        return _call(builder, f"llvm.fmuladd.v{LANES}f32", _VECTOR, *operands)
 
     return _emitting(_vector(a, b, c), emit)
 
@@ -114,6 +135,75 @@ def lanes_at_most(_: Any, a: Any, b: Any) -> Any:
 
     def emit(builder: Any, a: Any, b: Any) -> Any:
         lanes = builder.bitcast(builder.fcmp_ordered("<=", a, b), ir.IntType(LANES))
-        return builder.zext(lanes, cgutils.intp_t)
+        return builder.zext(lanes, ir.IntType(64))
 
-    return _emitting(types.intp(a, b), emit)
+    return _emitting(types.int64(a, b), emit)
+
+
+@intrinsic
+def flag_at_most(_: Any, flags: Any, a: Any, b: Any, flag: Any) -> Any:
+    """Set the bits of `flag` in the lanes of `flags` where a <= b."""
+
+    def emit(builder: Any, flags: Any, a: Any, b: Any, flag: Any) -> Any:
+        flag = builder.bitcast(
+            _broadcast(builder, builder.bitcast(flag, ir.FloatType())), _INTEGERS
+        )
+        raised = builder.select(builder.fcmp_ordered("<=", a, b), flag, _INTEGERS(None))
+        return builder.bitcast(builder.or_(builder.bitcast(flags, _INTEGERS), raised), _VECTOR)
+
+    return _emitting(_vector(flags, a, b, types.int32), emit)
+
+
+@intrinsic
+def flags_of_any_lane(_: Any, flags: Any) -> Any:
+    def emit(builder: Any, flags: Any) -> Any:
+        name = f"llvm.vector.reduce.or.v{LANES}i32"
+        return _call(builder, name, _INT32, builder.bitcast(flags, _INTEGERS))
+
+    return _emitting(types.uint32(flags), emit)
+
+
+@intrinsic
+def round_into_pairs(_: Any, a: Any, b: Any) -> Any:
+    """Round two vectors to 16-bit integers, and put one of each in every lane."""
+
+    def emit(builder: Any, *operands: Any) -> Any:
+        # Adding this leaves the nearest integer in a float's last bits.
+        shifted = (builder.fadd(each, _VECTOR(1.5 * 2**23)) for each in operands)
+        low, high = (builder.bitcast(each, _INTEGERS) for each in shifted)
+        pairs = builder.or_(builder.and_(low, _INTEGERS(0xFFFF)), builder.shl(high, _INTEGERS(16)))
+        return builder.bitcast(pairs, _VECTOR)
+
+    return _emitting(_vector(a, b), emit)
+
+
+@intrinsic
+def multiply_add_pairs(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """Add both products of each lane's pairs in a and b to the 32-bit integer in c."""
+
+    def emit(builder: Any, a: Any, b: Any, c: Any) -> Any:
+        a, b = builder.bitcast(a, _HALVES), builder.bitcast(b, _HALVES)
+        if MULTIPLIES_PAIRS:
+            name = "llvm.x86.avx2.pmadd.wd" if LANES == 8 else "llvm.x86.avx512.pmaddw.d.512"
+            sums = _call(builder, name, _INTEGERS, a, b)
+        else:
+            wide = ir.VectorType(_INT32, 2 * LANES)
+            both = builder.mul(builder.sext(a, wide), builder.sext(b, wide))
+            halves = (_INTEGERS(list(range(half, 2 * LANES, 2))) for half in (0, 1))
+            sums = builder.add(*(builder.shuffle_vector(both, both, half) for half in halves))
+        return builder.bitcast(builder.add(sums, builder.bitcast(c, _INTEGERS)), _VECTOR)
+
+    return _emitting(_vector(a, b, c), emit)
+
+
+@intrinsic
+def from_integers(_: Any, a: Any) -> Any:
+    def emit(builder: Any, a: Any) -> Any:
+        return builder.sitofp(builder.bitcast(a, _INTEGERS), _VECTOR)
+
+    return _emitting(_vector(a), emit)
+
+
+@intrinsic
+def multiply(_: Any, a: Any, b: Any) -> Any:
+    return _emitting(_vector(a, b), lambda builder, a, b: builder.fmul(a, b))

@@ -11,8 +11,8 @@ from deapfs._core.checks import check_whole
 from deapfs._core.table import Table
 from deapfs._core.target import columns_of, standardised
 from deapfs._evaluation.measure import Measure
-from deapfs._models.knn.kernel import Kernel
-from deapfs._models.knn.voting import BY_RANK
+from deapfs._models.knn.loading import any_kernel
+from deapfs._models.knn.rules import BY_RANK
 
 _MOST_TESTED_ROWS = 5000
 
@@ -36,7 +36,7 @@ class SmoothScore(Measure):
         leaves_out, splits = not splits, _sampled(splits, len(target))
         n_classes = 0 if continuous else max(2, target.max() + 1)
         self.target = standardised(target) if continuous else target
-        self.kernel = Kernel(
+        self.kernel = any_kernel()(
             table, self.target, n_classes, splits, n_neighbors, BY_RANK, leaves_out=leaves_out
         )
         self.softness = softness

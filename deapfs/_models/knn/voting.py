@@ -6,39 +6,37 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deapfs._core.compile import part
-from deapfs._models.knn.batch import Batch, Rows, exact_distance
-from deapfs._models.knn.layout import TILE, Fold
+from deapfs._models.knn.batch import Batch
+from deapfs._models.knn.layout import STRIP, TILE, Fold
+from deapfs._models.knn.rows import Rows, exact_distance
+from deapfs._models.knn.rules import ALL_TIED, BY_DISTANCE, BY_RANK, EXACTLY_K
 from deapfs._models.knn.screen import Screen
+from deapfs._models.knn.settling import (
+    Candidates,
+    Voters,
+    cast,
+    find_least,
+    share_ties,
+    take_exactly_k,
+)
 from deapfs._models.knn.simd import LANES, add, lanes_at_most, load, multiply_add, splat
-from deapfs._models.protocol import VALUES_IN_DOUBT, WINNERS_IN_DOUBT
 
-TIED = 1 + 1e-9
-"""Squared distances within this factor are equal."""
-
-ALL_TIED, BY_RANK, EXACTLY_K, BY_DISTANCE = range(4)
-"""Who votes: all rows as near as the k-th; the same, sharing weights that fall with rank; or
-k rows as in scikit-learn, equally or by 1 / distance."""
-
-# Weights of 1 / distance agree with scikit-learn's only this far above its rounding error.
-_RELIABLE_DISTANCE = 1e6
+# A key whose error is below an eighth tells which multiple of a quarter the distance is.
+_TELLS_QUARTERS = 0.11
 
 
 class Voting(NamedTuple):
-    """The rule of a vote, its results, and scratch space for one query."""
+    """The rule of a vote, and its results. They are by fold of a stack, then by subset."""
 
     rule: int
     is_continuous: bool
     rank_weight: NDArray[np.float64]
     tolerance: NDArray[np.float64]
-    """For each subset, how far scikit-learn's squared distances may be from the true ones."""
+    """How far scikit-learn's squared distances may be from the true ones."""
     votes: NDArray[np.float64]
     doubt: NDArray[np.int8]
     own_share: NDArray[np.float64]
     """Leaving one out, the vote that a query got from itself, among equal rows."""
-    candidate: NDArray[np.intp]
-    distance: NDArray[np.float64]
-    least: NDArray[np.float64]
-    tally: NDArray[np.float64]
 
 
 @part
@@ -48,88 +46,103 @@ def vote_block(
     rows: Rows,
     screen: Screen,
     voting: Voting,
-    subset: int,
-    block: int,
-    start: int,
-) -> None:
-    k, out = len(voting.rank_weight), subset - 1
-    is_equal_vote = voting.rule == ALL_TIED or voting.rule == EXACTLY_K
-    is_continuous = voting.is_continuous
-    n_lanes = min(LANES, fold.first_query + fold.n_queries - start)
-    done = (
-        0 if is_continuous else _vote_if_clear(fold, rows, screen, voting, subset, start, n_lanes)
-    )
-    for lane in range(n_lanes):
-        if done >> lane & 1:
-            continue
-        position = start + lane
-        query = position - fold.first_query
-        if rows.twin[subset, position] >= 0:
-            twin = rows.twin[subset, position] - fold.first_query
-            for label in range(voting.votes.shape[2]):
-                voting.votes[out, query, label] = voting.votes[out, twin, label]
-            voting.own_share[out, query] = voting.own_share[out, twin]
+    found: Candidates,
+    out: tuple[int, int],
+    first_query: int,
+    error: float,
+) -> int:
+    """Vote for a block of queries; return how many distances were measured again.
+
+    `out` is the place of the results. Keys may be off by `error`, besides their rows' slacks.
+    """
+    subset, k, rule = out[1] + 1, len(voting.rank_weight), voting.rule
+    plan, slack, tolerance = rows.plan[subset], rows.slack[subset], voting.tolerance[out]
+    voters = Voters(fold.label, fold.amount, rows.copies[subset], rows.twin[subset])
+    keys, position_at = screen.nearest_key, rows.position[plan.seating]
+    start, n_lanes = fold.first_query + first_query, min(LANES, plan.n_asked - first_query)
+    is_equal_vote, leeway = rule in (ALL_TIED, EXACTLY_K), 2 * (error + tolerance)
+
+    all_votes, clear, n_measured = voting.votes[out], 0, 0
+    if not (voting.is_continuous or plan.has_twins or rule == BY_DISTANCE):
+        # A query is clear if its gaps exceed what any row's slack could close.
+        margins = multiply_add(load(slack, start), splat(2), splat(2 * plan.most_slack + leeway))
+        clear = (1 << n_lanes) - 1
+        for at in range(0 if rule == BY_RANK else (k - 1) * LANES, k * LANES, LANES):
+            clear &= ~lanes_at_most(load(keys, at + LANES), add(load(keys, at), margins))
+        block = all_votes[first_query : first_query + n_lanes]
+        _vote_where(clear, screen.nearest_row, fold.label, voting.rank_weight, block)
+
+    for lane in range(0 if (clear + 1) >> n_lanes else n_lanes):
+        position = np.intp(position_at[start + lane])
+        if clear >> lane & 1 or voters.twin[position] >= 0:
             continue
 
         # No row whose key is above the limit can be as near as the k-th.
-        margin = 2 * rows.slack[subset, position] + 2 * voting.tolerance[subset]
-        limit, n_voters, n_found, in_order = -np.inf, 0, 0, True
+        query, margin = position - fold.first_query, 2 * slack[position] + leeway
+        limit, kth_key, n_voters, n_found, in_order = -np.inf, np.float32(0), 0, 0, True
         while n_voters < k:
-            row = np.intp(screen.nearest_row[n_found * LANES + lane])
-            key = screen.nearest_key[n_found * LANES + lane]
-            in_order &= key > limit
-            limit = max(limit, key + 2 * rows.slack[subset, row] + margin)
-            n_voters += rows.copies[subset, row]
-            voting.candidate[n_found] = row
+            place = np.intp(screen.nearest_row[n_found * LANES + lane])
+            kth_key, row = keys[n_found * LANES + lane], np.intp(position_at[place])
+            in_order &= kth_key > limit
+            limit = max(limit, kth_key + 2 * slack[row] + margin)
+            n_voters += voters.copies[row]
+            found.row[n_found] = place
             n_found += 1
 
-        if screen.nearest_key[n_found * LANES + lane] <= limit:
-            n_found = _find_candidates(fold, screen, voting, block, lane, limit)
-        elif n_found == n_voters and (is_equal_vote or (in_order and voting.rule == BY_RANK)):
-            for rank in range(k):
-                voting.distance[rank] = voting.rank_weight[rank]
-            if is_continuous:
-                _sort_by_row(voting.candidate, voting.distance, n_found)
-            for i in range(k):
-                _cast(fold, voting.votes[out, query], voting.candidate[i], voting.distance[i])
-            continue
-        _sort_by_row(voting.candidate, voting.distance, n_found)
-        for i in range(n_found):
-            row = voting.candidate[i]
-            voting.distance[i] = exact_distance(fold, batch, rows, subset, row, position)
-        _settle(fold, rows, voting, subset, query, n_found)
-
-
-@part
-def _vote_if_clear(
-    fold: Fold, rows: Rows, screen: Screen, voting: Voting, subset: int, start: int, n_lanes: int
-) -> int:
-    """Vote for the queries whose gaps exceed any row's slack, and return a bit for each."""
-    k, keys = len(voting.rank_weight), screen.nearest_key
-    widest = 2 * rows.most_slack[subset] + 2 * voting.tolerance[subset]
-    if voting.rule == BY_DISTANCE or widest == np.inf:
-        return 0
-    margin = multiply_add(load(rows.slack[subset], start), splat(2), splat(widest))
-    clear = (1 << n_lanes) - 1
-    for rank in range(0 if voting.rule == BY_RANK else k - 1, k):
-        reach = add(load(keys, rank * LANES), margin)
-        clear &= ~lanes_at_most(load(keys, (rank + 1) * LANES), reach)
-
-    label, votes = voting.candidate, voting.votes[subset - 1, start - fold.first_query :]
-    for target in range(len(fold.label)):
-        for slot in range(k * LANES):
-            label[slot] = fold.label[target, np.uint32(screen.nearest_row[slot])]
+        cell, votes = first_query % STRIP + lane, all_votes[query]
+        is_plain = n_found == n_voters and (is_equal_vote or (in_order and rule == BY_RANK))
+        if keys[n_found * LANES + lane] <= limit:
+            n_tiles, is_plain = plan.n_known // TILE, False
+            n_found = _find_within(limit, screen.keys, screen.tile_least, n_tiles, cell, found.row)
         for rank in range(k):
-            weight = voting.rank_weight[rank]
-            for lane in range(n_lanes):
-                votes[lane, np.uintp(label[rank * LANES + lane])] += weight * (clear >> lane & 1)
-    return clear
+            found.distance[rank] = voting.rank_weight[rank]
+        if voting.is_continuous or not is_plain:
+            _sort_by_row(found.row, found.distance, n_found)
+        if is_plain:
+            for i in range(k):
+                cast(voters, votes, np.intp(position_at[found.row[i]]), found.distance[i])
+            continue
+
+        for i in range(n_found):
+            key, row = screen.keys[found.row[i] * STRIP + cell], np.intp(position_at[found.row[i]])
+            width = margin + 2 * slack[row]
+            if is_equal_vote and key + width < kth_key:
+                distance = 0.0  # It votes whatever its distance is.
+            elif plan.is_in_quarters and width < _TELLS_QUARTERS:
+                distance = np.rint(4 * (np.float64(key) + rows.offset[subset, position])) / 4
+            else:
+                distance = exact_distance(fold, batch, rows, subset, row, position)
+                n_measured += 1
+            found.row[i], found.distance[i] = row, distance
+        find_least(found, voters.copies, n_found)
+        if rule < EXACTLY_K:
+            share = share_ties(found, n_found, voters, votes, voting.rank_weight, rule == BY_RANK)
+            voting.own_share[out[0], out[1], query] = share
+        else:
+            doubt = take_exactly_k(found, n_found, voters, votes, tolerance, rule == BY_DISTANCE)
+            voting.doubt[out] = max(voting.doubt[out], doubt)
+    return n_measured
 
 
 @part
-def _cast(fold: Fold, votes: Any, row: int, weight: float) -> None:
-    for target in range(len(fold.label)):
-        votes[fold.label[target, row]] += weight * fold.amount[target, row]
+def copy_votes_to_twins(twin: Any, first_query: int, votes: Any, own_share: Any) -> None:
+    for query in range(len(votes)):
+        earlier = twin[first_query + query] - first_query
+        if earlier >= 0:
+            own_share[query] = own_share[earlier]
+            for output in range(votes.shape[1]):
+                votes[query, output] = votes[earlier, output]
+
+
+@part
+def _vote_where(clear: int, nearest_row: Any, label: Any, rank_weight: Any, votes: Any) -> None:
+    """Let the k nearest vote on the queries whose bits are set, without a branch on the data."""
+    for target in range(len(label)):
+        for rank in range(len(rank_weight)):
+            weight, at = rank_weight[rank], rank * LANES
+            for lane in range(len(votes)):
+                output = label[target, np.uint32(nearest_row[np.uintp(at + lane)])]
+                votes[lane, np.uintp(output)] += weight if clear >> lane & 1 else 0.0
 
 
 @part
@@ -143,120 +156,13 @@ def _sort_by_row(row: Any, value: Any, count: int) -> None:
 
 
 @part
-def _find_candidates(
-    fold: Fold, screen: Screen, voting: Voting, block: int, lane: int, limit: float
+def _find_within(
+    limit: float, keys: Any, tile_least: Any, n_tiles: int, cell: int, found: Any
 ) -> int:
-    n_found, first = 0, block * fold.first_query
-    for tile in range(fold.first_query // TILE):
-        if screen.tile_least[(first // TILE + tile) * LANES + lane] <= limit:
-            for row in range(tile * TILE, (tile + 1) * TILE):
-                voting.candidate[n_found] = row
-                n_found += screen.keys[(first + row) * LANES + lane] <= limit
+    n_found = 0
+    for tile in range(n_tiles):
+        if tile_least[np.uintp(tile * STRIP + cell)] <= limit:
+            for place in range(tile * TILE, (tile + 1) * TILE):
+                found[np.uintp(n_found)] = place
+                n_found += keys[np.uintp(place * STRIP + cell)] <= limit
     return n_found
-
-
-@part
-def _settle(fold: Fold, rows: Rows, voting: Voting, subset: int, query: int, n_found: int) -> None:
-    least, k = voting.least, len(voting.rank_weight)
-    for rank in range(k):
-        least[rank] = np.inf
-    for i in range(n_found):
-        for _ in range(min(k, rows.copies[subset, voting.candidate[i]])):
-            distance = voting.distance[i]
-            for rank in range(k):
-                least[rank], distance = min(least[rank], distance), max(least[rank], distance)
-    votes = voting.votes[subset - 1, query]
-    if voting.rule < EXACTLY_K:
-        voting.own_share[subset - 1, query] = _share_ties(
-            fold, rows, voting, subset, votes, n_found
-        )
-    else:
-        doubt = _take_exactly_k(fold, rows, voting, subset, votes, n_found)
-        voting.doubt[subset - 1] = max(voting.doubt[subset - 1], doubt)
-
-
-@part
-def _first_rank(least: Any, distance: float) -> int:
-    rank = 0
-    while rank < len(least) and distance > least[rank] * TIED:
-        rank += 1
-    return rank
-
-
-@part
-def _share_ties(
-    fold: Fold, rows: Rows, voting: Voting, subset: int, votes: Any, n_found: int
-) -> float:
-    """Share a weight equally among the rows that tie for it; return the nearest rows' share."""
-    k, by_rank = len(voting.least), voting.rule == BY_RANK
-    weight, count = voting.tally[0], voting.tally[1]
-    for rank in range(k):
-        weight[rank] = count[rank] = 0
-        weight[_first_rank(voting.least, voting.least[rank]) * by_rank] += voting.rank_weight[rank]
-    for i in range(n_found):
-        rank = _first_rank(voting.least, voting.distance[i])
-        if rank < k:
-            count[rank * by_rank] += rows.copies[subset, voting.candidate[i]]
-    if voting.rank_weight[0] == 0:  # The first rank is the query's own.
-        count[0] = max(1, count[0] - 1)
-    for i in range(n_found):
-        rank, row = _first_rank(voting.least, voting.distance[i]), voting.candidate[i]
-        if rank < k:
-            share = weight[rank * by_rank] / count[rank * by_rank]
-            while row >= 0:
-                _cast(fold, votes, row, share)
-                row = rows.twin[subset, row]
-    return weight[0] / count[0]
-
-
-@part
-def _take_exactly_k(
-    fold: Fold, rows: Rows, voting: Voting, subset: int, votes: Any, n_found: int
-) -> int:
-    """Vote on one target as scikit-learn would; return what its choice of ties could change."""
-    k, tolerance = len(voting.least), voting.tolerance[subset]
-    kth, by_distance = voting.least[k - 1], voting.rule == BY_DISTANCE
-    if by_distance and voting.least[0] <= _RELIABLE_DISTANCE * tolerance:
-        return WINNERS_IN_DOUBT
-    sure, tied = voting.tally[0], voting.tally[1]
-    for label in range(len(votes)):
-        sure[label] = tied[label] = 0
-    n_open, n_tied, first_tied, all_alike = k, 0, -1, True
-    for i in range(n_found):
-        n_open -= rows.copies[subset, voting.candidate[i]] * (voting.distance[i] < kth - tolerance)
-    n_left, total = n_open, 0.0
-    for i in range(n_found):
-        row, distance = voting.candidate[i], voting.distance[i]
-        weight = 1 / np.sqrt(distance) if by_distance else 1.0
-        while row >= 0 and distance <= kth + tolerance:
-            label, is_tied = fold.label[0, row], distance >= kth - tolerance
-            if is_tied:
-                first_tied = row if first_tied < 0 else first_tied
-                all_alike &= label == fold.label[0, first_tied]
-                all_alike &= fold.amount[0, row] == fold.amount[0, first_tied]
-                tied[label] += 1
-                n_tied += 1
-                n_left -= 1
-            else:
-                sure[label] += 1
-            if not is_tied or n_left >= 0:
-                votes[label] += weight * fold.amount[0, row]
-                total += weight
-            row = rows.twin[subset, row]
-
-    winner = 0
-    for label in range(len(votes)):
-        votes[label] /= total / k
-        winner = label if votes[label] > votes[winner] else winner
-    doubt = 0 if n_tied == n_open or (all_alike and not by_distance) else VALUES_IN_DOUBT
-    if doubt and (by_distance or len(votes) == 1):
-        return WINNERS_IN_DOUBT
-    assured = sure[winner] + max(0, n_open - n_tied + tied[winner])
-    for rival in range(len(votes)):
-        if by_distance:
-            could_win = votes[rival] > votes[winner] * (1 - 1 / _RELIABLE_DISTANCE)
-        else:
-            could_win = doubt > 0 and sure[rival] + min(n_open, tied[rival]) >= assured
-        if could_win and rival != winner:
-            return WINNERS_IN_DOUBT
-    return doubt

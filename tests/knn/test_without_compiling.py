@@ -1,0 +1,89 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from sklearn.datasets import load_wine
+
+from deapfs import FeatureSelector
+from deapfs._core.compile import CompileError, compiled_if_possible, entry_point
+from deapfs._models.knn.loading import compiled_kernel
+from deapfs.operators import _binary_swarm
+from deapfs.weights import _information
+
+DOUBLING = """
+import resource, sys
+from deapfs._core.compile import entry_point
+
+@entry_point
+def double(number):
+    return 2 * number
+
+if "full" in sys.argv:
+    resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+print(double(21), double(4))
+"""
+
+
+@pytest.fixture
+def untried_kernel():
+    yield compiled_kernel.cache_clear
+    compiled_kernel.cache_clear()
+
+
+@pytest.mark.parametrize("broken", ["import", "compile"])
+@pytest.mark.parametrize("algorithm", ["isbpso", "guided_annealing"])
+def test_a_broken_kernel_changes_only_the_speed(broken, algorithm, monkeypatch, untried_kernel):
+    X, y = load_wine(return_X_y=True)
+    selector = FeatureSelector(algorithm=algorithm, cv=2, max_evals=45, random_state=0)
+    support, score = selector.fit(X, y).support_.tolist(), selector.best_score_
+
+    untried_kernel()
+    if broken == "import":
+        monkeypatch.setitem(sys.modules, "deapfs._models.knn.kernel", None)
+    else:
+        uncompilable = entry_point(lambda *arguments: arguments.no_such_thing)
+        monkeypatch.setattr("deapfs._models.knn.kernel.vote_folds", uncompilable)
+    for module, name in [(_binary_swarm, "_flip_or_loosen"), (_information, "_gains")]:
+        monkeypatch.setattr(module, name, getattr(module, name).__wrapped__)
+    with pytest.warns(RuntimeWarning, match="k-NN kernel could not be compiled") as caught:
+        selector.fit(X, y)
+    assert len(caught) == 1
+    assert selector.scoring_path_.startswith("general cross-validation (the k-NN kernel")
+    assert selector.support_.tolist() == support
+    assert selector.best_score_ == pytest.approx(score)
+
+
+def test_what_cannot_compile_raises_or_runs_as_python():
+    def shout(text):
+        return f"{text!r:>6}"
+
+    with pytest.raises(CompileError):
+        entry_point(shout)("a")
+    softened = compiled_if_possible(shout)
+    with pytest.warns(RuntimeWarning, match="could not be compiled") as caught:
+        assert [softened("a"), softened("b")] == ["   'a'", "   'b'"]
+    assert len(caught) == 1
+
+
+def test_an_error_of_compiled_code_stays_what_it_is():
+    with pytest.raises(ValueError, match="negative"):
+        entry_point(lambda size: np.zeros(size))(-1)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="It limits the size of files.")
+def test_a_full_disk_or_a_damaged_cache_means_compiling_again(tmp_path, monkeypatch):
+    def compiles(*words):
+        command = [sys.executable, "-B", tmp_path / "doubling.py", *words]
+        done = subprocess.run(command, capture_output=True, text=True)
+        assert done.stdout == "42 8\n", done.stderr
+        return "compiling for this machine" in done.stderr
+
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    (tmp_path / "doubling.py").write_text(DOUBLING)
+    assert compiles("full")
+    assert not list(tmp_path.rglob("*.nbi"))
+    assert compiles()
+    (index,) = tmp_path.rglob("*.nbi")
+    index.write_bytes(index.read_bytes()[:40])
+    assert [compiles(), compiles(), compiles()] == [True, True, False]
