@@ -5,7 +5,7 @@ BIN = $(VENV)/bin
 .PHONY: demo test
 
 demo: $(VENV)/.installed
-	$(BIN)/deapfs select wide --seed 0
+	$(BIN)/deapfs select wide --max-features 12 --max-evals 1000 --seed 0
 
 test: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
