@@ -1,3 +1,6 @@
+import runpy
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -54,3 +57,14 @@ def test_the_interval_of_a_selector_that_is_good_by_luck_spans_both_outcomes():
     lucky = FeatureSelector(Ridge(), algorithm="random_search", max_evals=1, max_features=1)
     report = assess(lucky, X, y, random_state=0)
     assert report.interval[0] < 0 < 0.5 < report.interval[1]
+
+
+def test_the_benchmark_measures_the_interval_that_assess_gives(monkeypatch):
+    folder = Path(__file__).parents[2] / "benchmarks"
+    monkeypatch.syspath_prepend(folder)
+    benchmark = runpy.run_path(str(folder / "intervals.py"))
+    draw, selector, model, _ = benchmark["DESIGNS"]["top 5, ridge, R²"]
+    X, y, _ = draw(np.random.default_rng([2025, 2, 60, 1, 1]), 60, 1)
+    report = assess(selector, X, y, cv=5, estimator=model, random_state=1)
+    measured = benchmark["replicate"]("top 5, ridge, R²", 60, 1, 1)
+    assert measured["score"][1:4] == [report.score, *report.interval]
