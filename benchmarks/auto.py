@@ -98,7 +98,7 @@ def other_trees():
 
 
 def made_up():
-    sets = {"made up": mixed_table(43_000, SEED)}  # 70% of it is 30,000 rows.
+    sets = {"made up": mixed_table(43_000, SEED + 1)}  # 70% of it is 30,000 rows.
     rival = rivals(lightgbm(), False, RFECV=tools.rfe_cv, importance_cut=tools.importance_cut)
     yield {"auto": "auto"} | rival, sets, {"estimator": lightgbm(), "runs": 1}
     forest = RandomForestClassifier(30, min_samples_leaf=20, max_features=0.3, max_samples=0.5)

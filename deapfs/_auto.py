@@ -45,8 +45,7 @@ def recommend(task: Task, objectives: tuple[str, ...], has_costs: bool) -> Toolb
         toolbox = _on_a_path(recipe, weights.forward_ridge, guides.ridge_projection, 0.3, 10)
     elif can_be_guided and not has_costs:  # Elimination never learns of a cheap substitute.
         # The fewer the rows, the noisier the curve, and the more a feature must show.
-        n_rows = min(task.X.shape[0], _MOST_ROWS)
-        parsimony = round(math.sqrt(_ROWS_AT_FULL_PARSIMONY / n_rows), 2)
+        parsimony = round(max(math.sqrt(_ROWS_AT_FULL_PARSIMONY / task.X.shape[0]), 0.4), 2)
         finalists = 10 if objectives else 4
         toolbox = _on_a_path(
             recipe, weights.elimination, guides.elimination_curve, parsimony, finalists
