@@ -8,22 +8,31 @@ from functools import partial
 import numpy as np
 from common import print_table, seconds, training_part
 from sklearn.model_selection import cross_val_score
-from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
-from deapfs import FeatureSelector
+from deapfs import FeatureSelector, Objective
 from deapfs._scoring.fast import choose_measure
 from deapfs._scoring.preparation import make_task
 
 BATCH = 30
-SHAPES = {"sonar": 12, "madelon": 10, "isolet5": 130}
+PIXELS = "mfeat's pixels as 0 or 1"
+SHAPES = {"sonar": 12, "madelon": 10, "isolet5": 130, PIXELS: 110}
+
+
+def load(name):
+    if name != PIXELS:
+        return training_part(name)
+    X, y = training_part("mfeat")
+    is_pixel = [len(np.unique(column)) == 7 for column in X.T]
+    return X[:1100, is_pixel].round(), y[:1100]
 
 
 def measure_and_masks(name, estimator=None, scoring=None):
-    X, y = training_part(name)
+    X, y = load(name)
     task = make_task(X, y, estimator, scoring, 5, 0)
     rng = np.random.default_rng(0)
     masks = np.array([rng.permutation(X.shape[1]) < SHAPES[name] for _ in range(BATCH)])
@@ -39,7 +48,7 @@ def by_scikit_learn(task, estimator, masks):
 
 def each(*jobs):
     """Time jobs in turns, so that a busy machine slows them alike, per subset."""
-    rounds = [[seconds(job, repeats=1) for job in jobs] for _ in range(6)]
+    rounds = [[seconds(job, repeats=1) for job in jobs] for _ in range(4)]
     return np.median(rounds[1:], axis=0) / BATCH
 
 
@@ -55,15 +64,28 @@ def default_model(name):
     )
     times = [f"{1e6 * time:,.0f}" for time in (theirs, batch, product)]
     ratios = f"{theirs / batch:.0f}x", f"{theirs / alone:.0f}x"
-    return [f"{len(task.target.labels)} x {SHAPES[name]}", *times, *ratios]
+    return [name, f"{len(task.target.labels)} x {SHAPES[name]}", *times, *ratios]
 
 
-def own_model(label, estimator, scoring):
-    task, measure, masks = measure_and_masks("sonar", estimator, scoring)
+def own_model(name, label, estimator, scoring):
+    task, measure, masks = measure_and_masks(name, estimator, scoring)
     theirs, ours = each(
         partial(by_scikit_learn, task, estimator, masks), partial(measure.score, masks)
     )
-    return [label, scoring, f"{theirs / ours:.1f}x"]
+    return [name, label, scoring, f"{theirs / ours:.1f}x"]
+
+
+def one_call():
+    task, _, masks = measure_and_masks("sonar")
+    objective = Objective(task.X, task.target.labels, cv=task.splits)
+    rng = np.random.default_rng(1)
+    # Lists, as DEAP passes them, and new ones each time, so that the cache is of no use.
+    subsets = iter([rng.permutation(masks[0]).astype(int).tolist() for _ in range(60 * BATCH)])
+    theirs, ours = each(
+        partial(by_scikit_learn, task, KNeighborsClassifier(), masks),
+        lambda: [objective(next(subsets)) for _ in range(10 * BATCH)],
+    )
+    print(f"One call of Objective on Sonar: {1e5 * ours:.0f} us, {10 * theirs / ours:.0f}x")
 
 
 def whole_fit():
@@ -78,13 +100,13 @@ def whole_fit():
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        header = ["Rows x selected", "cross_val_score (us)", "Kernel (us)", "Bare product (us)"]
-        print_table([*header, "Ratio, batch of 30", "Ratio, alone"], map(default_model, SHAPES))
-        scaled = make_pipeline(StandardScaler(), KNeighborsClassifier())
-        models = [
-            ("StandardScaler, KNeighborsClassifier", scaled, s)
-            for s in ("accuracy", "roc_auc", "neg_log_loss")
-        ]
-        models.append(("GaussianNB", GaussianNB(), "accuracy"))
-        print_table(["Estimator", "Scoring", "Ratio"], (own_model(*model) for model in models))
+        one_call()
         whole_fit()
+        header = ["Data", "Rows x selected", "cross_val_score (us)", "Kernel (us)"]
+        header += ["Bare product (us)", "Ratio, batch of 30", "Ratio, alone"]
+        print_table(header, map(default_model, SHAPES))
+        scaled = "StandardScaler, k-NN", make_pipeline(StandardScaler(), KNeighborsClassifier())
+        models = [("sonar", *scaled, name) for name in ("accuracy", "roc_auc", "neg_log_loss")]
+        models.append((PIXELS, "k-NN", KNeighborsClassifier(), "accuracy"))
+        models.append(("sonar", "SVC", SVC(), "accuracy"))
+        print_table(["Data", "Estimator", "Scoring", "Ratio"], (own_model(*m) for m in models))

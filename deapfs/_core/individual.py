@@ -190,16 +190,20 @@ def set_bits(individual: Any, bits: Bits) -> None:
 def snapshot(individual: Any) -> Any:
     """Copy an individual with the user's attributes, but without its momentum or memory."""
     kept = Individual(individual if isinstance(individual, Individual) else get_bits(individual))
-    adopt_solution(kept, individual)
+    _take_over(kept, individual)
     return kept
 
 
 def adopt_solution(individual: Any, source: Any) -> None:
     """Give an individual the fitness, real position and attributes that go with another's bits."""
+    for name in _OF_THE_BITS:
+        vars(individual).pop(name, None)
+    _take_over(individual, source)
+
+
+def _take_over(individual: Any, source: Any) -> None:
     _copy_fitness(individual, source)
     own, given = vars(individual), vars(source)
-    for name in _OF_THE_BITS:
-        own.pop(name, None)
     users_names = given.get("_users_names", ())
     for name, value in given.items():
         if name not in _MEMORY or (name in users_names and name not in ("fitness", "pbest")):

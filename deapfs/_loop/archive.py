@@ -38,14 +38,16 @@ class Archive:
         """Consider these rows of a batch, in order. `entry` records one that is worth keeping."""
         if not len(rows):
             return
-        priorities, criteria = rating.priority[rows].tolist(), rating.criteria[rows]
+        priorities, criteria = rating.priority.take(rows, 0).tolist(), rating.criteria.take(rows, 0)
         highest = max(priorities)
         if self.best is None or highest > self.best.priority:
             self.best = entry(rows[priorities.index(highest)])
             self.n_records += 1
         if self._points is None:
             self._points = criteria[:0]
-        is_covered = (self._points >= criteria[:, None]).all(axis=2).any(axis=1).tolist()
+        # NumPy is slow to reduce a short last axis, so the criteria come first.
+        is_as_good = np.greater_equal(self._points.T[..., None], criteria.T[:, None], order="C")
+        is_covered = np.logical_or.reduce(np.logical_and.reduce(is_as_good)).tolist()
         for place, point in enumerate(map(tuple, criteria.tolist())):
             if tied := self._members.get(point):
                 if self._keeps_ties:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from deapfs._loop.goal import Goal, Problem
 from deapfs._loop.streams import Streams
 
 _HOPELESS_FAILURES = 200
+_weighted_values = attrgetter("fitness.wvalues")
 
 
 @dataclass
@@ -82,8 +84,9 @@ class Run:
     def check_fitnesses_are_ours(self) -> None:
         """Refuse a step that scores individuals itself: the result would never hear of them."""
         best, members = self.population.best, self.population.members
-        top = best and members and members[fitnesses(members).argmax()]
-        if top and top.fitness.wvalues[:1] > best.fitness.wvalues[:1]:
+        highest = max(map(_weighted_values, members), default=())
+        if best and highest[:1] > best.fitness.wvalues[:1]:
+            top = members[fitnesses(members).argmax()]
             columns = self.encoding.columns(get_bits(top)[None])
             known = (entry.individual.fitness.wvalues[0] for entry in self.archive.front)
             is_new = top.fitness.wvalues[0] > max(known)
@@ -134,10 +137,12 @@ class Run:
         values = self.problem.evaluator(encoding.columns(bits), name)
         n_ones, costs = bits.sum(axis=1), encoding.cost(bits)
         sizes = n_ones + encoding.n_kept
-        rating, is_scored = goal.rate(values, sizes, costs), ~np.isnan(values[:, 0])
-        rating.fitness[~is_scored] = -np.inf
+        rating, scores = goal.rate(values, sizes, costs), values[:, 0]
+        is_scored = scores == scores
+        if (n_scored := np.count_nonzero(is_scored)) < len(scores):
+            rating.fitness[~is_scored] = -np.inf
         fitness_type = goal.fitness_type
-        columns = rating.fitness.tolist(), values[:, 0].tolist(), rating.priority[:, 0].tolist()
+        columns = rating.fitness.tolist(), scores.tolist(), rating.priority[:, 0].tolist()
         for individual, fitness, score, merit in zip(individuals, *columns, strict=True):
             if type(individual.fitness) is not fitness_type:
                 individual.fitness = fitness_type()
@@ -149,7 +154,7 @@ class Run:
             return Entry(priority, values[row].tolist(), int(sizes[row]), bytes(kept), kept)
 
         archive.offer(rating, (is_scored & encoding.permits(n_ones, costs)).nonzero()[0], entry)
-        return bool(is_scored.any())
+        return bool(n_scored)
 
 
 def _spread_by_size(first: Entry, entries: list[Entry], count: int) -> list[Entry]:

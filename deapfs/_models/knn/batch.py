@@ -13,6 +13,7 @@ from deapfs._core.compile import part
 from deapfs._models.knn.layout import Fold
 
 _SIGNS = np.array([-1, 1], np.float32)
+_ONE_SUBSET = np.array([0, 0, 1, 1, 2], np.intp)
 
 
 class Batch(NamedTuple):
@@ -33,6 +34,10 @@ class Batch(NamedTuple):
 
 
 def plan_batch(masks: NDArray[np.bool_]) -> Batch:
+    if len(masks) == 1:  # There is no base, so the subset differs from it in all its columns.
+        column = masks[0].nonzero()[0]
+        start, sign = _ONE_SUBSET * len(column), _SIGNS[1:].repeat(2 * len(column))
+        return Batch(2, len(column), start, np.concatenate([column, column]), sign)
     base = 2 * np.add.reduce(masks, dtype=np.int32) > len(masks) + 1
     own = np.concatenate([base[None], masks])
     lists = np.concatenate([own, own ^ base])

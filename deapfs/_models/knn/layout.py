@@ -187,7 +187,9 @@ def build_fold(
         known = entries[: len(train)]
         set_scale(slice(n_dense, None), (known.max(axis=0) - known.min(axis=0)).toarray().ravel())
     entry_scale = np.repeat(scale[n_dense:], np.diff(entries.indptr))
-    keeps_quarters = (2 * scale == np.rint(2 * scale)) | (scale == np.sqrt(0.5))
+    keeps_quarters = (2 * scale == np.rint(2 * scale)) | (
+        columns.indicator & (feature_scale is None)
+    )
     return Fold(
         n_train=len(train),
         first_query=first_query,

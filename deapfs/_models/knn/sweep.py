@@ -35,6 +35,7 @@ def _compile_kernel(sources: int) -> Callable[..., None]:
         credit: Any,
     ) -> int:
         for number in range(len(folds.row)):
+            # Subset 0 is the base. `sums` holds squares: those removed, those added, the base's.
             fold, base_roundings, uses_base = unstack(folds, number), 0, False
             for subset in range(batch.n_lists):
                 plan = rows.plan[subset]
