@@ -18,6 +18,7 @@ from scipy.stats import gmean
 from sklearn.base import clone, is_classifier
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.feature_selection import VarianceThreshold
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge, RidgeClassifier
 from sklearn.model_selection import KFold, StratifiedKFold, cross_val_score, train_test_split
@@ -247,7 +248,7 @@ def by_abess(estimator, X, y, cv):
 
 
 def peers(only, n_splits=3):
-    """All get standardised columns and may keep ten."""
+    """All get the standardised columns that vary, and may keep ten."""
     choosers = {
         "auto": by_deapfs("auto"),
         "isbpso": by_deapfs("isbpso"),
@@ -261,7 +262,7 @@ def peers(only, n_splits=3):
         model = Ridge() if is_regression else RidgeClassifier()
         for seed in range(n_splits):
             X, X_test, y, y_test = split(name, seed)
-            scaler = StandardScaler().fit(X)
+            scaler = make_pipeline(VarianceThreshold(), StandardScaler()).fit(X)
             X, X_test = scaler.transform(X), scaler.transform(X_test)
             cv = (KFold if is_regression else StratifiedKFold)(5, shuffle=True, random_state=seed)
             for tool, choose in choosers.items():

@@ -79,7 +79,11 @@ class Preprocessing:
         scalings, statistics = [], []
         for columns in blocks(self.values.shape[1], len(train)):
             block = self.values[train, columns]
+            is_empty = np.isnan(block).all(axis=0) if self.has_gaps else []
+            block[:, is_empty] = 0
             scaling = self._fit_block(block, train)
+            is_unsure = self._correct_levels(block, self.is_float32[columns], scaling)
+            scaling.level[is_unsure] = scaling.level[is_empty] = np.inf
             scalings.append(scaling)
             statistics.append(describe(self._apply(scaling, block), scaling.level))
         joined = [np.concatenate(each, axis=-1) for each in zip(*statistics, strict=True)]
@@ -101,8 +105,6 @@ class Preprocessing:
     def _fit_block(self, raw: Vector, train: NDArray[np.intp]) -> Scaling:
         shift, level, fill = np.zeros((3, raw.shape[1]))
         scale, is_filled, block = np.ones(raw.shape[1]), not self.has_gaps, raw
-        if self.has_gaps and (is_empty := np.isnan(raw).all(axis=0)).any():
-            raw[:, is_empty], level[is_empty] = 0, np.inf
         for step, weights in zip(self.steps, self.step_weights, strict=True):
             if type(step) is SimpleImputer and is_filled:
                 continue
@@ -116,19 +118,27 @@ class Preprocessing:
                 fill, level = (fill - by) * factor, (level + abs(by)) * factor
             if step is not self.steps[-1]:
                 block = np.asarray(fitted.transform(block))
-        scaling = Scaling(shift, scale, fill, level)
-        self._mark_constants(raw, scaling)
-        return scaling
+        return Scaling(shift, scale, fill, level)
 
-    def _mark_constants(self, raw: Vector, scaling: Scaling) -> None:
-        """Sums of a short constant are exact. Whether others count as constant is up to chance."""
-        first = raw[0]
-        suspects = np.flatnonzero(abs(raw[-1] - first) <= 1e-6 * abs(first))
-        spread = np.ptp(raw[:, suspects], axis=0)
-        first, result = first[suspects], ((first - scaling.shift) * scaling.scale)[suspects]
-        is_short = (first % 1 == 0) & (abs(first) * len(raw) < 2**24) & (result % 1 == 0)
-        is_unweighted = all(weights is None for weights in self.step_weights)
-        scaling.level[suspects[(spread == 0) & is_short & is_unweighted]] *= 0
+    def _correct_levels(self, raw: Vector, is_float32: Any, scaling: Scaling) -> Any:
+        """Set the level to 0 for the constants whose sums are exact.
+
+        Return the columns whose treatment by scikit-learn is a matter of rounding.
+        """
+        low, high = np.fmin.reduce(raw), np.fmax.reduce(raw)
+        span, size = high - low, np.maximum(abs(low), abs(high))
+        is_exact = (span == 0) & (size % 1 == 0) & (size * len(raw) < 2**24)
+        if all(weights is None for weights in self.step_weights):
+            scaling.level[is_exact & ((low - scaling.shift) * scaling.scale % 1 == 0)] = 0
+        squares_vanish = (span > 0) & (span < np.where(is_float32, 1e-12, 1e-100))
+        is_unsure = squares_vanish | (is_float32 & (size > 1e12))
+        if self.steps:  # A scaler leaves alone a column that it takes for a constant.
+            varies = span > 0
+            if self.has_gaps:
+                varies |= np.isnan(raw).any(axis=0) & ~is_exact
+            is_unsure |= varies & (span < 10 * len(raw) ** 1.5 * ROUNDOFF * size)
+            is_unsure |= is_float32 & (scaling.scale > 1e5)
+        return is_unsure
 
 
 def blocks(length: int, cells_each: int) -> Iterator[slice]:

@@ -88,6 +88,11 @@ def some_masks(n_columns, shares=(0.15, 0.5, 1), seed=0):
     return masks
 
 
+def lacks_a_cutoff(model):
+    """In older scikit-learn, rounding decides which directions least squares leaves out."""
+    return type(model) is LinearRegression and not designs._tol_limits_rank()
+
+
 def check(estimator, X, y, scoring=None, cv=2, path="compiled", masks=None, **params):
     """Compare with scikit-learn. Return the share of folds that the real estimator settled."""
     routed = params.pop("routed", {})
@@ -135,8 +140,7 @@ def test_ordinary_data_need_no_real_estimator(kind, model):
     y = target_for(model, X, rng, n_classes=3)
     masks = some_masks(X.shape[1], (0.1, 1)) | (np.arange(X.shape[1]) == 4)
     settled = check(make_pipeline(StandardScaler(), model), X, y, masks=masks)
-    is_old_least_squares = type(model) is LinearRegression and kind != "random"
-    assert settled == 0 or (is_old_least_squares and not designs._tol_limits_rank())
+    assert settled == 0 or (kind != "random" and lacks_a_cutoff(model))
 
 
 @pytest.mark.parametrize(
@@ -179,9 +183,9 @@ def test_the_models_parameters(model):
 def test_imputers_and_scalers(steps):
     X, y = regression(50, 8)
     X[np.random.default_rng(0).random(X.shape) < 0.2] = np.nan
-    X[1:, 7] = np.nan  # An imputer drops it from one fold.
+    X[1:, 7] = np.nan  # Empty in one fold and constant in the other: left to the real estimator.
     masks, given = np.arange(8) < np.c_[[3, 7, 8]], X.copy()
-    assert check(make_pipeline(*steps, Ridge(5)), X, y, masks=masks) == 1 / 6
+    assert check(make_pipeline(*steps, Ridge(5)), X, y, masks=masks) == 1 / 3
     assert check(make_pipeline(*steps, GaussianNB()), X, y > 0, "roc_auc", masks=masks[:2]) == 0
     np.testing.assert_array_equal(X, given)
 
@@ -212,7 +216,7 @@ def test_sample_weights(model):
     X, weights = rng.normal(size=(60, 50)), rng.integers(0, 5, 60) / 2
     y, masks = target_for(model, X, rng), some_masks(50, (0.1, 0.3))
     scoring = "roc_auc" if y.dtype.kind == "i" else None
-    assert check(model, X, y, scoring, sample_weight=weights) < 0.5
+    assert check(model, X, y, scoring, sample_weight=weights) == 0 or lacks_a_cutoff(model)
     names = ("standardscaler", type(model).__name__.lower())
     both = {f"{name}__sample_weight": weights for name in names}
     assert check(make_pipeline(StandardScaler(), model), X, y, scoring, masks=masks, **both) == 0
@@ -274,6 +278,19 @@ def test_a_class_that_a_training_fold_lacks(model, scoring, n_classes):
     y = 1 + np.arange(50) % (n_classes - 1)
     y[:3] = 0
     assert check(model, X, y, scoring, KFold(2), masks=some_masks(5, [1])) == 0
+
+
+@pytest.mark.parametrize("model", CLASSIFIERS, ids=str)
+@pytest.mark.parametrize(("size", "scaler"), [(1e-8, MinMaxScaler()), (1e-25, None), (1e25, None)])
+def test_float32_columns_at_the_ends_of_its_range(model, size, scaler):
+    X, y = classification(60, 4)
+    check(make_pipeline(scaler, model), np.float32(size * X), y, masks=some_masks(4, [1]))
+
+
+def test_sure_answers_from_float32_columns_are_clipped_as_float32():
+    y = np.arange(40) % 2
+    frame = pd.DataFrame({"a": np.float32(y + np.linspace(0, 0.01, 40)), "b": 1.0})
+    assert check(GaussianNB(), frame, y, "neg_log_loss", masks=np.array([[True, False]])) == 1
 
 
 def test_frames_of_mixed_types():

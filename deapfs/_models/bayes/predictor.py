@@ -80,6 +80,8 @@ class BayesPredictor:
         if least_doubt < WINNERS_IN_DOUBT:
             joint[~is_clear] = slack[~is_clear] = 0
             self._add_probabilities(predicted, joint, slack)
+            is_coarse = roundoffs > TOLERANCE  # Even sure answers are clipped otherwise in float32.
+            predicted.doubt = np.maximum(predicted.doubt, VALUES_IN_DOUBT * is_coarse)
         return predicted
 
     def _add_probabilities(self, predicted: Predictions, joint: Vector, slack: Vector) -> None:

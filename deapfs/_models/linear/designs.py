@@ -69,7 +69,8 @@ class Design:
         raise NotImplementedError
 
     def _level(self, level: Vector, centre: Vector, spread: Vector) -> Vector:
-        is_exact = (level == 0) & (spread == 0) & (centre % 1 == 0) & (abs(centre) < 2)
+        is_short = (centre % 1 == 0) & (abs(centre) * len(self.weights) < 2**24)
+        is_exact = (level == 0) & (spread == 0) & is_short
         growth = 1 + np.sqrt(len(self.weights)) / 8  # A long sum's errors add up.
         return np.where(is_exact, 0, (level + abs(centre)) * growth + spread)
 
