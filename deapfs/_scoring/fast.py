@@ -1,7 +1,5 @@
 """The fast path: a predictor stands in for the estimator, and the scores stay the same."""
 
-import textwrap
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -10,6 +8,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, make_scorer
 from sklearn.utils.metaestimators import available_if
 
+from deapfs._core.compile import warn_of_slowness
 from deapfs._core.target import Target, columns_of
 from deapfs._core.task import Task
 from deapfs._core.types import Bits, Masks
@@ -104,13 +103,7 @@ class FastCrossValidation(Measure):
             raise
         except Exception as error:
             cause = f"the {self.predictor.name} could not be compiled or run"
-            detail = textwrap.shorten(Failure(error).message, 300)
-            warnings.warn(
-                f"Scoring will be slower, since {cause}. Another version of numba may help. "
-                f"The error was {detail}",
-                RuntimeWarning,
-                stacklevel=2,
-            )
+            warn_of_slowness(cause, error)
             raise Unsupported(cause) from error
 
     def _predict(self, masks: Masks) -> Iterator[Predictions]:

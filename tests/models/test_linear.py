@@ -384,7 +384,7 @@ def test_the_fast_path_chooses_what_the_plain_path_chooses(model):
 def test_a_kernel_that_cannot_compile_gives_way_with_a_warning(monkeypatch):
     monkeypatch.setattr(kernel, "solve", njit(lambda *arguments: arguments.no_such_thing))
     X, y = regression()
-    with pytest.warns(RuntimeWarning, match="ridge kernel could not be compiled.*TypingError"):
+    with pytest.warns(RuntimeWarning, match="ridge kernel could not be compiled.*error was"):
         selector = FeatureSelector(Ridge(), algorithm="ga", cv=2, max_evals=10).fit(X, y)
     assert selector.scoring_path_.startswith("general cross-validation (the compiled ridge")
     expected = cross_val_score(Ridge(), X[:, selector.support_], y, cv=selector.splits_).mean()
