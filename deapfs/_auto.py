@@ -14,7 +14,7 @@ from deapfs._core.task import Task
 from deapfs._models.knn.estimators import KNNClassifier, KNNRegressor
 from deapfs._models.knn.predictor import resembles_default_model
 from deapfs._models.protocol import split_pipeline
-from deapfs._paths.models import is_linear, kernel_of, parts_of
+from deapfs._paths.models import is_linear, kernel_of, parts_of, sees_equal_scales
 from deapfs._scoring.cross_validation import scoring_name
 from deapfs._scoring.fast import needs_only_predictions
 
@@ -38,7 +38,7 @@ def recommend(task: Task, objectives: tuple[str, ...], has_costs: bool) -> Toolb
     is_kernel_machine = kernel_of(parts_of(model)[1]) == "rbf"
     if type(split_pipeline(model)[1]) in _QUICK:
         toolbox = _for_quick_models(task, recipe)
-    elif can_be_guided and is_kernel_machine:
+    elif can_be_guided and is_kernel_machine and sees_equal_scales(model, task.table):
         toolbox = _on_the_smooth_score(task, recipe, parsimony=0.05)
         toolbox.register("finalists", int, 8)
     elif is_linear(model) and is_usual:

@@ -12,7 +12,7 @@ from deapfs._core.types import Masks
 _OPERANDS = ("individual", "individuals", "ind1", "population")
 _EXAMPLES = {
     "forage": "operators.mut_bee",
-    "generation": "steps.fly",
+    "generation": "steps.breed",
     "generations": "int, 100",
     "evaluate": "lambda bits: (sum(bits),)",
     "imagine": "operators.mut_brainstorm",

@@ -19,6 +19,7 @@ from deapfs._core.task import Task
 from deapfs._core.types import Bits, Masks, Vector
 from deapfs._evaluation.measure import Measure
 from deapfs._paths.importances import (
+    has_coarse_column,
     less_redundant,
     outputs,
     own_importances,
@@ -30,7 +31,7 @@ from deapfs._scoring.cross_validation import CrossValidation
 from deapfs._scoring.sampling import few_splits
 
 _HALVED_ABOVE, _KEPT_SHARE = 60, 0.62
-_MOST_SHUFFLED = 1000
+_FEW_COLUMNS, _MOST_SHUFFLED, _SAMPLED_ROWS = 60, 1000, 2000
 _PLAIN_LOSS_OF_SKILL, _HOPELESS_LOSS_OF_SKILL = 0.05, 0.08
 _ROWS_FOR_A_FINE_CURVE, _REFINEMENTS, _NEGLIGIBLE_SKILL = 2000, 3, 0.0007
 
@@ -55,7 +56,9 @@ class EliminationPath:
         """Average the folds' ranks on a log scale. Where they chose different copies, one wins."""
         logs, is_kept = np.log(self._orders.argsort(axis=1) + 3), self._round.is_kept
         votes = (np.log(2 * n_useful + 3) - logs).clip(0).mean(axis=0)
-        votes = less_redundant(votes, task.table.values[:: 1 + task.X.shape[0] // 2000], is_kept)
+        votes = less_redundant(
+            votes, task.table.values[:: 1 + task.X.shape[0] // _SAMPLED_ROWS], is_kept
+        )
         return np.lexsort((logs.mean(axis=0), -votes, ~is_kept))
 
     def worth(self, masks: Masks) -> Vector:
@@ -120,13 +123,12 @@ class _Round(Measure):
         columns, split = mask[:n_columns], int(mask[n_columns:].argmax())
         (train, test), subset = self.task.splits[split], self.fitter.columns(columns)
         model, importances = self.fitter.fit_split(subset, split), np.zeros(n_columns)
+        rows = train[:: 1 + len(train) // _SAMPLED_ROWS]
+        sample = self.task.table.values[np.ix_(rows, columns.nonzero()[0])]
         with config_context(**self.fitter.config):
             predicted = self._predict(model, take(subset.X, test))
-            found = self._importances(model, subset.X, columns, train)
+            found = self._importances(model, take(subset.X, rows), sample, self.truth[rows])
         found = np.where(self.is_kept[columns], 2 * found.sum() + 1, found)
-        sample = self.task.table.values[
-            np.ix_(train[:: 1 + len(train) // 2000], columns.nonzero()[0])
-        ]
         importances[columns] = less_redundant(found, sample, self.is_kept[columns])
         guess, truth = (each - each.mean(axis=0) for each in (predicted, self.truth[test]))
         sums = [float(np.vdot(a, b)) for a, b in ((guess, truth), (guess, guess), (truth, truth))]
@@ -147,15 +149,16 @@ class _Round(Measure):
             [each[:, None] == known for each, known in zip(labels, target.classes, strict=True)]
         )
 
-    def _importances(self, model: Any, X: Any, columns: Bits, train: NDArray[np.intp]) -> Vector:
-        if (own := own_importances(model, X.shape[1])) is not None:
+    def _importances(self, model: Any, X: Any, values: Any, truth: Vector) -> Vector:
+        """`X` holds training rows as the model takes them, and `values` the same as numbers."""
+        own, n_columns = own_importances(model, X.shape[1]), X.shape[1]
+        # A tree's own importances favour noise with many values over a true column with few.
+        if own is not None and not (n_columns <= _FEW_COLUMNS and has_coarse_column(values)):
             return own
-        if X.shape[1] > _MOST_SHUFFLED:
-            values = without_missing(self.task.table.values[np.ix_(train, columns.nonzero()[0])])
+        if n_columns > _MOST_SHUFFLED:
             forest = ExtraTreesRegressor(max_features="sqrt", random_state=self.task.seed)
-            return forest.fit(values, np.squeeze(self.truth[train])).feature_importances_
-        rng = np.random.default_rng([self.task.seed, X.shape[1], *train[:5]])
-        return shuffling_importances(model, take(X, train), rng)
+            return forest.fit(without_missing(values), np.squeeze(truth)).feature_importances_
+        return shuffling_importances(model, X, np.random.default_rng([self.task.seed, n_columns]))
 
 
 def _spread(values: Vector) -> Vector:

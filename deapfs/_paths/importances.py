@@ -13,7 +13,7 @@ from deapfs._core.types import Bits, Rng, Vector
 from deapfs._models.protocol import split_pipeline
 from deapfs._paths.models import COLUMN_BY_COLUMN
 
-_MOST_COMPARED = 1000
+_MOST_COMPARED, _FEW_VALUES = 1000, 20
 _PREDICTIONS, _LEAST_ROWS, _MOST_ROWS, _CELLS_AT_ONCE = 15_000, 24, 400, 4_000_000
 
 
@@ -32,6 +32,13 @@ def own_importances(fitted: Any, n_columns: int) -> Vector | None:
     importances = getattr(model, "feature_importances_", None)
     is_by_column = importances is not None and len(importances) == n_columns
     return np.nan_to_num(np.asarray(importances, float)) if is_by_column else None
+
+
+def has_coarse_column(values: Any) -> bool:
+    """Tell whether some column varies, but takes only a few values."""
+    ordered = np.sort(values.toarray() if sparse.issparse(values) else values, axis=0)
+    n_steps = (np.diff(ordered, axis=0) > 0).sum(axis=0)
+    return bool(((n_steps > 0) & (n_steps < _FEW_VALUES)).any())
 
 
 def less_redundant(importances: Vector, values: Any, is_kept: Bits) -> Vector:

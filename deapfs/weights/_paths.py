@@ -47,10 +47,12 @@ def elimination(
     """Weigh features by how long a model keeps them: ``1 / (r + 10)``, by their rank r.
 
     In each fold the model is fitted, its least important columns are dropped, and so on: half of
-    them at a time down to 60, then 38%. The folds' ranks are averaged on a log scale. Importance is
-    the model's ``feature_importances_`` or, for any other model or pipeline, how far its
-    predictions move when a column is shuffled. Above 1,000 columns, extra trees stand in for that.
-    A column that correlates by r with a more important one passes ``r ** 4`` of its own on to it.
+    them at a time down to 60, then 38%. The folds' ranks are averaged on a log scale. A column that
+    correlates by r with a more important one passes ``r ** 4`` of its own importance on to it.
+
+    Importance is how far the model's predictions move when a column is shuffled. The quicker
+    ``feature_importances_`` are used where the model has them, except among 60 columns or fewer
+    of which one has few values. Without them, extra trees stand in above 1,000 columns.
 
     Parameters
     ----------

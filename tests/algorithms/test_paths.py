@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.compose import make_column_transformer
 from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
-from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge, RidgeCV
 from sklearn.model_selection import GroupKFold, LeaveOneOut, TimeSeriesSplit, cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -278,3 +278,18 @@ def test_a_study_on_a_sample_resumes_and_its_curve_ends_at_its_result(tmp_path):
     first = compare(["auto"], data, **terms)
     assert first.curves["best_fitness"].iloc[-1] == pytest.approx(first.results["fitness"][0])
     pd.testing.assert_frame_equal(compare(["auto"], data, **terms).results, first.results)
+
+
+def test_a_kernel_machine_that_one_column_dominates_follows_its_own_elimination():
+    X, y = classification(40, 3)
+    selector = FeatureSelector(SVC(), cv=2, max_evals=2).fit(X * [1, 1, 100], y)
+    assert "elimination_curve" in describe(selector.toolbox_)
+
+
+def test_noise_with_many_values_does_not_outrank_a_true_column_with_few():
+    rng = np.random.default_rng(1)
+    X = np.c_[rng.integers(2, size=(500, 2)), rng.normal(size=(500, 4))]
+    y = X[:, 0] + X[:, 1] + 1.3 * rng.normal(size=500)
+    forest = RandomForestRegressor(10, random_state=0)
+    assert set(forest.fit(X, y).feature_importances_.argsort()[:2]) == {0, 1}
+    assert set(weights.elimination(X, y, forest, random_state=0).argsort()[-2:]) == {0, 1}
