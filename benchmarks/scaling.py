@@ -1,4 +1,4 @@
-"""How time and memory grow, and what workers gain. It wants an otherwise idle machine.
+"""How time and memory grow, and what workers gain. The workers want an otherwise idle machine.
 
 python benchmarks/scaling.py [operators] [columns] [rows] [sbs] [workers] [start]
 """
@@ -22,6 +22,7 @@ import deapfs
 from deapfs import FeatureSelector, algorithms
 
 wall_seconds = partial(seconds, clock=time.perf_counter)
+child_seconds = partial(seconds, clock=lambda: sum(os.times()[2:4]))
 # SCOOP listens on every interface, so it gets a network of its own.
 PRIVATE_NETWORK = [
     "unshare",
@@ -136,12 +137,12 @@ def start():
             subprocess.run, words, env=os.environ | environment, capture_output=True, check=True
         )
 
-    print(f"deapfs --help: {wall_seconds(command('--help')):.2f} s")
+    print(f"deapfs --help: {child_seconds(command('--help')):.2f} s")
     with tempfile.TemporaryDirectory() as empty:
         fit = command(
             "select", "iris", "--algorithm", "isbpso", "--no-holdout", NUMBA_CACHE_DIR=empty
         )
-        first, later = wall_seconds(fit, 1), wall_seconds(fit)
+        first, later = child_seconds(fit, 1), child_seconds(fit, 1)
     print(f"deapfs select iris: {first:.1f} s the first time, {later:.1f} s afterwards")
 
 
