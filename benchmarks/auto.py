@@ -2,8 +2,8 @@
 
 python benchmarks/auto.py [STUDY ...]
 
-It needs abess, boruta and lightgbm. In each study, the default was tuned on the first list of
-sets, with other splits, and never on the second.
+It needs abess, boruta and lightgbm. Where a study has two lists of sets, the default was tuned
+on the first and never on the second.
 """
 
 import argparse
@@ -28,6 +28,7 @@ from deapfs import FeatureSelector, algorithms, datasets, operators, weights
 
 SEED = 2026
 SMALL_SETS = ["sonar", "movement", "urban", "musk1", "arrhythmia", "lsvt"]
+FRESH_SETS = ["wine", "wisconsin", "glass", "coimbra"]
 LINEAR_SETS = [
     (LogisticRegression(max_iter=1000), [*SMALL_SETS, "ionosphere", "pd_speech_averaged"]),
     (Ridge(), ["gasoline", "tecator", "residential", "communities"]),
@@ -79,10 +80,8 @@ def tree_tools(model):
 
 
 def boosting():
-    for names in (
-        ["sonar", "lsvt", "musk1", "spambase"],
-        ["breast_cancer", "retinopathy", "madelon"],
-    ):
+    tuned = ["sonar", "lsvt", "musk1", "spambase", "breast_cancer", "retinopathy", "madelon"]
+    for names in (tuned, FRESH_SETS):
         entrants = {"auto": "auto"} | tree_tools(lightgbm())
         yield entrants, load(names), {"estimator": lightgbm(), "runs": 4}
 
@@ -114,12 +113,10 @@ def top_k(model):
 
 
 def kernel():
-    for names in (SMALL_SETS, ["ionosphere", "pd_speech_averaged", "breast_cancer", "retinopathy"]):
-        yield (
-            {"auto": "auto"} | top_k(SVC()),
-            load(names),
-            {"estimator": prepared(SVC()), "runs": 5},
-        )
+    tuned = [*SMALL_SETS, "ionosphere", "pd_speech_averaged", "breast_cancer", "retinopathy"]
+    for names in (tuned, FRESH_SETS):
+        entrants = {"auto": "auto"} | top_k(SVC())
+        yield entrants, load(names), {"estimator": prepared(SVC()), "runs": 5}
 
 
 def narrow():

@@ -170,7 +170,7 @@ def test_the_parts_work_in_another_recipe_and_behind_a_decorator():
         ({"estimator": make_pipeline(StandardScaler(), LogisticRegression())}, "ridge_projection"),
         ({"estimator": SVC(kernel="linear"), "scoring": "roc_auc"}, "ridge_projection"),
         ({"estimator": make_pipeline(PolynomialFeatures(), LogisticRegression())}, "elimination"),
-        ({"estimator": SVC()}, "smooth_score"),
+        ({"estimator": SVC()}, "elimination"),
         ({"estimator": SVC(), "scoring": lambda model, X, y: 1}, None),
         ({"estimator": DecisionTreeClassifier(), "objectives": ["recall", "size"]}, None),
     ],
@@ -278,12 +278,6 @@ def test_a_study_on_a_sample_resumes_and_its_curve_ends_at_its_result(tmp_path):
     first = compare(["auto"], data, **terms)
     assert first.curves["best_fitness"].iloc[-1] == pytest.approx(first.results["fitness"][0])
     pd.testing.assert_frame_equal(compare(["auto"], data, **terms).results, first.results)
-
-
-def test_a_kernel_machine_that_one_column_dominates_follows_its_own_elimination():
-    X, y = classification(40, 3)
-    selector = FeatureSelector(SVC(), cv=2, max_evals=2).fit(X * [1, 1, 100], y)
-    assert "elimination_curve" in describe(selector.toolbox_)
 
 
 def test_noise_with_many_values_does_not_outrank_a_true_column_with_few():

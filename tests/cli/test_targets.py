@@ -11,7 +11,8 @@ from deapfs._cli import estimators, main
 from deapfs._cli.targets import with_task
 from deapfs.datasets import Dataset
 
-QUICK = "--seed 0 --max-evals 20 --holdout-folds 2"
+BRIEF = "--seed 0 --max-evals 20"
+QUICK = f"{BRIEF} --holdout-folds 2"
 
 
 @pytest.fixture(autouse=True)
@@ -54,7 +55,7 @@ def test_f1_is_that_of_the_positive_class(table, classes, option, positive):
 
 def test_both_commands_state_the_positive_class():
     assert "'yes' is positive" in run(f"select t.csv {QUICK} --scoring recall").stdout
-    result = run(f"compare t.csv {QUICK} -a ga --runs 1 --scoring f1 --positive no")
+    result = run(f"compare t.csv {BRIEF} -a ga --runs 1 --scoring f1 --positive no")
     assert "the positive class is 'no'" in result.stderr
 
 
@@ -120,5 +121,5 @@ def test_the_summary_and_the_warnings_know_every_target(several):
 @pytest.mark.parametrize(("kind", "estimator"), [("word", "knn"), ("size", "linear")])
 def test_compare_takes_several_targets(several, kind, estimator):
     words = f"--target {kind}_* --drop *_* --estimator {estimator} --output runs.csv"
-    run(f"compare t.csv {QUICK} -a ga --runs 1 --cv 2 {words}")
+    run(f"compare t.csv {BRIEF} -a ga --runs 1 --cv 2 {words}")
     assert pd.read_csv("runs.csv").test_score[0] > 0.5

@@ -123,7 +123,7 @@ def test_patience_waits_for_the_front_too():
 
 
 SCRIPT = """
-import os, signal, sys
+import os, signal, sys, time
 import numpy as np
 import deapfs
 from deapfs._evaluation import workers
@@ -136,9 +136,16 @@ def evaluate(bits):
     calls.append(bits)
     if len(calls) == 200 and os.environ.get("DIE"):
         os.kill(os.getpid(), signal.SIGKILL)
+    time.sleep(0.005)
     return tuple(GAINS @ bits)
 
+def report(_):
+    time.sleep(0.2)
+    return os.getpid()
+
 if __name__ == "__main__":
+    if "scoop.futures" in sys.modules:  # Wait until the second worker has started.
+        any(len(set(sys.modules["scoop.futures"].map(report, range(4)))) > 1 for _ in range(100))
     toolbox = deapfs.algorithms.nsga2(generations=10)
     toolbox.register("evaluate", evaluate)
     checkpoint = sys.argv[1] if sys.argv[1:] else None
