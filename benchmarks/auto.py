@@ -114,7 +114,7 @@ def top_k(model):
 
 def kernel():
     tuned = [*SMALL_SETS, "ionosphere", "pd_speech_averaged", "breast_cancer", "retinopathy"]
-    for names in (tuned, FRESH_SETS):
+    for names in (tuned, [*FRESH_SETS, "hillvalley"]):
         entrants = {"auto": "auto"} | top_k(SVC())
         yield entrants, load(names), {"estimator": prepared(SVC()), "runs": 5}
 

@@ -14,7 +14,7 @@ from deapfs._core.task import Task
 from deapfs._models.knn.estimators import KNNClassifier, KNNRegressor
 from deapfs._models.knn.predictor import resembles_default_model
 from deapfs._models.protocol import split_pipeline
-from deapfs._paths.models import is_linear, kernel_of, parts_of
+from deapfs._paths.models import is_linear, kernel_of, parts_of, sees_equal_scales
 from deapfs._scoring.cross_validation import scoring_name
 from deapfs._scoring.fast import needs_only_predictions
 
@@ -23,6 +23,7 @@ Recipe = Callable[..., Toolbox]
 _MOST_ROWS = 20_000
 _FEW_ROWS, _MANY_COLUMNS_PER_ROW, _SHARP_FOCUS = 150, 5, 3.0
 _ROWS_AT_FULL_PARSIMONY = 100
+_WIDE_FOR_A_KERNEL = 50
 
 _QUICK = (KNNClassifier, KNNRegressor, KNeighborsClassifier, KNeighborsRegressor, GaussianNB)
 _BY_ROW = ("accuracy", "r2", "neg_mean_squared_error", "neg_root_mean_squared_error")
@@ -35,8 +36,12 @@ def recommend(task: Task, objectives: tuple[str, ...], has_costs: bool) -> Toolb
     is_usual = is_predictor and needs_only_predictions(task.scoring)
     can_be_guided = is_usual and set(objectives) <= {"score", "size", "cost"}
     recipe = algorithms.guided_front if objectives else algorithms.guided_annealing
+    is_kernel_machine = kernel_of(parts_of(model)[1]) == "rbf"
     if type(split_pipeline(model)[1]) in _QUICK:
         toolbox = _for_quick_models(task, recipe)
+    elif can_be_guided and is_kernel_machine and _is_wide_and_scaled(task):
+        toolbox = _on_the_smooth_score(task, recipe, parsimony=0.05)
+        toolbox.register("finalists", int, 8)
     elif is_linear(model) and is_usual:
         toolbox = _on_a_path(recipe, weights.forward_ridge, guides.ridge_projection, 0.3, 10)
     elif can_be_guided and not has_costs:  # Elimination never learns of a cheap substitute.
@@ -51,27 +56,38 @@ def recommend(task: Task, objectives: tuple[str, ...], has_costs: bool) -> Toolb
     if hasattr(toolbox, "guide") and not can_be_guided:
         toolbox.unregister("guide")
     # A kernel machine's time grows with the square of the rows, or faster.
-    most_rows = _MOST_ROWS // 2 if kernel_of(parts_of(model)[1]) else _MOST_ROWS
+    most_rows = _MOST_ROWS // 2 if is_kernel_machine else _MOST_ROWS
     if task.X.shape[0] > most_rows:
         toolbox.register("rows", int, most_rows)
     return toolbox
 
 
+def _is_wide_and_scaled(task: Task) -> bool:
+    """On such a table a kernel machine is slow to eliminate with, and likes what k-NN likes."""
+    return task.X.shape[1] > _WIDE_FOR_A_KERNEL and sees_equal_scales(task.estimator, task.table)
+
+
 def _for_quick_models(task: Task, recipe: Recipe) -> Toolbox:
+    toolbox = _on_the_smooth_score(task, recipe, parsimony=0.2)
+    if not (is_default_knn := resembles_default_model(task.estimator)):
+        toolbox.register("weigh", weights.mutual_information)
+    if not (is_default_knn and scoring_name(task) in (*_BY_ROW, *_BY_CLASS)):
+        toolbox.unregister("guide")
+        vars(toolbox).pop("parsimony", None)
+    return toolbox
+
+
+def _on_the_smooth_score(task: Task, recipe: Recipe, parsimony: float) -> Toolbox:
     n_rows, n_columns = task.X.shape
     # Among so many columns, learned weights and wide moves find only chance patterns.
     is_scarce = n_rows < _FEW_ROWS and n_columns > _MANY_COLUMNS_PER_ROW * n_rows
     toolbox = recipe(focus=_SHARP_FOCUS) if is_scarce else recipe()
-    is_default_knn, scoring = resembles_default_model(task.estimator), scoring_name(task)
-    if is_scarce or not is_default_knn:
+    if is_scarce:
         toolbox.register("weigh", weights.mutual_information)
-    if not (is_default_knn and scoring in (*_BY_ROW, *_BY_CLASS)):
-        toolbox.unregister("guide")
-        return toolbox
-    if scoring in _BY_CLASS:
+    elif not hasattr(toolbox, "objectives"):
+        toolbox.register("parsimony", float, parsimony)
+    if scoring_name(task) in _BY_CLASS:
         toolbox.register("guide", guides.smooth_score, balanced=True)
-    if not (is_scarce or hasattr(toolbox, "objectives")):
-        toolbox.register("parsimony", float, 0.2)
     return toolbox
 
 

@@ -17,7 +17,7 @@ from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.svm import LinearSVC, LinearSVR
 
-from deapfs._core.table import is_frame, take
+from deapfs._core.table import Table, is_frame, take
 from deapfs._core.types import Bits
 from deapfs._models.protocol import split_pipeline
 
@@ -25,6 +25,7 @@ STANDARDISERS = (preprocessing.StandardScaler, preprocessing.RobustScaler)
 RANGE_SCALERS = (preprocessing.MinMaxScaler, preprocessing.MaxAbsScaler)
 COLUMN_BY_COLUMN = (*STANDARDISERS, *RANGE_SCALERS, SimpleImputer)
 
+_DWARFING_VARIANCE = 25
 _WRAPPERS = (
     *(GridSearchCV, RandomizedSearchCV),
     *(OneVsRestClassifier, MultiOutputClassifier, MultiOutputRegressor),
@@ -87,6 +88,14 @@ def is_linear(estimator: Any) -> bool:
     is_linear_model = is_in_family or isinstance(model, _LINEAR) or kernel_of(model) == "linear"
     keep_linear = (*COLUMN_BY_COLUMN, preprocessing.OneHotEncoder)
     return is_linear_model and all(isinstance(step, keep_linear) for step in transformers)
+
+
+def sees_equal_scales(estimator: Any, table: Table) -> bool:
+    """Tell whether no column dwarfs the others by the time that they reach the model."""
+    if any(isinstance(step, (*STANDARDISERS, *RANGE_SCALERS)) for step in parts_of(estimator)[0]):
+        return True
+    variances = preprocessing.StandardScaler(with_mean=False).fit(table.values).var_
+    return bool(np.nanmax(variances) <= _DWARFING_VARIANCE * np.nanmedian(variances))
 
 
 def kernel_of(model: Any) -> Any:

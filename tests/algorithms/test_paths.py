@@ -287,3 +287,10 @@ def test_noise_with_many_values_does_not_outrank_a_true_column_with_few():
     forest = RandomForestRegressor(10, random_state=0)
     assert set(forest.fit(X, y).feature_importances_.argsort()[:2]) == {0, 1}
     assert set(weights.elimination(X, y, forest, random_state=0).argsort()[-2:]) == {0, 1}
+
+
+@pytest.mark.parametrize(("factor", "guide"), [(1, "smooth_score"), (100, "elimination_curve")])
+def test_a_wide_kernel_machine_follows_k_nn_unless_one_column_dwarfs_the_rest(factor, guide):
+    X, y = classification(40, 51)
+    X[:, 0] *= factor
+    assert guide in describe(FeatureSelector(SVC(), cv=2, max_evals=2).fit(X, y).toolbox_)

@@ -17,7 +17,7 @@ COSTS = np.array([5, 0.1, 0.2, 3, 1, 1, 0, 8, 2, 2, 4, 0.5])
 class CountingTree(DecisionTreeClassifier):
     calls = 0
 
-    def predict(self, X):
+    def predict(self, X, check_input=True):
         CountingTree.calls += 1
         return super().predict(X)
 
