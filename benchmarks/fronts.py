@@ -27,7 +27,7 @@ SEED, BUDGET = 2026, 3030
 TUNED_ON = ["sonar", "movement", "urban", "musk1", "arrhythmia", "lsvt"]
 LARGE = ["madelon", "isolet5", "mfeat", "interad"]
 RECIPES = ["nsga2", "sparse_ea", "daea", "moead", "cmdpso", "porss"]
-ENTRANTS = ["auto", "weighted auto", *RECIPES, "pymoo", "random_search"]
+ENTRANTS = ["auto", "guided_annealing", *RECIPES, "pymoo", "random_search"]
 
 
 class Selection(Problem):
@@ -50,7 +50,7 @@ def search(entrant, X, y, seed):
         return found.X[filled], 1 - found.F[filled, 1]
     settings = {"objectives": ["score", "size"]} if entrant == "auto" else {}
     selector = deapfs.FeatureSelector(
-        algorithm=entrant.removeprefix("weighted "), max_evals=BUDGET, random_state=seed, **settings
+        algorithm=entrant, max_evals=BUDGET, random_state=seed, **settings
     )
     front = selector.fit(X, y).front_
     return list(front["support"]), front["score"]
