@@ -106,16 +106,17 @@ class Run:
         if self.steering == SCORE:
             return finalists[0], self.archive.front
         # The model may fail on the guide's favourite; then the next in line is taken.
-        tried = ((finalist, self._rescored([finalist]).best) for finalist in finalists)
-        scored = next((pair for pair in tried if pair[1]), None)
-        if scored is None or scored[1] is None:
+        for favourite in finalists:
+            if scored := self._rescored([favourite]).best:
+                break
+        else:
             raise self.error(SCORE)
-        wanted = _spread_by_size(scored[0], finalists, most_finalists or len(finalists))
+        wanted = _spread_by_size(favourite, finalists, most_finalists or len(finalists))
         if self.budget.deadline < math.inf:
             in_time = takewhile(lambda _: not self.budget.is_overdue, wanted[1:])
             wanted = [wanted[0], *(each for each in in_time if self._rescored([each]).best)]
         front = self._rescored(wanted).front
-        return scored[1] if is_scalar else max(front, key=by_priority), front
+        return scored if is_scalar else max(front, key=by_priority), front
 
     def error(self, name: str) -> BaseException:
         """Return what to raise when no subset has a score."""

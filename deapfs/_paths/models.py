@@ -23,7 +23,8 @@ from deapfs._models.protocol import split_pipeline
 
 STANDARDISERS = (preprocessing.StandardScaler, preprocessing.RobustScaler)
 RANGE_SCALERS = (preprocessing.MinMaxScaler, preprocessing.MaxAbsScaler)
-COLUMN_BY_COLUMN = (*STANDARDISERS, *RANGE_SCALERS, SimpleImputer)
+_SCALERS = (*STANDARDISERS, *RANGE_SCALERS)
+COLUMN_BY_COLUMN = (*_SCALERS, SimpleImputer)
 
 _DWARFING_VARIANCE = 25
 _WRAPPERS = (
@@ -92,7 +93,7 @@ def is_linear(estimator: Any) -> bool:
 
 def sees_equal_scales(estimator: Any, table: Table) -> bool:
     """Tell whether no column dwarfs the others by the time that they reach the model."""
-    if any(isinstance(step, (*STANDARDISERS, *RANGE_SCALERS)) for step in parts_of(estimator)[0]):
+    if any(isinstance(step, _SCALERS) for step in parts_of(estimator)[0]):
         return True
     variances = preprocessing.StandardScaler(with_mean=False).fit(table.values).var_
     return bool(np.nanmax(variances) <= _DWARFING_VARIANCE * np.nanmedian(variances))

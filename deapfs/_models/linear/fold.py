@@ -11,7 +11,7 @@ from deapfs._models.linear.designs import ColumnFacts, Design
 from deapfs._models.preprocessing import Preprocessing, blocks
 
 
-class Plan(NamedTuple):
+class MemoryPlan(NamedTuple):
     """Which tables fit in memory. It depends on shapes alone, so all workers compute alike."""
 
     keeps_products: bool
@@ -21,7 +21,7 @@ class Plan(NamedTuple):
     """Whether only the sum of the squared errors is wanted of the test rows."""
 
     @classmethod
-    def of(cls, values: Vector, splits: list[Split], sums_errors: bool) -> "Plan":
+    def of(cls, values: Vector, splits: list[Split], sums_errors: bool) -> "MemoryPlan":
         width = values.shape[1]
         room = allowance(values) // width
         n_trained = sum(_compressed(len(train), width) for train, _ in splits)
@@ -37,7 +37,12 @@ def _compressed(n_rows: int, width: int) -> int:
 
 class Fold:
     def __init__(
-        self, preprocessing: Preprocessing, design: Design, split: Split, plan: Plan, truth: Vector
+        self,
+        preprocessing: Preprocessing,
+        design: Design,
+        split: Split,
+        plan: MemoryPlan,
+        truth: Vector,
     ) -> None:
         self.design, self.plan, (self.train, self.test) = design, plan, split
         scaling, facts = preprocessing.fit(self.train, design.describe)

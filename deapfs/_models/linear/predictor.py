@@ -13,7 +13,7 @@ from deapfs._core.types import Masks, Vector
 from deapfs._models.columns import PerSplit, check_room, portions
 from deapfs._models.linear import solvers
 from deapfs._models.linear.designs import DiscriminantDesign, LeastSquaresDesign, PartialDesign
-from deapfs._models.linear.fold import Fold, Plan
+from deapfs._models.linear.fold import Fold, MemoryPlan
 from deapfs._models.linear.vectors import pick_winners
 from deapfs._models.preprocessing import ROUNDOFF, Preprocessing
 from deapfs._models.probabilities import add_probabilities, softmax_of
@@ -55,7 +55,7 @@ class LinearPredictor:
         check_room(values, len(self.splits) * (5 + len(self.designs[0].sizes)))
         if self.fewest_columns > 1 and min(len(t) for t, _ in self.splits) <= self.fewest_columns:
             raise Unsupported("n_components exceeds a training fold")
-        self.plans = {sums: Plan.of(values, task.splits, sums) for sums in (False, True)}
+        self.plans = {sums: MemoryPlan.of(values, task.splits, sums) for sums in (False, True)}
         self._folds = PerSplit()
 
     def predict(self, masks: Masks, least_doubt: int) -> Iterator[Predictions]:
@@ -65,14 +65,14 @@ class LinearPredictor:
         """Cover every mask on every split with mean squared errors, not a value for each row."""
         return self._cover(masks, VALUES_IN_DOUBT, self.plans[True])
 
-    def fold(self, split: int, plan: Plan) -> Fold:
+    def fold(self, split: int, plan: MemoryPlan) -> Fold:
         if (split, plan) not in self._folds:
             rows, truth = self.splits[split], self.target.coded[self.tested_rows[split]]
             fold = Fold(self.preprocessing, self.designs[split], rows, plan, truth)
             self._folds[split, plan] = fold
         return self._folds[split, plan]
 
-    def _cover(self, masks: Masks, least_doubt: int, plan: Plan) -> Iterator[Predictions]:
+    def _cover(self, masks: Masks, least_doubt: int, plan: MemoryPlan) -> Iterator[Predictions]:
         n_rows, width = self.preprocessing.values.shape
         n_tests = max(map(len, self.tested_rows))
         if plan.sums_errors and plan.keeps_tests:
