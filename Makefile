@@ -2,10 +2,13 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test
+.PHONY: demo quick test
 
 demo: $(VENV)/.installed
 	$(BIN)/deapfs select wide --max-features 12 --max-evals 1000 --seed 0
+
+quick: $(VENV)/.installed-dev
+	$(BIN)/pytest -q -n 2 -m "not slow"
 
 test: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -1,17 +1,15 @@
 """Every example in the docs runs, and every link and public name is where the docs say."""
 
 import re
-import shlex
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
+from manual import run_examples
 
 import deapfs
-from deapfs._cli import main
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "operators" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "operators" / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
@@ -19,18 +17,11 @@ def examples(page):
     return re.findall(r"^```(python|sh)\n(.*?)^```", page.read_text("utf-8"), re.S | re.M)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda p: p.name)
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    namespace = {"__name__": "__main__"}
-    for language, source in examples(page):
-        if language == "python":
-            exec(compile(source, str(page), "exec"), namespace)
-            continue
-        for line in source.replace("\\\n", " ").splitlines():
-            if line.startswith("deapfs "):
-                result = CliRunner().invoke(main, shlex.split(line, comments=True)[1:])
-                assert result.exit_code == 0, f"{line}\n{result.output}"
+    run_examples(examples(page), page)
 
 
 @every_page

@@ -7,10 +7,14 @@ import inspect
 import json
 import re
 import sys
+from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+from click.testing import CliRunner
 from sklearn.linear_model import Ridge
+from sklearn.tree import DecisionTreeRegressor
 
 import deapfs
 from deapfs import FeatureSelector, algorithms
@@ -22,9 +26,6 @@ X = _RANDOM.randint(1000, size=(80, 14)) / 8
 VALUES = X[:, 1] + X[:, 4] - X[:, 7] + _RANDOM.randint(400, size=80) / 8
 CLASSES = np.searchsorted(np.sort(VALUES)[[26, 53]], VALUES)
 GAINS = _RANDOM.randint(-50, 50, size=40)
-
-# This recipe's default searched no better than chance, so the release's reading is named.
-_PARAMETERS = {"bstabc_dcm": {"preset": "paper"}}
 
 
 def gain(bits):
@@ -79,9 +80,9 @@ def _log(logbook):
     return [float(f"{np.nansum(logbook.select(key)):.12g}") for key in keys]
 
 
-def seeded_results(name):
+def seeded_results(name, **parameters):
     def toolbox():
-        return algorithms.get(name, **_PARAMETERS.get(name, {}))
+        return algorithms.get(name, **parameters)
 
     def select(y, **settings):
         selector = FeatureSelector(algorithm=toolbox(), random_state=3, **settings)
@@ -123,18 +124,57 @@ def stored_study(folder):
     return deapfs.compare(["isbpso", "ga", "sfs"], data, store=folder / "study", **terms)
 
 
+def checkpointed_default(folder):
+    """The default may choose otherwise in a later release, but its checkpoint must still open."""
+    model, path = DecisionTreeRegressor(max_depth=3), folder / "default.checkpoint"
+    return FeatureSelector(model, checkpoint=path, random_state=3).fit(X, VALUES)
+
+
+def stored_fronts(folder):
+    terms = {"runs": 2, "max_evals": 90, "random_state": 3, "fronts": True, "metrics": ["f1_macro"]}
+    data = {"classes": (X, CLASSES)}
+    return deapfs.compare(["nsga2", "daea"], data, store=folder / "fronts", **terms)
+
+
+def command_line(folder, command):
+    """Run a command in a folder that holds the table as data.csv."""
+    with chdir(folder):
+        pd.DataFrame(X).add_prefix("x").assign(kind=CLASSES).to_csv("data.csv", index=False)
+        result = CliRunner().invoke(main, command.split(), catch_exceptions=False)
+        Path("data.csv").unlink()
+    assert result.exit_code == 0, result.output
+
+
+def manual():
+    """Return the examples on each page for users. The architecture's use private names."""
+    root = Path(deapfs.__file__).parents[1]
+    pages = [root / "README.md", root / "operators/README.md", *sorted(root.glob("docs/*.md"))]
+    pattern = re.compile(r"^```(python|sh)\n(.*?)^```", re.S | re.M)
+    found = {str(page.relative_to(root)): pattern.findall(page.read_text()) for page in pages}
+    del found["docs/architecture.md"]
+    scripts = sorted(root.glob("operators/hybrid_*.py"))
+    found |= {f"operators/{path.name}": [("python", path.read_text())] for path in scripts}
+    return {page: examples for page, examples in found.items() if examples}
+
+
 def _write(path, entries):
     lines = (f"{json.dumps(key)}: {json.dumps(value)}" for key, value in entries.items())
     path.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 
 if __name__ == "__main__":
-    folder = Path(sys.argv[1])
+    folder = Path(sys.argv[1]).resolve()
     folder.mkdir()
     _write(folder / "signatures.json", signatures())
     _write(folder / "flags.json", flags())
     _write(folder / "results.json", {name: seeded_results(name) for name in algorithms.names()})
     _write(folder / "resumed.json", {"supports": checkpointed(folder)})
     stored_study(folder).results.to_csv(folder / "study.csv", index=False)
+    stored_fronts(folder).fronts.drop(columns="support", errors="ignore").to_csv(
+        folder / "fronts.csv", index=False
+    )
+    checkpointed_default(folder)
+    command_line(folder, "select data.csv --target kind --seed 3 --no-holdout --save saved.json")
+    _write(folder / "manual.json", manual())
     for lock in folder.rglob("*.lock"):
         lock.unlink()

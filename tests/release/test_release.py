@@ -8,26 +8,29 @@ from types import SimpleNamespace
 
 import pandas as pd
 import pytest
+from manual import run_examples
 
 import deapfs
 
-RELEASE = Path(__file__).with_name("31de329")
+FIRST, SECOND = RELEASES = [Path(__file__).with_name(name) for name in ("31de329", "557b6a4")]
+every_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 record = SimpleNamespace(**runpy.run_path(str(Path(__file__).with_name("record.py"))))
 
 # The loop and `compare` make these; no program calls their constructors.
 MADE_FOR_THE_USER = {"deapfs.Search", "deapfs.Study"}
 
-# The released default searched no better than chance, so its result counts as corrected.
+# The first release's default searched no better than chance, so its result counts as corrected.
 CORRECTED_DEFAULTS = {("deapfs.algorithms.bstabc_dcm", "preset"): "'wide'"}
+FIRST_PARAMETERS = {"bstabc_dcm": {"preset": "paper"}}
 
 
-def pinned(name):
-    return json.loads((RELEASE / f"{name}.json").read_text())
+def pinned(release, name):
+    return json.loads((release / f"{name}.json").read_text())
 
 
 @pytest.fixture
-def stored(tmp_path):
-    return shutil.copytree(RELEASE, tmp_path / "stored")
+def stored(release, tmp_path):
+    return shutil.copytree(release, tmp_path / "stored")
 
 
 def accepts_the_same_calls(old, new):
@@ -42,8 +45,9 @@ def accepts_the_same_calls(old, new):
     return kept and optional and [name for name, _, _ in new][: len(positional)] == positional
 
 
-def test_every_public_name_accepts_the_same_calls():
-    today, released = record.signatures(), pinned("signatures")
+@every_release
+def test_every_public_name_accepts_the_same_calls(release):
+    today, released = record.signatures(), pinned(release, "signatures")
     for (name, corrected), default in CORRECTED_DEFAULTS.items():
         released[name] = [[p, k, default if p == corrected else d] for p, k, d in released[name]]
     broken = [
@@ -55,31 +59,67 @@ def test_every_public_name_accepts_the_same_calls():
     assert broken == []
 
 
-@pytest.mark.parametrize("command", pinned("flags"))
-def test_every_flag_is_still_there(command):
-    assert set(pinned("flags")[command]) <= set(record.flags()[command])
+@every_release
+def test_every_flag_is_still_there(release):
+    for command, flags in pinned(release, "flags").items():
+        assert set(flags) <= set(record.flags()[command])
 
 
-@pytest.mark.parametrize("name", pinned("results"))
+@pytest.mark.slow
+@pytest.mark.parametrize("name", pinned(SECOND, "results"))
 def test_a_recipe_gives_the_same_seeded_results(name):
     today = record.seeded_results(name)
-    for case, result in pinned("results")[name].items():
-        assert today[case] == result | {"numbers": pytest.approx(result["numbers"], rel=1e-9)}
+    first = record.seeded_results(name, **FIRST_PARAMETERS[name]) if name in FIRST_PARAMETERS else 0
+    for release, results in ((FIRST, first or today), (SECOND, today)):
+        for case, result in pinned(release, "results").get(name, {}).items():
+            assert results[case] == result | {"numbers": pytest.approx(result["numbers"], rel=1e-9)}
 
 
-def test_checkpoints_resume_with_every_score(stored):
-    assert record.checkpointed(stored) == pinned("resumed")["supports"]
-    journals = list(RELEASE.glob("*.journal"))
+@every_release
+def test_checkpoints_resume_with_every_score(release, stored):
+    assert record.checkpointed(stored) == pinned(release, "resumed")["supports"]
+    journals = list(release.glob("*.journal"))
     assert len(journals) == 3
     for journal in journals:
         assert (stored / journal.name).read_bytes() == journal.read_bytes()
 
 
-def test_a_study_opens_whole_and_none_of_its_runs_is_made_again(stored):
-    expected = pd.read_csv(RELEASE / "study.csv")
+@pytest.mark.parametrize("release", [SECOND])
+def test_a_checkpoint_of_the_default_opens_and_loses_nothing(release, stored):
+    assert record.checkpointed_default(stored).support_[[1, 4, 7]].any()
+    name = "default.checkpoint"
+    assert (stored / name).read_bytes().startswith((release / name).read_bytes())
+
+
+@every_release
+def test_a_study_opens_whole_and_none_of_its_runs_is_made_again(release, stored):
+    expected = pd.read_csv(release / "study.csv")
     for study in (deapfs.Study.open(stored / "study"), record.stored_study(stored)):
+        # The times would differ in a run that was made again.
         pd.testing.assert_frame_equal(study.results[expected.columns], expected, check_dtype=False)
         assert study.curves.groupby(["dataset", "algorithm", "run"]).ngroups == 12
         assert study.supports("values", "ga").shape == (2, 14)
-    runs = Path("study", "runs.jsonl")
-    assert (stored / runs).read_bytes() == (RELEASE / runs).read_bytes()
+
+
+@pytest.mark.parametrize("release", [SECOND])
+def test_a_study_keeps_its_fronts_and_metrics(release, stored):
+    expected, opened = pd.read_csv(release / "fronts.csv"), deapfs.Study.open(stored / "fronts")
+    assert opened.results["test_f1_macro"].notna().all()
+    resumed = record.stored_fronts(stored)
+    for study in (opened, resumed):
+        pd.testing.assert_frame_equal(study.fronts[expected.columns], expected, check_dtype=False)
+    assert resumed.results["seconds"].tolist() == opened.results["seconds"].tolist()
+
+
+@pytest.mark.parametrize("release", [SECOND])
+def test_a_saved_selection_applies(stored):
+    record.command_line(stored, "apply saved.json data.csv --output reduced.csv")
+    reduced = pd.read_csv(stored / "reduced.csv")
+    assert reduced[["x1", "x4", "x7"]].to_numpy().tolist() == record.X[:, [1, 4, 7]].tolist()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", pinned(SECOND, "manual"))
+def test_the_examples_of_the_released_manual_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run_examples(pinned(SECOND, "manual")[page], page)

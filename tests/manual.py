@@ -1,0 +1,19 @@
+import shlex
+
+from click.testing import CliRunner
+
+from deapfs._cli import main
+
+
+def run_examples(examples, page):
+    """Run a page's Python blocks in one namespace, and its deapfs commands."""
+    namespace = {"__name__": "__main__"}
+    for language, source in examples:
+        if language == "python":
+            exec(compile(source, str(page), "exec"), namespace)
+            continue
+        for line in source.replace("\\\n", " ").splitlines():
+            # A launch starts SCOOP, which is tested in a network of its own.
+            if line.startswith("deapfs ") and not line.startswith("deapfs launch"):
+                result = CliRunner().invoke(main, shlex.split(line, comments=True)[1:])
+                assert result.exit_code == 0, f"{line}\n{result.output}"
