@@ -28,7 +28,7 @@ from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 from deapfs import FeatureSelector, Objective, algorithms, datasets, guides
-from deapfs._evaluation.evaluator import Evaluator
+from deapfs._engine.evaluator import Evaluator
 from deapfs._scoring.fast import FastCrossValidation
 
 CLASS_SETS = [

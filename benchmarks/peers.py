@@ -24,8 +24,8 @@ from sklearn.neighbors import KNeighborsClassifier
 from threadpoolctl import threadpool_limits
 
 from deapfs import FeatureSelector
-from deapfs._models import find_predictor
-from deapfs._models.protocol import WINNERS_IN_DOUBT
+from deapfs._families import find_predictor
+from deapfs._families.protocol import WINNERS_IN_DOUBT
 from deapfs._scoring.preparation import make_task
 
 FOLDER = RUNS / "peers"

@@ -7,8 +7,8 @@ if TYPE_CHECKING:
     from deapfs import algorithms, datasets, guides, operators, plots, stats, steps, weights
     from deapfs._assessment import Assessment, assess
     from deapfs._core.describe import describe
-    from deapfs._loop.search import Search
-    from deapfs._models.knn.estimators import KNNClassifier, KNNRegressor
+    from deapfs._engine.search import Search
+    from deapfs._families.neighbours.estimators import KNNClassifier, KNNRegressor
     from deapfs._objective import Objective
     from deapfs._selector import FeatureSelector
     from deapfs._standalone import Result, run
@@ -40,11 +40,11 @@ __all__ = [
 _HOMES = {
     "Assessment": "_assessment",
     "FeatureSelector": "_selector",
-    "KNNClassifier": "_models.knn.estimators",
-    "KNNRegressor": "_models.knn.estimators",
+    "KNNClassifier": "_families.neighbours.estimators",
+    "KNNRegressor": "_families.neighbours.estimators",
     "Objective": "_objective",
     "Result": "_standalone",
-    "Search": "_loop.search",
+    "Search": "_engine.search",
     "Study": "_studies",
     "assess": "_assessment",
     "compare": "_studies",

@@ -11,9 +11,9 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 from deapfs import algorithms, guides, operators, steps, weights
 from deapfs._core.task import Task
-from deapfs._models.knn.estimators import KNNClassifier, KNNRegressor
-from deapfs._models.knn.predictor import resembles_default_model
-from deapfs._models.protocol import split_pipeline
+from deapfs._families.neighbours.estimators import KNNClassifier, KNNRegressor
+from deapfs._families.neighbours.predictor import resembles_default_model
+from deapfs._families.protocol import split_pipeline
 from deapfs._paths.models import is_linear, kernel_of, parts_of, sees_equal_scales
 from deapfs._scoring.cross_validation import scoring_name
 from deapfs._scoring.fast import needs_only_predictions

@@ -13,9 +13,9 @@ from deapfs._core.seeding import draw_seed
 from deapfs._core.table import as_rows_and_columns
 from deapfs._core.task import Task
 from deapfs._core.types import Masks, Split, Vector
-from deapfs._evaluation.evaluator import SCORE, Evaluator
-from deapfs._evaluation.measure import Failure
-from deapfs._evaluation.shipping import broadcast, find, from_broadcast, new_key, scoop_is_running
+from deapfs._engine.evaluator import SCORE, Evaluator
+from deapfs._engine.measure import Failure
+from deapfs._engine.shipping import broadcast, find, from_broadcast, new_key, scoop_is_running
 from deapfs._scoring.constant import constant_score
 from deapfs._scoring.fast import choose_measure
 from deapfs._scoring.preparation import make_task

@@ -17,13 +17,13 @@ from deapfs._core.checks import check_whole
 from deapfs._core.individual import MAXIMISED, fitness_type
 from deapfs._core.task import Task
 from deapfs._core.types import Split, Vector
-from deapfs._evaluation.evaluator import GUIDE, SCORE, Evaluator
-from deapfs._loop.aliases import users_fitness_type
-from deapfs._loop.archive import Entry
-from deapfs._loop.encoding import Encoding
-from deapfs._loop.goal import Goal, Problem, Rating
-from deapfs._loop.loop import Ending, evolve
-from deapfs._loop.settings import Settings
+from deapfs._engine.aliases import users_fitness_type
+from deapfs._engine.archive import Entry
+from deapfs._engine.encoding import Encoding
+from deapfs._engine.evaluator import GUIDE, SCORE, Evaluator
+from deapfs._engine.goal import Goal, Problem, Rating
+from deapfs._engine.loop import Ending, evolve
+from deapfs._engine.settings import Settings
 from deapfs._scoring.constant import constant_loss
 from deapfs._scoring.context import Context
 from deapfs._scoring.fast import choose_measure

@@ -23,11 +23,11 @@ from deapfs._core.seeding import draw_seed
 from deapfs._core.table import as_pandas, as_rows_and_columns, collected, is_frame, take
 from deapfs._core.task import Task
 from deapfs._core.text import canonical
-from deapfs._evaluation.evaluator import Evaluator
-from deapfs._loop.encoding import Encoding
-from deapfs._loop.search import Search
-from deapfs._loop.settings import Settings
-from deapfs._loop.streams import global_states_kept
+from deapfs._engine.encoding import Encoding
+from deapfs._engine.evaluator import Evaluator
+from deapfs._engine.search import Search
+from deapfs._engine.settings import Settings
+from deapfs._engine.streams import global_states_kept
 from deapfs._scoring.cutting import cut_model
 from deapfs._scoring.preparation import accepts_missing, make_task, needs_target
 from deapfs._scoring.routing import route, router

@@ -16,16 +16,16 @@ from deapfs._core.individual import Individual, adopt_solution, fitness_type
 from deapfs._core.introspection import wanted_keywords
 from deapfs._core.seeding import draw_seed
 from deapfs._core.types import Bits, Vector
-from deapfs._evaluation.evaluator import GUIDE, SCORE, Evaluator
-from deapfs._evaluation.measure import Measure
-from deapfs._loop.aliases import registered, users_fitness_type
-from deapfs._loop.archive import Entry, by_priority
-from deapfs._loop.encoding import Encoding
-from deapfs._loop.goal import Goal, Problem, Rating
-from deapfs._loop.loop import evolve
-from deapfs._loop.search import Search
-from deapfs._loop.settings import Settings
-from deapfs._loop.streams import global_states_kept
+from deapfs._engine.aliases import registered, users_fitness_type
+from deapfs._engine.archive import Entry, by_priority
+from deapfs._engine.encoding import Encoding
+from deapfs._engine.evaluator import GUIDE, SCORE, Evaluator
+from deapfs._engine.goal import Goal, Problem, Rating
+from deapfs._engine.loop import evolve
+from deapfs._engine.measure import Measure
+from deapfs._engine.search import Search
+from deapfs._engine.settings import Settings
+from deapfs._engine.streams import global_states_kept
 
 
 @dataclass(frozen=True)

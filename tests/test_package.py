@@ -13,8 +13,8 @@ ROOT = Path(__file__).parents[1]
 LAYERS = [
     *("__main__", "_cli", "_assessment", "_studies", "plots", "stats", "datasets"),
     *("_selector", "_auto", "_selection", "_objective", "_standalone"),
-    *("algorithms", "steps", "guides", "weights", "_paths", "_scoring", "_models"),
-    *("_loop", "_evaluation", "operators", "_core"),
+    *("algorithms", "steps", "guides", "weights", "_paths", "_scoring", "_families"),
+    *("_engine", "operators", "_core"),
 ]
 
 

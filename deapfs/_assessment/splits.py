@@ -12,7 +12,7 @@ from deapfs._assessment.models import splitters_in
 from deapfs._core.checks import check_whole
 from deapfs._core.task import Task
 from deapfs._core.types import Split
-from deapfs._models.protocol import split_pipeline
+from deapfs._families.protocol import split_pipeline
 from deapfs._studies.data import StudyData
 
 _FOLDS = 10

@@ -17,7 +17,7 @@ from deapfs._core.table import take, without_missing
 from deapfs._core.target import columns_of, indicator_matrix
 from deapfs._core.task import Task
 from deapfs._core.types import Bits, Masks, Vector
-from deapfs._evaluation.measure import Measure
+from deapfs._engine.measure import Measure
 from deapfs._paths.importances import (
     has_coarse_column,
     less_redundant,

@@ -10,7 +10,7 @@ from scipy.special import softmax
 from deapfs._core.table import is_frame, take, without_missing
 from deapfs._core.target import standardised
 from deapfs._core.types import Bits, Rng, Vector
-from deapfs._models.protocol import split_pipeline
+from deapfs._families.protocol import split_pipeline
 from deapfs._paths.models import COLUMN_BY_COLUMN
 
 _MOST_COMPARED, _FEW_VALUES = 1000, 20

@@ -19,7 +19,7 @@ from sklearn.svm import LinearSVC, LinearSVR
 
 from deapfs._core.table import Table, is_frame, take
 from deapfs._core.types import Bits
-from deapfs._models.protocol import split_pipeline
+from deapfs._families.protocol import split_pipeline
 
 STANDARDISERS = (preprocessing.StandardScaler, preprocessing.RobustScaler)
 RANGE_SCALERS = (preprocessing.MinMaxScaler, preprocessing.MaxAbsScaler)

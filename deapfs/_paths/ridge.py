@@ -12,7 +12,7 @@ from deapfs._core.table import Table, with_indicators
 from deapfs._core.target import indicator_matrix
 from deapfs._core.task import Task
 from deapfs._core.types import Masks, Vector
-from deapfs._evaluation.confinement import as_worker
+from deapfs._engine.confinement import as_worker
 from deapfs._paths.models import (
     RANGE_SCALERS,
     STANDARDISERS,

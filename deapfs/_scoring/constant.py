@@ -10,8 +10,8 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 
 from deapfs._core.task import Task
-from deapfs._evaluation.confinement import as_worker
-from deapfs._models.protocol import split_pipeline
+from deapfs._engine.confinement import as_worker
+from deapfs._families.protocol import split_pipeline
 from deapfs._scoring.cross_validation import CrossValidation
 
 

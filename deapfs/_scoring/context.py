@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from deapfs._core.seeding import draw_seed
 from deapfs._core.table import as_rows_and_columns
 from deapfs._core.task import Task
-from deapfs._evaluation.evaluator import Evaluator
+from deapfs._engine.evaluator import Evaluator
 from deapfs._scoring.preparation import make_task
 
 Path = TypeVar("Path")

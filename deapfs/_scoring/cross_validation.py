@@ -15,8 +15,8 @@ from sklearn.utils import _safe_indexing
 from deapfs._core.table import take
 from deapfs._core.task import Task
 from deapfs._core.types import Bits
-from deapfs._evaluation.measure import Measure
-from deapfs._models.knn.estimators import KNNClassifier
+from deapfs._engine.measure import Measure
+from deapfs._families.neighbours.estimators import KNNClassifier
 from deapfs._scoring.column_parameters import NEVER_BY_ROW
 from deapfs._scoring.cutting import cut_model
 

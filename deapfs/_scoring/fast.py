@@ -12,10 +12,10 @@ from deapfs._core.compile import warn_of_slowness
 from deapfs._core.target import Target, columns_of
 from deapfs._core.task import Task
 from deapfs._core.types import Bits, Masks
-from deapfs._evaluation.confinement import as_worker
-from deapfs._evaluation.measure import Failure, Measure, Outcome
-from deapfs._models import find_predictor
-from deapfs._models.protocol import (
+from deapfs._engine.confinement import as_worker
+from deapfs._engine.measure import Failure, Measure, Outcome
+from deapfs._families import find_predictor
+from deapfs._families.protocol import (
     ORDER_IN_DOUBT,
     WINNERS_IN_DOUBT,
     Predictions,

@@ -19,9 +19,9 @@ from deapfs._core.table import without_missing
 from deapfs._core.target import columns_of
 from deapfs._core.task import Task
 from deapfs._core.types import Bits, Masks
-from deapfs._evaluation.confinement import as_worker
-from deapfs._evaluation.measure import Measure, Outcome
-from deapfs._models.protocol import Unsupported
+from deapfs._engine.confinement import as_worker
+from deapfs._engine.measure import Measure, Outcome
+from deapfs._families.protocol import Unsupported
 from deapfs._scoring.constant import constant_loss
 from deapfs._scoring.context import Context
 from deapfs._scoring.cross_validation import CrossValidation

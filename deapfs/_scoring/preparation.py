@@ -29,7 +29,7 @@ from deapfs._core.target import (
 )
 from deapfs._core.task import Task
 from deapfs._core.types import Split
-from deapfs._models.knn.estimators import KNNClassifier, KNNRegressor
+from deapfs._families.neighbours.estimators import KNNClassifier, KNNRegressor
 
 
 def make_task(

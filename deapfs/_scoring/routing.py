@@ -6,7 +6,7 @@ from sklearn import get_config
 from sklearn.metrics import check_scoring
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
-from deapfs._models.knn.estimators import KNNClassifier
+from deapfs._families.neighbours.estimators import KNNClassifier
 
 
 def router(selector: Any) -> MetadataRouter:

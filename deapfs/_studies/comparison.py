@@ -12,7 +12,7 @@ from sklearn import get_config
 from tqdm import tqdm
 
 from deapfs._core.checks import check_jobs, check_size_weight, check_whole
-from deapfs._evaluation.measure import Failure
+from deapfs._engine.measure import Failure
 from deapfs._selector import FeatureSelector
 from deapfs._studies.conditions import Conditions
 from deapfs._studies.data import gather_data

@@ -14,8 +14,8 @@ from sklearn.pipeline import Pipeline
 
 from deapfs._core.fingerprint import digest
 from deapfs._core.seeding import seeded
-from deapfs._loop.encoding import Encoding
-from deapfs._models.knn.estimators import KNNClassifier, KNNRegressor
+from deapfs._engine.encoding import Encoding
+from deapfs._families.neighbours.estimators import KNNClassifier, KNNRegressor
 from deapfs._selection import SelectionGoal
 from deapfs._selector import FeatureSelector
 from deapfs._studies import curves

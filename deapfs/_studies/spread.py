@@ -7,8 +7,8 @@ import cloudpickle
 from joblib import Parallel, delayed, effective_n_jobs
 from joblib.parallel import get_active_backend
 
-from deapfs._evaluation.measure import Failure
-from deapfs._evaluation.shipping import broadcast, from_broadcast, scoop_is_running
+from deapfs._engine.measure import Failure
+from deapfs._engine.shipping import broadcast, from_broadcast, scoop_is_running
 from deapfs._studies.conditions import Trial
 from deapfs._studies.data import StudyData
 from deapfs._studies.trial import Attempt, attempt

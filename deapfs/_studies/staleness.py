@@ -11,10 +11,10 @@ from sklearn import config_context
 from sklearn.base import clone
 
 from deapfs._core.fingerprint import digest
-from deapfs._evaluation.confinement import as_worker
-from deapfs._evaluation.measure import Failure
-from deapfs._evaluation.verification import discrepancy, telling_rows
-from deapfs._loop.streams import global_states_kept
+from deapfs._engine.confinement import as_worker
+from deapfs._engine.measure import Failure
+from deapfs._engine.streams import global_states_kept
+from deapfs._engine.verification import discrepancy, telling_rows
 from deapfs._selector import FeatureSelector
 from deapfs._studies.conditions import Trial
 from deapfs._studies.data import StudyData

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from sklearn import config_context
 
-from deapfs._evaluation.confinement import as_worker
-from deapfs._evaluation.measure import Failure
-from deapfs._loop.streams import global_states_kept
-from deapfs._models.knn.estimators import KNNClassifier, KNNRegressor
+from deapfs._engine.confinement import as_worker
+from deapfs._engine.measure import Failure
+from deapfs._engine.streams import global_states_kept
+from deapfs._families.neighbours.estimators import KNNClassifier, KNNRegressor
 from deapfs._selector import FeatureSelector
 from deapfs._studies.conditions import Trial
 from deapfs._studies.data import StudyData

@@ -9,8 +9,8 @@ from sklearn.dummy import DummyClassifier
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 
-from deapfs._models.logistic.predictor import LogisticPredictor, logistic_model
-from deapfs._models.protocol import Unsupported
+from deapfs._families.linear.logistic import LogisticPredictor, logistic_model
+from deapfs._families.protocol import Unsupported
 
 
 def logistic_score(

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from deapfs._models.knn.smooth import SmoothScore
+from deapfs._families.neighbours.smooth import SmoothScore
 from deapfs.weights._inputs import read_inputs
 
 

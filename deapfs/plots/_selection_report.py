@@ -10,8 +10,8 @@ import pandas as pd
 
 from deapfs._core.describe import describe
 from deapfs._core.text import score_label
-from deapfs._loop.costs import read_costs
-from deapfs._models.protocol import split_pipeline
+from deapfs._engine.costs import read_costs
+from deapfs._families.protocol import split_pipeline
 from deapfs._scoring.cross_validation import scoring_name
 from deapfs.plots import _page, _style
 from deapfs.plots._assessment import MOST_BARS, by_size, recurrence

@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 
 from deapfs._core.individual import fitnesses
 from deapfs._core.types import Vector
-from deapfs._loop.search import Search
+from deapfs._engine.search import Search
 from deapfs.steps._shared import in_batches, try_moves
 
 _MOST_ROUNDS = 20

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from deapfs._core.individual import adopt_solution, snapshot
-from deapfs._loop.search import Search
+from deapfs._engine.search import Search
 from deapfs.operators._state import index_in, personal_best
 from deapfs.steps._shared import in_batches, try_moves, vary
 

@@ -8,9 +8,9 @@ from typing import Any
 
 from deap import base
 
-from deapfs._loop.aliases import check_step
-from deapfs._loop.budget import Stop
-from deapfs._loop.search import Search
+from deapfs._engine.aliases import check_step
+from deapfs._engine.budget import Stop
+from deapfs._engine.search import Search
 
 Step = Callable[[Search], None]
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from deapfs._core.individual import get_bits, set_bits, size_of
 from deapfs._core.types import Vector
-from deapfs._loop.search import Search
+from deapfs._engine.search import Search
 from deapfs.operators._pareto import objective_table, unit_scaled
 from deapfs.steps._shared import vary
 from deapfs.steps._singletons import ranks_and_singletons

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from deapfs._core.individual import get_bits, size_of
-from deapfs._loop.search import Search
+from deapfs._engine.search import Search
 from deapfs.steps._sequential import _best_flip
 
 

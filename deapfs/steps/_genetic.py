@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from deapfs._core.individual import get_bits, snapshot
-from deapfs._loop.search import Search
+from deapfs._engine.search import Search
 from deapfs.operators._state import personal_best
 from deapfs.steps._shared import vary
 

@@ -15,9 +15,9 @@ from greenlet import getcurrent, greenlet
 from deapfs._core.checks import check_whole
 from deapfs._core.individual import snapshot
 from deapfs._core.types import Masks
-from deapfs._loop.budget import Stop
-from deapfs._loop.run import Population
-from deapfs._loop.search import Search
+from deapfs._engine.budget import Stop
+from deapfs._engine.run import Population
+from deapfs._engine.search import Search
 from deapfs.operators._state import is_better, personal_best
 from deapfs.steps._combinators import every
 

@@ -3,7 +3,7 @@
 import math
 
 from deapfs._core.individual import snapshot
-from deapfs._loop.search import Search
+from deapfs._engine.search import Search
 from deapfs.steps._shared import in_batches, vary
 
 

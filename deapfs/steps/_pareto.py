@@ -3,8 +3,8 @@
 from typing import Any
 
 from deapfs._core.individual import Individual, size_of, snapshot
-from deapfs._loop.aliases import checked_individual
-from deapfs._loop.search import Search
+from deapfs._engine.aliases import checked_individual
+from deapfs._engine.search import Search
 from deapfs.operators._pareto import first_front, objective_table
 from deapfs.steps._genetic import cross, keep_survivors
 from deapfs.steps._shared import vary

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from deapfs._loop.search import Search
+from deapfs._engine.search import Search
 from deapfs.operators import init_random
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deapfs._core.individual import get_bits, size_of, snapshot
-from deapfs._loop.search import Search
+from deapfs._engine.search import Search
 
 _CANDIDATES_AT_ONCE = 512
 _by_fitness = attrgetter("fitness.wvalues")

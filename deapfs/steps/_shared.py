@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from operator import is_not
 from typing import Any
 
-from deapfs._loop.aliases import checked_individual
-from deapfs._loop.search import Search
+from deapfs._engine.aliases import checked_individual
+from deapfs._engine.search import Search
 
 
 def in_batches(indices: Sequence[int], asynchronous: bool) -> list[Sequence[int]]:

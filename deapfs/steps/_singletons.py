@@ -6,7 +6,7 @@ import numpy as np
 
 from deapfs._core.individual import Individual
 from deapfs._core.types import Vector
-from deapfs._loop.search import Search
+from deapfs._engine.search import Search
 from deapfs.operators._pareto import front_numbers, objective_table
 
 _SINGLETONS_AT_ONCE = 512

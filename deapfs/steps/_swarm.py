@@ -3,7 +3,7 @@
 import numpy as np
 
 from deapfs._core.individual import snapshot
-from deapfs._loop.search import Search
+from deapfs._engine.search import Search
 from deapfs.operators._hunters import escape_energy
 from deapfs.operators._space import mean_position
 from deapfs.operators._state import best_to_keep

@@ -15,7 +15,7 @@ from sklearn.base import clone
 import deapfs
 from deapfs import FeatureSelector, algorithms
 from deapfs._core.fingerprint import digest
-from deapfs._evaluation import workers
+from deapfs._engine import workers
 
 X, y = classification()
 every_algorithm = pytest.mark.parametrize("name", [*algorithms.names(), "auto"])

@@ -9,11 +9,11 @@ from scipy import sparse
 from sklearn.model_selection import KFold
 
 from deapfs._core.table import Table
-from deapfs._models.knn import kernel as kernel_module
-from deapfs._models.knn import screen
-from deapfs._models.knn.kernel import Kernel
-from deapfs._models.knn.plain import PlainKernel
-from deapfs._models.knn.rules import ALL_TIED, BY_RANK
+from deapfs._families.neighbours import kernel as kernel_module
+from deapfs._families.neighbours import screen
+from deapfs._families.neighbours.kernel import Kernel
+from deapfs._families.neighbours.plain import PlainKernel
+from deapfs._families.neighbours.rules import ALL_TIED, BY_RANK
 
 
 @pytest.fixture(params=[np.inf, -np.inf], ids=["integers", "floats"])

@@ -7,7 +7,7 @@ from sklearn.datasets import load_wine
 
 from deapfs import FeatureSelector
 from deapfs._core.compile import CompileError, compiled_if_possible, entry_point
-from deapfs._models.knn.loading import compiled_kernel
+from deapfs._families.neighbours.loading import compiled_kernel
 from deapfs.operators import _binary_swarm
 from deapfs.weights import _information
 
@@ -40,10 +40,10 @@ def test_a_broken_kernel_changes_only_the_speed(broken, algorithm, monkeypatch, 
 
     untried_kernel()
     if broken == "import":
-        monkeypatch.setitem(sys.modules, "deapfs._models.knn.kernel", None)
+        monkeypatch.setitem(sys.modules, "deapfs._families.neighbours.kernel", None)
     else:
         uncompilable = entry_point(lambda *arguments: arguments.no_such_thing)
-        monkeypatch.setattr("deapfs._models.knn.kernel.vote_folds", uncompilable)
+        monkeypatch.setattr("deapfs._families.neighbours.kernel.vote_folds", uncompilable)
     for module, name in [(_binary_swarm, "_flip_or_loosen"), (_information, "_gains")]:
         monkeypatch.setattr(module, name, getattr(module, name).__wrapped__)
     with pytest.warns(RuntimeWarning, match="k-NN kernel could not be compiled") as caught:

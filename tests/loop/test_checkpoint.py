@@ -16,8 +16,8 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 
 from deapfs import FeatureSelector, algorithms
-from deapfs._evaluation import journal
-from deapfs._evaluation.workers import Workers
+from deapfs._engine import journal
+from deapfs._engine.workers import Workers
 
 X, y = classification()
 CHECKED = 6

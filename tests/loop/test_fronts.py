@@ -9,7 +9,7 @@ import pytest
 from problems import solve
 
 from deapfs import algorithms
-from deapfs._evaluation import workers
+from deapfs._engine import workers
 
 GAINS = np.random.default_rng(1).integers(0, 6, (3, 30))
 
@@ -126,7 +126,7 @@ SCRIPT = """
 import os, signal, sys, time
 import numpy as np
 import deapfs
-from deapfs._evaluation import workers
+from deapfs._engine import workers
 
 GAINS = np.random.default_rng(1).integers(0, 99, (2, 30))
 workers._LEAST_PROCESS_SECONDS = 1e-9

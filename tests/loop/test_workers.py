@@ -14,7 +14,7 @@ from sklearn.naive_bayes import GaussianNB
 from threadpoolctl import threadpool_info
 
 from deapfs import FeatureSelector, algorithms
-from deapfs._evaluation import workers
+from deapfs._engine import workers
 
 X, y = classification()
 TESTS = str(Path(__file__).parents[1])

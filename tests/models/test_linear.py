@@ -37,11 +37,11 @@ from sklearn.preprocessing import (
 from deapfs import FeatureSelector, KNNClassifier
 from deapfs._cli.estimators import make_estimator
 from deapfs._core.table import take
-from deapfs._evaluation.confinement import as_worker
-from deapfs._evaluation.measure import Failure
-from deapfs._models import columns, preprocessing
-from deapfs._models.bayes import predictor as bayes_predictor
-from deapfs._models.linear import designs, fold, kernel
+from deapfs._engine.confinement import as_worker
+from deapfs._engine.measure import Failure
+from deapfs._families import columns, preprocessing
+from deapfs._families.bayes import predictor as bayes_predictor
+from deapfs._families.linear import designs, fold, kernel
 from deapfs._scoring.fast import choose_measure
 from deapfs._scoring.preparation import make_task
 

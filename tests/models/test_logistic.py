@@ -17,8 +17,8 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.svm import SVC
 
 from deapfs import FeatureSelector, algorithms
-from deapfs._evaluation.confinement import as_worker
-from deapfs._models.logistic import predictor
+from deapfs._engine.confinement import as_worker
+from deapfs._families.linear import logistic as predictor
 from deapfs._scoring.context import Context
 from deapfs._scoring.guidance import column_weights, guide_measure
 from deapfs._scoring.preparation import make_task

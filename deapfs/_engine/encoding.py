@@ -1,0 +1,157 @@
+"""Constraints as an encoding: one bit for each free column or group of columns."""
+
+import warnings
+from collections.abc import Iterable, Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deapfs._core.types import Bits, Masks, Rng
+from deapfs._engine.costs import Costs, read_costs
+
+
+class Encoding:
+    """Maps bits to columns. A unit is a column or a group, and sizes count units."""
+
+    def __init__(
+        self,
+        n_columns: int,
+        min_features: int = 1,
+        max_features: int | None = None,
+        keep: Any = None,
+        feature_groups: Any = None,
+        names: Sequence[Any] | None = None,
+        costs: Any = None,
+        max_cost: float | None = None,
+    ) -> None:
+        self._n_columns = n_columns
+        self._names = {name: index for index, name in enumerate(names or [])}
+        self._texts = {str(name): index for name, index in self._names.items()} | self._names
+        self._has_warned = False
+        unit = self._units([] if feature_groups is None else feature_groups)
+        self.n_units = int(unit.max()) + 1
+        is_kept = np.zeros(self.n_units, bool)
+        is_kept[unit[self._indices([] if keep is None else keep, "keep")]] = True
+        self.n_kept = int(is_kept.sum())
+        self.n_bits = self.n_units - self.n_kept
+        # Kept columns read an extra bit that is always set.
+        self._bit = np.where(is_kept, self.n_bits, np.cumsum(~is_kept) - 1)[unit]
+        self.min_size, self.max_size = self._sizes(min_features, max_features)
+        self.costs: Costs | None = None
+        if costs is not None:
+            by_column = read_costs(costs, n_columns, names)
+            by_bit: Any = np.bincount(self._bit, by_column, self.n_bits + 1)
+            self.costs = Costs(by_bit[:-1], float(by_bit[-1]), max_cost, self.min_size)
+        elif max_cost is not None:
+            raise ValueError("max_cost needs costs: one number for each column.")
+
+    def cost(self, bits: Any) -> Any:
+        """Return the cost of each subset, or None if features have no costs."""
+        return self.costs and self.costs(bits)
+
+    def permits(self, n_ones: Any, cost: Any) -> Any:
+        fits = (self.min_size <= n_ones) & (n_ones <= self.max_size)
+        return fits & (cost <= self.costs.limit) if self.costs else fits
+
+    def is_feasible(self, bits: Any) -> Any:
+        return self.permits(bits.sum(axis=-1), self.cost(bits))
+
+    def repaired(self, given: Masks, allowed: Bits, rng: Rng, only_empty: bool) -> Masks:
+        """Clear the masked bits, and change others at random until each subset is feasible."""
+        bits = given & allowed
+        sizes = bits.sum(axis=1)
+        least, most = (
+            (min(1, self.min_size), np.inf) if only_empty else (self.min_size, self.max_size)
+        )
+        for row in ((sizes < least) | (sizes > most)).nonzero()[0]:
+            too_large = sizes[row] > self.max_size
+            movable = np.flatnonzero(bits[row] if too_large else allowed & ~bits[row])
+            count = sizes[row] - self.max_size if too_large else self.min_size - sizes[row]
+            bits[row, rng.choice(movable, count, replace=False)] = not too_large
+        if self.costs and not only_empty:
+            for row in (self.costs(bits) > self.costs.limit).nonzero()[0]:
+                bits[row] = self.costs.repaired(bits[row], allowed, rng)
+        return bits
+
+    def columns(self, bits: Any) -> NDArray[np.bool_]:
+        bits = np.asarray(bits, bool)
+        if self.n_bits == self._n_columns:
+            return bits
+        always = np.ones((*bits.shape[:-1], 1), bool)
+        return np.concatenate([bits, always], axis=-1).take(self._bit, axis=-1)
+
+    def bits(self, columns: Masks) -> Masks:
+        """Undo `columns`."""
+        return columns[:, np.unique(self._bit, return_index=True)[1][: self.n_bits]]
+
+    def bit_weights(self, column_weights: Any) -> NDArray[np.float64]:
+        """Give each bit the weight of its best column. NaN counts as the least weight."""
+        if np.shape(column_weights) != (self._n_columns,):
+            raise TypeError(
+                f"'weigh' must return one number for each of the {self._n_columns} columns, "
+                f"but its result has shape {np.shape(column_weights)}."
+            )
+        given = np.asarray(column_weights, float)
+        finite = given[np.isfinite(given)] if np.isfinite(given).any() else np.zeros(1)
+        given = np.nan_to_num(given, nan=finite.min(), neginf=finite.min(), posinf=finite.max())
+        weights = np.full(self.n_bits + 1, -np.inf)
+        np.maximum.at(weights, self._bit, given)
+        return weights[:-1]
+
+    def _units(self, groups: Iterable[Any]) -> NDArray[np.intp]:
+        leader, grouped = np.arange(self._n_columns), np.zeros(self._n_columns, bool)
+        for group in groups.values() if isinstance(groups, dict) else groups:
+            if isinstance(group, str | Integral) or not len(group):
+                raise ValueError(
+                    f"feature_groups takes lists of names or indices, but it holds {group!r}."
+                )
+            members = self._indices(group, "feature_groups")
+            for member, index in zip(group, members, strict=True):
+                if grouped[index]:
+                    raise ValueError(f"Column {member!r} is in two of feature_groups. Merge them.")
+            leader[members], grouped[members] = min(members), True
+        return np.unique(leader, return_inverse=True)[1]
+
+    def _indices(self, columns: Any, parameter: str) -> list[int]:
+        indices = []
+        for column in [columns] if isinstance(columns, str | Integral) else columns:
+            if isinstance(column, Integral) and not isinstance(column, bool):
+                indices.append(self._position(int(column), parameter))
+            elif not isinstance(column, str):
+                raise TypeError(f"{parameter} takes names or indices, not {column!r}.")
+            elif column in self._texts:
+                indices.append(self._texts[column])
+            else:
+                cause = "is not a column" if self._names else "is a name, but the columns have none"
+                raise ValueError(f"{parameter} has {column!r}, which {cause}.")
+        return indices
+
+    def _position(self, index: int, parameter: str) -> int:
+        """An integer is a position, even where the columns are named by numbers."""
+        hint = ""
+        if self._names.get(index, index) != index:
+            name = next(str(name) for name in self._names if name == index)
+            hint = f" For the column named {name}, give its name as text: {name!r}."
+        if not -self._n_columns <= index < self._n_columns:
+            raise ValueError(
+                f"{parameter} has index {index}, but there are {self._n_columns} columns.{hint}"
+            )
+        if hint and not self._has_warned:
+            warnings.warn(f"{parameter} has {index}, which is a position.{hint}", stacklevel=2)
+            self._has_warned = True
+        return index % self._n_columns
+
+    def _sizes(self, least: int, most: int | None) -> tuple[int, int]:
+        if least > self.n_units:
+            counted = " (a group counts as one)" if self.n_units < self._n_columns else ""
+            raise ValueError(
+                f"min_features={least}, but there are only {self.n_units} feature(s){counted}."
+            )
+        if most is not None and least > most:
+            raise ValueError(f"min_features={least} is above max_features={most}.")
+        if most is not None and self.n_kept > most:
+            raise ValueError(f"keep holds {self.n_kept} features, more than max_features={most}.")
+        most = self.n_units if most is None else min(most, self.n_units)
+        return max(0, least - self.n_kept), most - self.n_kept

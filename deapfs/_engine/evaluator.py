@@ -1,0 +1,166 @@
+"""The evaluator: every score of every subset is asked for here."""
+
+import math
+import os
+import warnings
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from typing import Any
+
+import numpy as np
+
+from deapfs._core.types import Masks, Vector
+from deapfs._engine.journal import Journal, open_journal
+from deapfs._engine.measure import Failure, Measure, Outcome
+from deapfs._engine.verification import discrepancy, telling_rows
+from deapfs._engine.workers import Workers
+
+SCORE, GUIDE = "score", "guide"
+"""The measure that is reported, and the one that may steer a search in its place."""
+
+
+class Evaluator(ExitStack):
+    """Holds measures by name. Each measures a subset once, on workers, and into the journal."""
+
+    def __init__(
+        self, checkpoint: str | os.PathLike[str] | None = None, n_jobs: int | None = None
+    ) -> None:
+        super().__init__()
+        self._journal, self._n_jobs = self.enter_context(open_journal(checkpoint)), n_jobs
+        self.workers: dict[str, Workers] = {}
+        self._caches: dict[str, _Cache] = {}
+        self._unloaded: list[str] = []
+        self._n_columns = 0
+
+    @property
+    def stored_seed(self) -> int | None:
+        return self._journal.seed if self._journal else None
+
+    def begin(self, seed: int, fingerprint: Callable[[], Mapping[str, str]]) -> None:
+        """Start the journal, if there is one, or check that it is of the same problem."""
+        if self._journal:
+            self._journal.begin(seed, fingerprint())
+
+    def add(self, name: str, measure: Measure, toolbox_map: Any = map) -> None:
+        self.workers[name] = self.enter_context(Workers(measure, toolbox_map, self._n_jobs))
+        self._caches[name] = _Cache(measure)
+        self._unloaded.append(name)
+
+    def _load(self, name: str, journal: Journal) -> None:
+        """Take a measure's stored outcomes, after making sure that it still gives them."""
+        stored = journal.outcomes(self.workers[name].measure.key)
+        values: dict[bytes, Any] = {k: v for k, v in stored.items() if not isinstance(v, Failure)}
+        if not values:  # The cause was probably outside the subsets, so they are tried again.
+            return
+        if changed := self._discrepancy(name, values):
+            raise ValueError(
+                f"The checkpoint {journal.path} is out of date: a subset's {name} was "
+                f"{changed[0]:.6g}, and is now {changed[1]:.6g}. The model, the scorer or "
+                "something that they use has changed. Use another path, or delete it to start "
+                "again."
+            )
+        unscored = [key for key in stored if key not in values][-1:]
+        is_mended = unscored and not np.isnan(self._again(name, unscored)).any()
+        self._caches[name].update(values if is_mended else stored)
+
+    def _discrepancy(self, name: str, values: dict[bytes, Any]) -> tuple[float, float] | None:
+        keys, table = list(values), np.reshape(list(values.values()), (len(values), -1))
+        rows = telling_rows(table, self._masks(name, keys))
+        sample = [keys[row] for row in rows]
+        return discrepancy(table[rows], lambda: self._again(name, sample, table[rows]))
+
+    def _again(self, name: str, keys: list[bytes], stored: Vector | None = None) -> Vector:
+        """Measure past the cache. A lack of memory says nothing against a `stored` value."""
+        cache, outcomes = _Cache(self.workers[name].measure), self._score(name, keys)
+        cache.update(outcomes)
+        values = cache.table(keys)
+        for row, outcome in enumerate(outcomes.values()):
+            if stored is not None and isinstance(getattr(outcome, "error", None), MemoryError):
+                values[row] = stored[row]
+        return values
+
+    def _score(self, name: str, keys: list[bytes]) -> dict[bytes, Outcome]:
+        return dict(zip(keys, self.workers[name].score(self._masks(name, keys)), strict=True))
+
+    def _masks(self, name: str, keys: list[bytes]) -> Masks:
+        packed = np.frombuffer(b"".join(keys), np.uint8).reshape(len(keys), -1)
+        n_bits = self._n_columns + self.workers[name].measure.extra_bits
+        return np.unpackbits(packed, axis=1, count=n_bits).view(bool)
+
+    def __call__(self, masks: Masks, name: str = SCORE) -> Vector:
+        """Return a row of values for each mask of columns. A failed subset's are NaN."""
+        measure = self.workers[name].measure
+        self._n_columns = masks.shape[1] - measure.extra_bits
+        # Not sooner: a measure may be added while the search's random streams are in place.
+        while self._journal and self._unloaded:
+            self._load(self._unloaded.pop(0), self._journal)
+        cache, keys = self._caches[name], _keys(masks)
+        new = {key: row for row, key in enumerate(keys) if key not in cache.values}
+        if new:
+            workers = self.workers[name]
+            outcomes = dict(zip(new, workers.score(masks[list(new.values())]), strict=True))
+            cache.update(outcomes)
+            if self._journal and not measure.is_cheap:
+                self._journal.append(workers.measure.key, outcomes)
+        return cache.table(keys)
+
+    def has_measured(self, masks: Masks, name: str) -> bool:
+        return self._caches[name].values.keys() >= set(_keys(masks))
+
+    def first_error(self, name: str = SCORE) -> BaseException | None:
+        failure = self._caches[name].first_failure
+        return failure.error if failure else None
+
+    def warn_of_failures(self) -> None:
+        """Warn of subsets without a score; raise if that left nothing to choose from."""
+        for name, cache in self._caches.items():
+            if failure := cache.first_failure:
+                if cache.n_failures == len(cache.values) - 1 and self._scored_all_columns(name):
+                    raise ValueError(
+                        "Only the full set of columns could be scored, so nothing was selected. "
+                        "Something in the model or the scorer needs them all. On a subset, the "
+                        f"error was {failure.message}"
+                    ) from failure.error
+                summary = (
+                    f"{cache.n_failures} of {len(cache.values)} subsets could not be scored, and "
+                    f"were passed over. The first error was {failure.message}"
+                )
+                notes = getattr(failure.error, "__notes__", [])
+                warnings.warn("\n".join([summary, *notes]), RuntimeWarning, stacklevel=5)
+
+    def _scored_all_columns(self, name: str) -> bool:
+        (key,) = _keys(np.ones((1, self._n_columns), bool))
+        return not np.isnan(self._caches[name].values.get(key, math.nan)).any()
+
+
+def _keys(masks: Masks) -> list[bytes]:
+    packed = np.ascontiguousarray(np.packbits(masks, axis=1))
+    return packed.view(f"V{packed.shape[1]}").ravel().tolist()
+
+
+class _Cache:
+    def __init__(self, measure: Measure) -> None:
+        self.directions, self.width = measure.directions, len(measure.directions)
+        self.values: dict[bytes, Any] = {}
+        self.first_failure: Failure | None = None
+        self.n_failures = 0
+
+    def update(self, outcomes: dict[bytes, Outcome]) -> None:
+        """Keep outcomes. One that is NaN, or infinitely bad, is turned into a failure."""
+        for key, outcome in outcomes.items():
+            if not isinstance(outcome, Failure):
+                if self._is_sound(outcome):
+                    self.values[key] = outcome
+                    continue
+                outcomes[key] = outcome = Failure(ValueError(f"The score is {outcome}."))
+            self.first_failure = self.first_failure or outcome
+            self.n_failures += 1
+            self.values[key] = math.nan if self.width == 1 else [math.nan] * self.width
+
+    def table(self, keys: list[bytes]) -> Vector:
+        return np.array([self.values[key] for key in keys], float).reshape(len(keys), self.width)
+
+    def _is_sound(self, outcome: float | list[float]) -> bool:
+        if not isinstance(outcome, list):
+            return outcome * self.directions[0] > -math.inf
+        return all(v * sign > -math.inf for v, sign in zip(outcome, self.directions, strict=True))

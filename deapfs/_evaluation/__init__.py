@@ -1,1 +1,0 @@
-"""The evaluator: where batches of subsets are measured, cached and journalled."""

@@ -1,0 +1,164 @@
+"""Recognising k-NN models, and predicting what they would from the kernel's votes."""
+
+from collections.abc import Iterator, Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
+
+from deapfs._core.checks import check_whole
+from deapfs._core.table import Table, take
+from deapfs._core.task import Task
+from deapfs._core.types import Masks, Split
+from deapfs._families.neighbours.estimators import KNNClassifier, KNNRegressor
+from deapfs._families.neighbours.loading import NO_KERNEL, compiled_kernel
+from deapfs._families.neighbours.rules import ALL_TIED, BY_DISTANCE, EXACTLY_K
+from deapfs._families.protocol import ORDER_IN_DOUBT, Predictions, Unsupported, split_pipeline
+
+_OURS, _SCIKIT_LEARNS = (KNNClassifier, KNNRegressor), (KNeighborsClassifier, KNeighborsRegressor)
+
+
+def recognise_neighbours(task: Task) -> "NeighbourPredictor | None":
+    model = split_pipeline(task.estimator)[1]
+    return NeighbourPredictor(task) if type(model) in (*_OURS, *_SCIKIT_LEARNS) else None
+
+
+def resembles_default_model(estimator: Any) -> bool:
+    """Tell whether a model finds much the same few neighbours as the default one."""
+    transformers, model = split_pipeline(estimator)
+    if type(model) in _SCIKIT_LEARNS:
+        is_alike = _is_euclidean(model) and list(map(_is_plain_scaler, transformers)) == [True]
+    else:
+        is_alike = type(model) in _OURS and not transformers
+    return is_alike and model.n_neighbors in range(3, 11)
+
+
+class NeighbourPredictor:
+    name = "compiled k-NN kernel"
+
+    def __init__(self, task: Task) -> None:
+        transformers, model = split_pipeline(task.estimator)
+        if task.fit_params:
+            raise Unsupported("there are fit parameters")
+        self.scales: Any = None
+        self.magnitudes: Any = None
+        if type(model) in _OURS and not transformers:
+            check_whole("n_neighbors", model.n_neighbors, least=1)
+            rule = ALL_TIED
+        else:
+            rule = _rule_of(model, task)
+            self._mimic(transformers, task)
+        if not (kernel_type := compiled_kernel()):
+            raise Unsupported(NO_KERNEL)
+        coded, self.n_classes = task.target.coded, task.target.n_classes
+        splits = arrange(task.splits, task.table, coded, self.n_classes)
+        self.kernel = kernel_type(
+            task.table, coded, self.n_classes, splits, model.n_neighbors, rule, self.scales
+        )
+        self.tested_rows, self.releases_gil = [test for _, test in splits], rule == ALL_TIED
+
+    def predict(self, masks: Masks, least_doubt: int) -> Iterator[Predictions]:
+        tolerances = None
+        if self.magnitudes is not None:
+            relative = 2**-52 * (masks.sum(axis=1) + 8) + 4 * self.roundoff
+            tolerances = relative * (self.magnitudes @ masks.T) + 1e-300
+        for some, split, votes, doubt in self.kernel.votes(masks, tolerances):
+            if not self.n_classes:
+                yield Predictions(some, split, doubt, values=votes[..., 0])
+                continue
+            if least_doubt == ORDER_IN_DOUBT and self.kernel.rule == BY_DISTANCE:
+                doubt = np.maximum(doubt, ORDER_IN_DOUBT * _has_near_ties(votes))
+            yield Predictions(some, split, doubt, probabilities=votes)
+
+    def _mimic(self, transformers: list[Any], task: Task) -> None:
+        """Take the scaler's factors, and what bounds scikit-learn's rounding, for each split."""
+        values = task.table.values
+        if len(transformers) > 1 or not all(map(_is_plain_scaler, transformers)):
+            raise Unsupported("the pipeline does more than standard or min-max scaling")
+        if task.table.nominal.any() or np.isnan(values.sum()):
+            raise Unsupported("the data have nominal or missing values")
+        try:
+            clone(task.estimator).fit(take(task.X, [0], axis=1), task.target.given)
+        except Exception:
+            raise Unsupported("the estimator does not accept the data or its parameters") from None
+        self.scales = np.ones((len(task.splits), values.shape[1]))
+        for split, (train, _) in enumerate(task.splits if transformers else []):
+            rows = sparse.csr_array(values)[train] if sparse.issparse(values) else values[train]
+            scaler = clone(transformers[0]).fit(rows)
+            spans = getattr(scaler, "data_range_", np.zeros(0))
+            if ((spans > 0) & (spans < 2**-19)).any() and _roundoff(task.X) > 1e-15:
+                raise Unsupported("MinMaxScaler takes a tiny float32 column for a constant one")
+            if scaler.scale_ is not None:
+                self.scales[split] = scaler.scale_ ** (1 if type(scaler) is MinMaxScaler else -1)
+        largest = abs(values).max(axis=0)
+        largest = largest.toarray().ravel() if sparse.issparse(largest) else largest
+        # Centring can double a value, and a min-max scaler then moves it into its range.
+        ends = [abs(end) for scaler in transformers for end in getattr(scaler, "feature_range", ())]
+        self.magnitudes = (2 * largest * self.scales + max(ends, default=0)) ** 2
+        if self.magnitudes.max() > 1e24:
+            raise Unsupported("the values are too large")
+        self.roundoff = _roundoff(task.X)
+        if self.roundoff > 1e-15 and split_pipeline(task.estimator)[1].weights == "distance":
+            raise Unsupported("distance weights on float32 data depend on its rounding")
+
+
+def arrange(
+    splits: Sequence[Split], table: Table, target: NDArray[Any], n_classes: int
+) -> list[Split]:
+    """Order each split's rows as the kernel likes them. No result depends on it.
+
+    Like queries in one vector share their neighbours, so fewer rows need sorting; and unlike
+    training rows in one tile keep the tiles' minima a tight bound.
+    """
+    level = np.nan_to_num(np.ravel(table.values.sum(axis=1)))
+    rank = np.lexsort((level, target if n_classes and target.ndim == 1 else level)).argsort()
+    rng = np.random.default_rng(0)
+    return [(rng.permutation(train), test[rank[test].argsort()]) for train, test in splits]
+
+
+def _has_near_ties(shares: NDArray[np.float64]) -> Any:
+    """Tell, for each subset, whether rounding could change the order of two rows' shares."""
+    ordered = np.sort(shares, axis=1)
+    is_fraction = (ordered[:, 1:] > 0) & (ordered[:, :-1] < 1)
+    return (is_fraction & (np.diff(ordered, axis=1) < 1e-7)).any(axis=(1, 2))
+
+
+def _rule_of(model: Any, task: Task) -> int:
+    if type(model) not in _SCIKIT_LEARNS:
+        raise Unsupported("the default k-NN is behind a transformer")
+    if not task.target.is_single:
+        raise Unsupported("scikit-learn's k-NN has several targets")
+    if not _is_euclidean(model):
+        raise Unsupported("the metric is not Euclidean")
+    if callable(model.weights):
+        raise Unsupported("the weights are a function")
+    if not isinstance(model.n_neighbors, Integral) or int(model.n_neighbors) > min(
+        len(train) for train, _ in task.splits
+    ):
+        raise Unsupported("n_neighbors exceeds a training fold")
+    kind = task.target.labels.dtype
+    if not task.target.classes and kind.kind == "f" and kind.itemsize < 8:
+        raise Unsupported("means of a float32 target depend on its rounding")
+    return BY_DISTANCE if model.weights == "distance" else EXACTLY_K
+
+
+def _is_euclidean(model: Any) -> bool:
+    by_name = model.metric in ("euclidean", "l2") or (model.metric, model.p) == ("minkowski", 2)
+    return by_name and not model.metric_params
+
+
+def _is_plain_scaler(step: Any) -> bool:
+    return type(step) is StandardScaler or (type(step) is MinMaxScaler and not step.clip)
+
+
+def _roundoff(X: Any) -> float:
+    """Return the precision of the coarsest floats in X, in which scikit-learn may compute."""
+    kinds = {str(kind).lower() for kind in (X.dtypes if hasattr(X, "columns") else [X.dtype])}
+    if any("float16" in kind for kind in kinds):
+        raise Unsupported("the data are float16")
+    return 2**-23 if any("float32" in kind for kind in kinds) else 2**-52

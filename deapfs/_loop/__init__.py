@@ -1,1 +1,0 @@
-"""The one generational loop, and all that it owns. It knows no algorithm."""

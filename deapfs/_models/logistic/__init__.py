@@ -1,1 +1,0 @@
-"""Logistic regression, solved to convergence. scikit-learn stops early, so this only guides."""
