@@ -29,8 +29,7 @@ from deapfs import FeatureSelector, KNNClassifier
 from deapfs._assessment.assessing import outer_task
 from deapfs._assessment.gathering import gather
 from deapfs._assessment.judge import choose_judge
-from deapfs._assessment.repeat import Repeat
-from deapfs._assessment.running import repeat_in_folds
+from deapfs._assessment.repeat import Repeat, repeat_in_folds
 from deapfs._assessment.splits import units_of
 from deapfs._studies.data import checked_data
 

@@ -8,18 +8,16 @@ import numpy as np
 
 from deapfs._assessment.gathering import gather
 from deapfs._assessment.judge import choose_judge
-from deapfs._assessment.models import model_of, scoring_of, splitters_in
-from deapfs._assessment.repeat import Repeat
+from deapfs._assessment.repeat import Repeat, repeat_in_folds
 from deapfs._assessment.report import Assessment
-from deapfs._assessment.running import repeat_in_folds
 from deapfs._assessment.splits import affordable, outer_cv, units_of, with_every_class_trained
 from deapfs._core.checks import check_jobs
 from deapfs._core.seeding import draw_seed
 from deapfs._core.task import Task
-from deapfs._scoring.preparation import make_task
 from deapfs._selector import FeatureSelector
 from deapfs._studies.data import StudyData, checked_data
-from deapfs._studies.entrants import selects
+from deapfs._studies.folds import Folds
+from deapfs._studies.models import model_of, scoring_of, selects, splitters_in
 
 
 def assess(
@@ -111,7 +109,7 @@ def outer_task(
     estimator = model_of(selector) if estimator is None else estimator
     scoring = scoring_of(selector) if scoring is None else scoring
     are_ours, cv = isinstance(cv, Integral | None), outer_cv(cv, selector, data)
-    task = make_task(data.X, data.y, estimator, scoring, cv, seed, data.groups)
+    task = Folds(data, estimator, scoring, cv, seed).task
     units = units_of(data)
     if isinstance(cv, Integral):
         task = replace(task, splits=with_every_class_trained(task, units))

@@ -9,9 +9,8 @@ import pandas as pd
 
 from deapfs._assessment.intervals import intervals
 from deapfs._assessment.judge import Judge
-from deapfs._assessment.repeat import MOST_ROWS
+from deapfs._assessment.repeat import MOST_ROWS, Records
 from deapfs._assessment.report import Assessment
-from deapfs._assessment.running import Records
 from deapfs._assessment.splits import go_forward, units_of
 from deapfs._assessment.substitutes import sample_of
 from deapfs._core.task import Task

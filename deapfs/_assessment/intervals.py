@@ -10,9 +10,10 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.stats import t as student
 
-from deapfs._assessment.judge import Answer, Judge
+from deapfs._assessment.judge import Judge
 from deapfs._core.types import Vector
 from deapfs._scoring.cross_validation import scoring_name
+from deapfs._studies.held_out import Answer
 
 Interval = tuple[float, float]
 

@@ -1,23 +1,26 @@
-"""One outer fold: select on its training rows, and try the result on the others."""
+"""An assessment's study: one entrant, whose runs are the outer folds."""
 
 import warnings
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import is_classifier
+from sklearn.base import clone, is_classifier
+from sklearn.model_selection import check_cv
 
-from deapfs._assessment.judge import Answer, answer
-from deapfs._assessment.models import model_of
-from deapfs._core.seeding import seeded
+from deapfs._core.task import Task
+from deapfs._scoring.preparation import default_estimator
 from deapfs._selector import FeatureSelector
-from deapfs._studies.conditions import Trial
+from deapfs._studies.conditions import Conditions, Trial
 from deapfs._studies.data import StudyData
-from deapfs._studies.folds import Folds
-from deapfs._studies.held_out import HeldOut
-from deapfs._studies.selecting import fit_selector, support_of
+from deapfs._studies.entrants import Entrant
+from deapfs._studies.held_out import Answer, HeldOut
+from deapfs._studies.models import model_of, support_of
+from deapfs._studies.protocols import get_protocol
+from deapfs._studies.running import make_runs
+
+Records = list[dict[str, Any]]
 
 # Each feature, and each size, costs a fit in every fold.
 _MOST_FEATURES_LEFT_OUT = 50
@@ -27,8 +30,30 @@ MOST_ROWS = 20_000
 """Enough to tell subsets apart, where their level does not matter."""
 
 
-def fold_checkpoint(checkpoint: Any, fold: int) -> Path:
-    return Path(f"{Path(checkpoint)}.fold{fold + 1}")
+def repeat_in_folds(
+    selector: Any,
+    data: StudyData,
+    task: Task,
+    repeat: "Repeat",
+    n_jobs: int | None,
+    verbose: bool | None,
+) -> Records:
+    if isinstance(selector, FeatureSelector) and selector.estimator is None:
+        # The task is read from all rows: a training part alone might be read as the other task.
+        selector = clone(selector).set_params(estimator=default_estimator(data.y, data.labels))
+    entrant, folds = Entrant(clone(selector, safe=False), 0.0), range(len(task.splits))
+    protocol = get_protocol(check_cv(task.splits))
+    shared = Conditions(protocol, task.estimator, task.scoring, None, task.seed)
+    jobs = [(Trial("fold", fold, entrant, shared, examine=repeat), data) for fold in folds]
+    made = make_runs(jobs, n_jobs, verbose, stops_at_error=True)
+    if made.interrupted:
+        raise KeyboardInterrupt
+    for (_, fold), failure in made.errors.items():
+        message = f"Outer fold {fold + 1} of {len(folds)} failed. {failure.message}"
+        raise ValueError(message) from failure.error
+    for message in made.warnings:
+        warnings.warn(message, stacklevel=4)
+    return [made.records["fold", fold] for fold in folds]
 
 
 @dataclass(frozen=True)
@@ -40,9 +65,7 @@ class Repeat:
     in_detail: bool = True
     """Whether to test more than the selected subset and all features."""
 
-    def __call__(self, trial: Trial, held_out: HeldOut) -> dict[str, Any]:
-        selector = _for_fold(trial, held_out.train)
-        fit_selector(selector, held_out.train)
+    def __call__(self, selector: Any, held_out: HeldOut) -> dict[str, Any]:
         if self.uses_own_model and hasattr(selector, "best_estimator_"):
             held_out = replace(held_out, estimator=model_of(selector))
         support = support_of(selector, held_out.train.features)
@@ -67,7 +90,7 @@ class _Tester:
 
     def __call__(self, subset: np.ndarray) -> Answer:
         if subset.tobytes() not in self.known:
-            self.known[subset.tobytes()] = answer(self.held_out, subset, self.method)
+            self.known[subset.tobytes()] = self.held_out.answer(subset, self.method)
         return self.known[subset.tobytes()]
 
     def where_possible(self, subsets: dict[int, np.ndarray]) -> dict[int, Answer]:
@@ -88,21 +111,6 @@ def _sample(held_out: HeldOut) -> StudyData:
     if is_classifier(held_out.estimator) and train.labels.ndim == 1:
         rows = np.append(rows, np.flatnonzero(~pd.Series(train.labels).duplicated()))
     return train.rows(np.unique(rows))
-
-
-def _for_fold(trial: Trial, train: StudyData) -> Any:
-    selector = seeded(trial.entrant.selector, trial.seed)
-    if isinstance(selector, FeatureSelector):
-        checkpoint = selector.checkpoint and fold_checkpoint(selector.checkpoint, trial.run)
-        return selector.set_params(
-            random_state=trial.seed, checkpoint=checkpoint, n_jobs=None, verbose=0
-        )
-    has_cv = hasattr(selector, "get_params") and "cv" in selector.get_params(deep=False)
-    if has_cv and train.groups is not None:
-        shared = trial.conditions
-        folds = Folds(train, shared.estimator, shared.scoring, selector.cv, trial.seed)
-        selector.set_params(cv=folds.splits)
-    return selector
 
 
 def _without_each(support: np.ndarray) -> dict[int, np.ndarray]:

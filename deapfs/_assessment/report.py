@@ -10,7 +10,7 @@ from deapfs._assessment import wording
 from deapfs._assessment.substitutes import substitutes
 from deapfs._core.table import Table
 from deapfs._core.types import Split
-from deapfs._studies.selecting import support_of
+from deapfs._studies.models import support_of
 from deapfs.stats import selection_frequency, stability
 
 if TYPE_CHECKING:

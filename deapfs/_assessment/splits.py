@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import TimeSeriesSplit
 
-from deapfs._assessment.models import splitters_in
 from deapfs._core.checks import check_whole
 from deapfs._core.task import Task
 from deapfs._core.types import Split
 from deapfs._families.protocol import split_pipeline
 from deapfs._studies.data import StudyData
+from deapfs._studies.models import splitters_in
 
 _FOLDS = 10
 _MOST_TESTED_BY_NEIGHBOURS = 20_000

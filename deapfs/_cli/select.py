@@ -227,8 +227,8 @@ def select(
 
 
 def _check_paths(destinations: dict[str, Path | None], inputs: list[Path], n_folds: int) -> None:
-    from deapfs._assessment.repeat import fold_checkpoint
     from deapfs._cli.output import check_destinations, table_format
+    from deapfs._studies.selecting import fold_checkpoint
 
     if checkpoint := destinations["--checkpoint"]:
         destinations = destinations | {

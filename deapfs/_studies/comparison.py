@@ -3,16 +3,13 @@
 import os
 import secrets
 import warnings
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
-from sklearn import get_config
-from tqdm import tqdm
 
 from deapfs._core.checks import check_jobs, check_size_weight, check_whole
-from deapfs._engine.measure import Failure
 from deapfs._selector import FeatureSelector
 from deapfs._studies.conditions import Conditions
 from deapfs._studies.data import gather_data
@@ -20,7 +17,7 @@ from deapfs._studies.entrants import Entrant, gather_entrants
 from deapfs._studies.metrics import gather_metrics
 from deapfs._studies.plan import Plan, check_folds, check_swept, make_plan
 from deapfs._studies.protocols import get_protocol
-from deapfs._studies.spread import spread
+from deapfs._studies.running import make_runs
 from deapfs._studies.staleness import retire_stale_runs
 from deapfs._studies.store import Store
 from deapfs._studies.study import Study
@@ -90,7 +87,7 @@ def compare(
     random_state : int or RandomState, optional
         With None, the store's seed is adopted, or else a new one is drawn.
     verbose : bool, optional
-        Whether to show a progress bar. By default it shows in a terminal.
+        Whether to show a progress bar. By default it shows in a terminal or a notebook.
 
     Returns
     -------
@@ -118,8 +115,8 @@ def compare(
         _warn_of_own_estimators(entrants)
 
     folder = None if store is None else Store(store)
-    seed, config = _seed(random_state, folder), get_config()
-    conditions = Conditions(protocol, estimator, scoring, cv, seed, metrics, bool(fronts), config)
+    seed = _seed(random_state, folder)
+    conditions = Conditions(protocol, estimator, scoring, cv, seed, metrics, bool(fronts))
     plan = make_plan(entrants, named_data, conditions, runs, budget)
     with ExitStack() as stack:
         if folder is not None:
@@ -163,40 +160,18 @@ def _carry_out(
         for run, (trial, data) in plan.jobs.items()
         if not trial.conditions.are_met_by(records.get(run))
     ]
-    errors: dict[tuple[str, int], Failure] = {}
-    messages: dict[str, None] = {}
-    interrupted = False
-    hidden = None if verbose is None else not verbose
-    total = len(plan.jobs)
-    progress = tqdm(total=total, initial=total - len(missing), unit="run", disable=hidden)
-    with warnings.catch_warnings(), progress, closing(spread(missing, n_jobs)) as outcomes:
-        # joblib remarks on the tasks that it cancels after Ctrl-C.
-        warnings.filterwarnings("ignore", message=r"\d+ tasks ")
-        try:
-            for outcome in outcomes:
-                if outcome.record is not None:
-                    record = {"key": outcome.key, "run": outcome.run, **outcome.record}
-                    records[outcome.key, outcome.run] = record
-                    if store is not None:
-                        store.append(record)
-                elif outcome.error is not None:
-                    errors[outcome.key, outcome.run] = outcome.error
-                    progress.set_postfix(failed=len(errors))
-                else:
-                    raise KeyboardInterrupt
-                messages.update(dict.fromkeys(outcome.warnings))
-                progress.update()
-        except KeyboardInterrupt:
-            interrupted = True
+    n_done, save = len(plan.jobs) - len(missing), store.append if store else None
+    made = make_runs(missing, n_jobs, verbose, n_done=n_done, save=save)
+    records, errors = records | made.records, made.errors
     failures = [
         (dataset, label, run, errors[key, run].message, errors[key, run].traceback)
         for key, run in plan.jobs
         if (key, run) in errors
         for dataset, label in plan.names(key)
     ]
-    if failures and not records and not interrupted:
+    if failures and not records and not made.interrupted:
         raise ValueError(f"Every run failed, the first on {failures[0][0]!r}: {failures[0][3]}")
-    return Study(plan.contents, records, failures, interrupted), list(messages)
+    return Study(plan.contents, records, failures, made.interrupted), list(made.warnings)
 
 
 def _shortfalls(study: Study) -> list[str]:

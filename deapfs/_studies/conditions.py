@@ -1,9 +1,10 @@
 """What a run is given."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
+from sklearn import get_config
 from sklearn.base import is_classifier
 
 from deapfs._studies.data import StudyData
@@ -21,10 +22,11 @@ class Conditions:
     estimator: Any
     scoring: Any
     cv: Any
+    """With None, a selector searches with its own folds, model and scorer."""
     seed: int
-    metrics: tuple[Metric, ...]
-    fronts: bool
-    config: dict[str, Any]
+    metrics: tuple[Metric, ...] = ()
+    fronts: bool = False
+    config: dict[str, Any] = field(default_factory=get_config)
     """scikit-learn's, which no worker inherits."""
 
     def metrics_missing_from(self, record: dict[str, Any]) -> list[Metric]:
@@ -46,8 +48,8 @@ class Trial:
     conditions: Conditions
     stored: dict[str, Any] | None = None
     """The run's record, if it was made before but lacks a metric or its front."""
-    examine: Callable[["Trial", HeldOut], dict[str, Any]] | None = None
-    """What selects and tests on the run's rows, if the record is not for a study."""
+    examine: Callable[[Any, HeldOut], dict[str, Any]] | None = None
+    """Makes the record from the fitted selector, if a study's usual one will not do."""
 
     @property
     def seed(self) -> int:

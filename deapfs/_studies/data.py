@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,6 +15,7 @@ from deapfs import datasets
 from deapfs._core.fingerprint import digest
 from deapfs._core.table import as_pandas, as_rows_and_columns, is_frame, take
 from deapfs._core.target import as_given, is_continuous, is_plain, read_target
+from deapfs._scoring.cross_validation import rows_of
 from deapfs._scoring.cutting import cut_model
 
 
@@ -26,6 +27,11 @@ class StudyData:
     y: Any
     groups: np.ndarray | None = None
     continuous: bool = False
+    selector_params: dict[str, Any] = field(default_factory=dict)
+    """Keywords for the selector's ``fit``. Here and below, those given by row follow their rows."""
+    fit_params: dict[str, Any] = field(default_factory=dict)
+    """Keywords for the ``fit`` of the model that tests subsets."""
+    score_params: dict[str, Any] = field(default_factory=dict)
 
     @cached_property
     def labels(self) -> Any:
@@ -47,14 +53,18 @@ class StudyData:
 
     def rows(self, indices: np.ndarray) -> "StudyData":
         X, y, groups = (take(part, indices) for part in (self.X, self.y, self.groups))
-        return replace(self, X=X, y=y, groups=groups)
+        params: dict[str, Any] = {
+            name: rows_of(getattr(self, name), indices, self.X.shape[0])
+            for name in ("selector_params", "fit_params", "score_params")
+        }
+        return replace(self, X=X, y=y, groups=groups, **params)
 
     def columns(self, support: np.ndarray) -> "StudyData":
         return replace(self, X=take(self.X, np.flatnonzero(support), axis=1))
 
-    def cut(self, estimator: Any, support: np.ndarray) -> Any:
-        """Return the model for these columns: whatever names or numbers columns follows them."""
-        return cut_model(estimator, {}, self.X, np.flatnonzero(support), self.y)[0]
+    def cut(self, estimator: Any, support: np.ndarray) -> tuple[Any, dict[str, Any]]:
+        """Return the model for these columns, and the keywords for its ``fit``."""
+        return cut_model(estimator, self.fit_params, self.X, np.flatnonzero(support), self.y)
 
 
 def gather_data(given: Any) -> dict[str, StudyData]:
@@ -82,7 +92,7 @@ def _is_named(source: Any) -> bool:
 
 
 def _is_loaded(source: Any) -> bool:
-    return all(hasattr(source, field) for field in ("name", "X", "y", "groups"))
+    return all(hasattr(source, part) for part in ("name", "X", "y", "groups"))
 
 
 def _load(source: Any) -> Any:

@@ -8,12 +8,12 @@ from typing import Any
 
 from deap.base import Toolbox
 from sklearn.base import clone
-from sklearn.pipeline import Pipeline
 
 from deapfs import algorithms
 from deapfs._core.describe import describe
 from deapfs._core.fingerprint import digest
 from deapfs._selector import FeatureSelector
+from deapfs._studies.models import selects
 from deapfs._studies.protocols import Protocol
 from deapfs._studies.sweep import Variant, variants
 
@@ -135,14 +135,3 @@ def _enter(selector: FeatureSelector, protocol: Protocol, max_evals: int | None)
         random_state=None,
         verbose=0,
     )
-
-
-def selects(item: Any) -> bool:
-    if isinstance(item, type) or not hasattr(item, "fit"):
-        return False
-    if hasattr(item, "get_support"):
-        return True
-    if isinstance(item, Pipeline):
-        return any(hasattr(step, "get_support") for _, step in item.steps)
-    is_search = hasattr(item, "refit") and hasattr(item, "estimator")
-    return is_search and selects(item.estimator)

@@ -25,8 +25,13 @@ class Folds:
     seed: int
 
     @property
+    def task(self) -> Task:
+        data, terms = self.data, (self.estimator, self.scoring, self.cv, self.seed)
+        return make_task(data.X, data.y, *terms, data.groups, data.fit_params, data.score_params)
+
+    @property
     def splits(self) -> list[Split]:
-        return self._task(self.data, self.estimator).splits
+        return self.task.splits
 
     def scores(self, supports: Sequence[np.ndarray]) -> tuple[Vector, float | None]:
         """Return the subsets' scores, and a constant predictor's if the score is a loss.
@@ -36,7 +41,9 @@ class Folds:
         masks = np.array(supports)
         # A selector may have dropped the very columns that the estimator would refuse.
         used = np.asarray(masks.any(axis=0))
-        task = self._task(self.data.columns(used), self.data.cut(self.estimator, used))
+        model, params = self.data.cut(self.estimator, used)
+        data = replace(self.data.columns(used), fit_params=params)
+        task = replace(self, data=data, estimator=model).task
         with Evaluator() as evaluator:
             evaluator.add(SCORE, choose_measure(task)[0])
             values = evaluator(np.ascontiguousarray(masks[:, used]))[:, 0]
@@ -49,6 +56,3 @@ class Folds:
         (scores, loss), bits = self.scores(supports), goal.encoding.bits(np.array(supports))
         sizes, costs = bits.sum(axis=1) + goal.encoding.n_kept, goal.encoding.cost(bits)
         return scores, replace(goal, loss=loss).merit(scores, sizes, costs)
-
-    def _task(self, data: StudyData, estimator: Any) -> Task:
-        return make_task(data.X, data.y, estimator, self.scoring, self.cv, self.seed, data.groups)

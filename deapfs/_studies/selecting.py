@@ -3,14 +3,14 @@
 import inspect
 import time
 import warnings
+from dataclasses import replace
 from functools import cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from sklearn.base import clone, is_classifier
 from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold
-from sklearn.pipeline import Pipeline
 
 from deapfs._core.fingerprint import digest
 from deapfs._core.seeding import seeded
@@ -22,6 +22,7 @@ from deapfs._studies import curves
 from deapfs._studies.conditions import Conditions, Trial
 from deapfs._studies.data import StudyData
 from deapfs._studies.folds import Folds
+from deapfs._studies.models import support_of
 from deapfs._studies.protocols import fixed_fold_seed
 
 
@@ -39,10 +40,7 @@ def select(trial: Trial, data: StudyData) -> Found:
     folds = folds_of(trial, data)
     support, seconds = np.ones(data.X.shape[1], dtype=bool), 0.0
     if selector is not None:
-        selector = seeded(selector, trial.seed)
-        if hasattr(selector, "set_params") and "cv" in selector.get_params(deep=False):
-            selector.set_params(cv=folds.splits)
-        seconds = fit_selector(selector, data)
+        selector, seconds = fit_entrant(trial, data)
         support = support_of(selector, data.features)
         if not support.any():
             raise ValueError("The selector chose no feature.")
@@ -59,10 +57,9 @@ def select(trial: Trial, data: StudyData) -> Found:
 
 
 def _search(trial: Trial, data: StudyData) -> Found:
-    selector = _on_conditions(clone(trial.entrant.selector), trial, data)
-    watcher = curves.BestSoFar(selector.callback)
+    watcher = curves.BestSoFar(clone(trial.entrant.selector.callback, safe=False))
     state = digest(watcher.callback)
-    seconds = fit_selector(selector.set_params(callback=watcher), data)
+    selector, seconds = fit_entrant(trial, data, callback=watcher)
     if digest(watcher.callback) != state:
         warnings.warn(
             f"Each run calls a copy of its {type(watcher.callback).__name__} callback, so yours "
@@ -99,7 +96,7 @@ def warm_up(continuous: bool) -> None:
     """Load the compiled kernels, which would otherwise count as the first algorithm's time."""
     X, y = np.random.RandomState(0).rand(40, 8), np.arange(40) % 2
     estimator = KNNRegressor() if continuous else KNNClassifier()
-    fit_selector(FeatureSelector(estimator, algorithm="isbpso", max_evals=60), StudyData(X, y))
+    _fit(FeatureSelector(estimator, algorithm="isbpso", max_evals=60), StudyData(X, y))
 
 
 def _splitter(shared: Conditions, data: StudyData) -> Any:
@@ -110,39 +107,43 @@ def _splitter(shared: Conditions, data: StudyData) -> Any:
     return splitter(shared.cv, shuffle=True, random_state=fixed_fold_seed(shared.seed))
 
 
-def _on_conditions(selector: FeatureSelector, trial: Trial, data: StudyData) -> Any:
-    shared = trial.conditions
-    return selector.set_params(
-        estimator=shared.estimator if selector.estimator is None else selector.estimator,
-        scoring=shared.scoring if selector.scoring is None else selector.scoring,
-        cv=_splitter(shared, data),
-        random_state=trial.seed,
-    )
+def fit_entrant(trial: Trial, data: StudyData, **settings: Any) -> tuple[Any, float]:
+    """Fit a copy of the trial's selector. Return it, and the seconds that it took."""
+    selector, shared = trial.entrant.selector, trial.conditions
+    if isinstance(selector, FeatureSelector):
+        checkpoint = selector.checkpoint and fold_checkpoint(selector.checkpoint, trial.run)
+        selector = clone(selector).set_params(
+            random_state=trial.seed, checkpoint=checkpoint, n_jobs=None, verbose=0, **settings
+        )
+        if shared.cv is not None:
+            selector.set_params(
+                estimator=shared.estimator if selector.estimator is None else selector.estimator,
+                scoring=shared.scoring if selector.scoring is None else selector.scoring,
+                cv=_splitter(shared, data),
+            )
+        return selector, _fit(selector, data)
+    selector = seeded(selector, trial.seed)
+    if hasattr(selector, "set_params") and "cv" in selector.get_params(deep=False):
+        folds = folds_of(trial, data)
+        if shared.cv is not None:
+            selector.set_params(cv=folds.splits)
+        elif data.groups is not None:
+            selector.set_params(cv=replace(folds, cv=selector.cv).splits)
+    return selector, _fit(selector, data)
 
 
-def fit_selector(selector: Any, data: StudyData) -> float:
+def fold_checkpoint(checkpoint: Any, fold: int) -> Path:
+    return Path(f"{Path(checkpoint)}.fold{fold + 1}")
+
+
+def _fit(selector: Any, data: StudyData) -> float:
     """Fit, and return the seconds that it took."""
     grouped = data.groups is not None and "groups" in inspect.signature(selector.fit).parameters
+    params = data.selector_params | ({"groups": data.groups} if grouped else {})
     start = time.perf_counter()
-    selector.fit(data.X, data.y, **({"groups": data.groups} if grouped else {}))
+    selector.fit(data.X, data.y, **params)
     seconds = time.perf_counter() - start
     # A search that answered Ctrl-C with its best so far must not pass for a finished run.
     if getattr(selector, "stop_reason_", None) == "interrupted":
         raise KeyboardInterrupt
     return seconds
-
-
-def support_of(fitted: Any, names: list[str]) -> np.ndarray:
-    if hasattr(fitted, "get_support"):
-        return np.asarray(fitted.get_support(), dtype=bool)
-    if not isinstance(fitted, Pipeline):
-        return support_of(fitted.best_estimator_, names)
-    last = max(i for i, (_, step) in enumerate(fitted.steps) if hasattr(step, "get_support"))
-    features = pd.Index(names)
-    chosen = pd.Index(fitted[: last + 1].get_feature_names_out(features.to_numpy(dtype=object)))
-    if not chosen.isin(features).all():
-        raise ValueError(
-            f"The pipeline selects {chosen.difference(features)[0]!r}, which is not a column "
-            "of the data. The steps before its selector must keep the columns' names."
-        )
-    return features.isin(chosen)

@@ -18,7 +18,7 @@ from deapfs._studies.conditions import Trial
 from deapfs._studies.data import StudyData
 from deapfs._studies.folds import Folds
 from deapfs._studies.held_out import HeldOut
-from deapfs._studies.selecting import folds_of, select, warm_up
+from deapfs._studies.selecting import fit_entrant, folds_of, select, warm_up
 
 # A run seeds the global generators, so the runs of one process take turns.
 _TURN = threading.RLock()
@@ -62,7 +62,7 @@ def _perform(trial: Trial, data: StudyData) -> dict[str, Any]:
     random.seed(trial.seed)
     np.random.seed(trial.seed)
     if trial.examine:
-        return trial.examine(trial, held_out)
+        return trial.examine(fit_entrant(trial, train)[0], held_out)
     stored = trial.stored or {}
     if _can_be_completed(trial):
         support = np.isin(np.arange(train.X.shape[1]), stored["selected"])

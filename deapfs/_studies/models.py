@@ -1,11 +1,40 @@
-"""The model and the scorer that a selector selects for."""
+"""Reading a selector of any kind: its model, its scorer, its folds and what it selected."""
 
 from typing import Any
 
+import numpy as np
+import pandas as pd
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from deapfs._selector import FeatureSelector
+
+
+def selects(item: Any) -> bool:
+    if isinstance(item, type) or not hasattr(item, "fit"):
+        return False
+    if hasattr(item, "get_support"):
+        return True
+    if isinstance(item, Pipeline):
+        return any(hasattr(step, "get_support") for _, step in item.steps)
+    is_search = hasattr(item, "refit") and hasattr(item, "estimator")
+    return is_search and selects(item.estimator)
+
+
+def support_of(fitted: Any, names: list[str]) -> np.ndarray:
+    if hasattr(fitted, "get_support"):
+        return np.asarray(fitted.get_support(), dtype=bool)
+    if not isinstance(fitted, Pipeline):
+        return support_of(fitted.best_estimator_, names)
+    last = max(i for i, (_, step) in enumerate(fitted.steps) if hasattr(step, "get_support"))
+    features = pd.Index(names)
+    chosen = pd.Index(fitted[: last + 1].get_feature_names_out(features.to_numpy(dtype=object)))
+    if not chosen.isin(features).all():
+        raise ValueError(
+            f"The pipeline selects {chosen.difference(features)[0]!r}, which is not a column "
+            "of the data. The steps before its selector must keep the columns' names."
+        )
+    return features.isin(chosen)
 
 
 def model_of(selector: Any) -> Any:
