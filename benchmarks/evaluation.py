@@ -15,8 +15,7 @@ from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
 from deapfs import FeatureSelector, Objective
-from deapfs._scoring.fast import choose_measure
-from deapfs._scoring.preparation import make_task
+from deapfs._families import choose_measure, make_task
 
 BATCH = 30
 PIXELS = "mfeat's pixels as 0 or 1"

@@ -24,9 +24,8 @@ from sklearn.neighbors import KNeighborsClassifier
 from threadpoolctl import threadpool_limits
 
 from deapfs import FeatureSelector
-from deapfs._families import find_predictor
-from deapfs._families.protocol import WINNERS_IN_DOUBT
-from deapfs._scoring.preparation import make_task
+from deapfs._families import find_predictor, make_task
+from deapfs._scoring.predictions import WINNERS_IN_DOUBT
 
 FOLDER = RUNS / "peers"
 GENETIC, SWARM, GREEDY = "sklearn-genetic-opt", "niapy", "scikit-learn"

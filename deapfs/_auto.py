@@ -4,17 +4,15 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from deap.base import Toolbox
 from sklearn.base import is_classifier, is_regressor
-from sklearn.naive_bayes import GaussianNB
-from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.preprocessing import StandardScaler
 
 from deapfs import algorithms, guides, operators, steps, weights
 from deapfs._core.task import Task
-from deapfs._families.neighbours.estimators import KNNClassifier, KNNRegressor
-from deapfs._families.neighbours.predictor import resembles_default_model
-from deapfs._families.protocol import split_pipeline
-from deapfs._paths.models import is_linear, kernel_of, parts_of, sees_equal_scales
+from deapfs._core.view import SCALERS
+from deapfs._families import bayes, family_of, kernel_machines, linear, neighbours
 from deapfs._scoring.cross_validation import scoring_name
 from deapfs._scoring.fast import needs_only_predictions
 
@@ -25,7 +23,6 @@ _FEW_ROWS, _MANY_COLUMNS_PER_ROW, _SHARP_FOCUS = 150, 5, 3.0
 _ROWS_AT_FULL_PARSIMONY = 100
 _WIDE_FOR_A_KERNEL = 50
 
-_QUICK = (KNNClassifier, KNNRegressor, KNeighborsClassifier, KNeighborsRegressor, GaussianNB)
 _BY_ROW = ("accuracy", "r2", "neg_mean_squared_error", "neg_root_mean_squared_error")
 _BY_CLASS = ("balanced_accuracy", "f1", "f1_macro", "matthews_corrcoef")
 
@@ -36,13 +33,14 @@ def recommend(task: Task, objectives: tuple[str, ...], has_costs: bool) -> Toolb
     is_usual = is_predictor and needs_only_predictions(task.scoring)
     can_be_guided = is_usual and set(objectives) <= {"score", "size", "cost"}
     recipe = algorithms.guided_front if objectives else algorithms.guided_annealing
-    is_kernel_machine = kernel_of(parts_of(model)[1]) == "rbf"
-    if type(split_pipeline(model)[1]) in _QUICK:
+    family = family_of(task)
+    is_kernel_machine = family is kernel_machines.FAMILY
+    if family in (neighbours.FAMILY, bayes.FAMILY) and not task.view.wrappers:
         toolbox = _for_quick_models(task, recipe)
     elif can_be_guided and is_kernel_machine and _is_wide_and_scaled(task):
         toolbox = _on_the_smooth_score(task, recipe, parsimony=0.05)
         toolbox.register("finalists", int, 8)
-    elif is_linear(model) and is_usual:
+    elif family is linear.FAMILY and is_usual:
         toolbox = _on_a_path(recipe, weights.forward_ridge, guides.ridge_projection, 0.3, 10)
     elif can_be_guided and not has_costs:  # Elimination never learns of a cheap substitute.
         # The fewer the rows, the noisier the curve, and the more a feature must show.
@@ -64,12 +62,25 @@ def recommend(task: Task, objectives: tuple[str, ...], has_costs: bool) -> Toolb
 
 def _is_wide_and_scaled(task: Task) -> bool:
     """On such a table a kernel machine is slow to eliminate with, and likes what k-NN likes."""
-    return task.X.shape[1] > _WIDE_FOR_A_KERNEL and sees_equal_scales(task.estimator, task.table)
+    variances = StandardScaler(with_mean=False).fit(task.table.values).var_
+    is_even = np.nanmax(variances) <= 25 * np.nanmedian(variances)
+    return task.X.shape[1] > _WIDE_FOR_A_KERNEL and (_is_scaled(task) or is_even)
+
+
+def _is_scaled(task: Task) -> bool:
+    return any(type(step) in SCALERS for step in task.view.transformers)
+
+
+def _resembles_default_model(task: Task) -> bool:
+    model = task.view.model
+    is_euclidean = getattr(model, "p", 2) == 2
+    is_scaled = _is_scaled(task) or not hasattr(model, "p")
+    return is_euclidean and is_scaled and getattr(model, "n_neighbors", 0) in range(3, 11)
 
 
 def _for_quick_models(task: Task, recipe: Recipe) -> Toolbox:
     toolbox = _on_the_smooth_score(task, recipe, parsimony=0.2)
-    if not (is_default_knn := resembles_default_model(task.estimator)):
+    if not (is_default_knn := _resembles_default_model(task)):
         toolbox.register("weigh", weights.mutual_information)
     if not (is_default_knn and scoring_name(task) in (*_BY_ROW, *_BY_CLASS)):
         toolbox.unregister("guide")

@@ -16,9 +16,8 @@ from deapfs._core.types import Masks, Split, Vector
 from deapfs._engine.evaluator import SCORE, Evaluator
 from deapfs._engine.measure import Failure
 from deapfs._engine.shipping import broadcast, find, from_broadcast, new_key, scoop_is_running
+from deapfs._families import choose_measure, make_task
 from deapfs._scoring.constant import constant_score
-from deapfs._scoring.fast import choose_measure
-from deapfs._scoring.preparation import make_task
 
 
 class Objective:

@@ -24,9 +24,9 @@ from deapfs._engine.evaluator import GUIDE, SCORE, Evaluator
 from deapfs._engine.goal import Goal, Problem, Rating
 from deapfs._engine.loop import Ending, evolve
 from deapfs._engine.settings import Settings
+from deapfs._families import choose_measure
 from deapfs._scoring.constant import constant_loss
 from deapfs._scoring.context import Context
-from deapfs._scoring.fast import choose_measure
 from deapfs._scoring.guidance import column_weights, guide_measure
 from deapfs._scoring.sampling import on_rows, sample_rows
 

@@ -28,9 +28,10 @@ from deapfs._engine.evaluator import Evaluator
 from deapfs._engine.search import Search
 from deapfs._engine.settings import Settings
 from deapfs._engine.streams import global_states_kept
+from deapfs._families import make_task
+from deapfs._families.routing import route, router
 from deapfs._scoring.cutting import cut_model
-from deapfs._scoring.preparation import accepts_missing, make_task, needs_target
-from deapfs._scoring.routing import route, router
+from deapfs._scoring.preparation import accepts_missing, needs_target
 from deapfs._selection import SelectionGoal, read_objectives, select
 
 

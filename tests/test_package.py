@@ -13,7 +13,7 @@ ROOT = Path(__file__).parents[1]
 LAYERS = [
     *("__main__", "_cli", "_assessment", "_studies", "plots", "stats", "datasets"),
     *("_selector", "_auto", "_selection", "_objective", "_standalone"),
-    *("algorithms", "steps", "guides", "weights", "_paths", "_scoring", "_families"),
+    *("algorithms", "steps", "guides", "weights", "_families", "_scoring"),
     *("_engine", "operators", "_core"),
 ]
 

@@ -10,7 +10,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.model_selection import check_cv
 
 from deapfs._core.task import Task
-from deapfs._scoring.preparation import default_estimator
+from deapfs._families.neighbours.default import default_estimator
 from deapfs._selector import FeatureSelector
 from deapfs._studies.conditions import Conditions, Trial
 from deapfs._studies.data import StudyData

@@ -11,7 +11,6 @@ from sklearn.model_selection import TimeSeriesSplit
 from deapfs._core.checks import check_whole
 from deapfs._core.task import Task
 from deapfs._core.types import Split
-from deapfs._families.protocol import split_pipeline
 from deapfs._studies.data import StudyData
 from deapfs._studies.models import splitters_in
 
@@ -71,7 +70,7 @@ def with_every_class_trained(task: Task, units: np.ndarray) -> list[Split]:
 def affordable(task: Task) -> list[Split]:
     """Test only some of a tall table's rows if each must be compared with every training row."""
     share = _MOST_TESTED_BY_NEIGHBOURS / sum(len(test) for _, test in task.splits)
-    if share >= 1 or not hasattr(split_pipeline(task.estimator)[1], "n_neighbors"):
+    if share >= 1 or not hasattr(task.view.model, "n_neighbors"):
         return task.splits
     rng = np.random.RandomState(task.seed)
     return [

@@ -141,7 +141,7 @@ def select(
     from deapfs._cli.summary import as_text, summarise
     from deapfs._cli.targets import check_scoring, with_positive, with_task
     from deapfs._cli.time_order import in_time_order, without_time
-    from deapfs._scoring.preparation import warn_if_for_regression
+    from deapfs._families.neighbours.default import warn_if_for_regression
     from deapfs.datasets._columns import find_columns
     from deapfs.datasets._load import read_source
 

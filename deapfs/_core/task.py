@@ -1,6 +1,7 @@
 """A selection task: data, model, scorer and splits."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from deapfs._core.fingerprint import digest
 from deapfs._core.table import Table
 from deapfs._core.target import Target
 from deapfs._core.types import Split
+from deapfs._core.view import View, read_model
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,10 @@ class Task:
     seed: int
     sample: str = ""
     """Says which rows it is on if not all, to tell its measures apart in a journal."""
+
+    @cached_property
+    def view(self) -> View:
+        return read_model(self.estimator, self.X)
 
     def fingerprint(self) -> dict[str, str]:
         return {

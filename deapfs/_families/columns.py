@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from deapfs._core.types import Masks, Vector
 from deapfs._families.preprocessing import BLOCK_CELLS, blocks
-from deapfs._families.protocol import Unsupported
+from deapfs._scoring.predictions import Unsupported
 
 _LEAST_ALLOWANCE = 1 << 25
 

@@ -4,20 +4,21 @@ They treat every column by itself, so one fit to a split's training rows serves 
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.impute import SimpleImputer
 
+from deapfs._core.table import as_pandas, is_frame, take
 from deapfs._core.target import Target
 from deapfs._core.task import Task
 from deapfs._core.types import Masks, Vector
-from deapfs._families import pipelines
-from deapfs._families.protocol import Unsupported, split_pipeline
+from deapfs._core.view import SCALERS
+from deapfs._scoring.predictions import Unsupported
 
 ROUNDOFF, FLOAT32_ROUNDOFF = 2.0**-53, 2.0**-24
 BLOCK_CELLS = 1 << 22
@@ -39,14 +40,13 @@ class Preprocessing:
     """Raises `Unsupported` unless the task's model gets dense, finite, rescaled columns."""
 
     def __init__(self, task: Task, fewest_columns: int = 1) -> None:
-        task = replace(task, estimator=pipelines.flattened(task.estimator, task.X))
-        self.steps, self.values = split_pipeline(task.estimator)[0], task.table.values
-        if not all(map(pipelines.is_by_column, self.steps)):
+        self.steps, self.values = task.view.steps, task.table.values
+        if not all(map(is_by_column, self.steps)):
             raise Unsupported("the pipeline does more than impute and scale")
         if sparse.issparse(self.values):
             raise Unsupported("the data are sparse")
-        kinds = pipelines.kinds_of_columns(task.X)
-        are_numbers = all(pipelines.takes(self.steps, kind) for kind in set(kinds))
+        kinds = _kinds_of_columns(task.X)
+        are_numbers = all(_takes(self.steps, kind) for kind in set(kinds))
         if task.table.nominal.any() or not are_numbers:
             raise Unsupported("some columns are not plain numbers")
         self.has_gaps = bool(np.isnan(self.values.sum()))
@@ -55,8 +55,8 @@ class Preprocessing:
         ends = np.fmin.reduce(self.values, axis=None), np.fmax.reduce(self.values, axis=None)
         if not max(map(abs, ends)) < _LARGEST_VALUE:
             raise Unsupported("the values are too large")
-        pipelines.try_on_noise(task, fewest_columns)
-        *self.step_weights, self.weights = pipelines.sample_weights(task)
+        *self.step_weights, self.weights = _sample_weights(task)
+        _try_on_noise(task, fewest_columns)
         is_float32 = {kind: "float32" in str(kind).lower() for kind in set(kinds)}
         self.is_float32 = np.array([is_float32[kind] for kind in kinds])
         self.is_float64 = np.array([kind == np.float64 for kind in kinds])
@@ -113,7 +113,7 @@ class Preprocessing:
             if type(step) is SimpleImputer:
                 fill, is_filled = fitted.statistics_.astype(np.float64), True
             else:
-                by, factor = pipelines.SHIFT_AND_SCALE[type(step)](fitted)
+                by, factor = SCALERS[type(step)](fitted)
                 shift, scale = shift + by / scale, scale * factor
                 fill, level = (fill - by) * factor, (level + abs(by)) * factor
             if step is not self.steps[-1]:
@@ -139,6 +139,50 @@ class Preprocessing:
             is_unsure |= varies & (span < 10 * len(raw) ** 1.5 * ROUNDOFF * size)
             is_unsure |= is_float32 & (scaling.scale > 1e5)
         return is_unsure
+
+
+def is_by_column(step: Any) -> bool:
+    """Tell whether a transformer only fills gaps, or shifts and scales each column."""
+    if type(step) is SimpleImputer:
+        is_plain = isinstance(step.strategy, str) and not step.add_indicator
+        return is_plain and isinstance(step.missing_values, float) and np.isnan(step.missing_values)
+    return type(step) in SCALERS and not getattr(step, "clip", False)
+
+
+def _kinds_of_columns(X: Any) -> list[Any]:
+    if not is_frame(X):
+        return [X.dtype] * X.shape[1]
+    return list((X if isinstance(X, pd.DataFrame) else as_pandas(take(X, [0]))).dtypes)
+
+
+def _takes(steps: Any, kind: Any) -> bool:
+    strategies = {step.strategy for step in steps if type(step) is SimpleImputer}
+    allowed = (
+        "f" if "constant" in strategies else "fiu" if "most_frequent" in strategies else "fiub"
+    )
+    return kind.kind in allowed and (kind.kind != "f" or kind.itemsize in (4, 8))
+
+
+def _try_on_noise(task: Task, n_columns: int) -> None:
+    view, noise = task.view, np.random.default_rng(0).normal(size=(task.X.shape[0], n_columns))
+    weights = [{} if each is None else {"sample_weight": each} for each in _sample_weights(task)]
+    try:
+        for step, keywords in zip(view.steps, weights, strict=False):
+            noise = clone(step).fit(noise, **keywords).transform(noise)
+        clone(view.model).fit(noise, task.target.given, **weights[-1])
+    except Exception:
+        raise Unsupported("the estimator does not accept the target or its parameters") from None
+
+
+def _sample_weights(task: Task) -> list[Vector | None]:
+    """Return the weights, or None, of each transformer and then of the model."""
+    params, keys = task.fit_params, task.view.weight_keys(task.fit_params)
+    weights = [None if key is None else np.asarray(params[key], np.float64) for key in keys]
+    has_others = any(value is not None and key not in keys for key, value in params.items())
+    given = [each for each in weights if each is not None]
+    if has_others or any(each.shape != task.X.shape[:1] or (each < 0).any() for each in given):
+        raise Unsupported("there are fit parameters other than a weight for each row")
+    return weights
 
 
 def blocks(length: int, cells_each: int) -> Iterator[slice]:

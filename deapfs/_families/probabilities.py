@@ -7,7 +7,7 @@ from scipy.special import expit
 from sklearn.utils.extmath import softmax
 
 from deapfs._core.types import Vector
-from deapfs._families.protocol import Predictions
+from deapfs._scoring.predictions import Predictions
 
 
 def softmax_of(decisions: Vector) -> Vector:

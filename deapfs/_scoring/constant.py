@@ -7,11 +7,9 @@ from typing import Any
 
 import numpy as np
 from sklearn.dummy import DummyClassifier, DummyRegressor
-from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 
 from deapfs._core.task import Task
 from deapfs._engine.confinement import as_worker
-from deapfs._families.protocol import split_pipeline
 from deapfs._scoring.cross_validation import CrossValidation
 
 
@@ -31,7 +29,7 @@ def constant_score(task: Task, strategy: str = "mean") -> float:
 
 def constant_loss(task: Task) -> float | None:
     """Return its score on its own rows if that is negative, as a loss is."""
-    if _scoring(task) is None or not task.target.is_plain:
+    if _scoring(task) in (None, "accuracy", "r2") or not task.target.is_plain:
         return None
     rows = np.arange(task.X.shape[0])
     task = replace(task, splits=[(rows, rows)], fit_params={}, score_params={})
@@ -46,6 +44,4 @@ def constant_loss(task: Task) -> float | None:
 
 
 def _scoring(task: Task) -> Any:
-    model = split_pipeline(task.estimator)[1]
-    is_tuner = isinstance(model, GridSearchCV | RandomizedSearchCV)
-    return model.scoring if task.scoring is None and is_tuner else task.scoring
+    return task.view.own_scoring if task.scoring is None else task.scoring

@@ -6,26 +6,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from sklearn import config_context, get_config
-from sklearn.base import ClassifierMixin, RegressorMixin, clone
+from sklearn.base import clone
 from sklearn.metrics import check_scoring
-from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 
 from deapfs._core.table import take
 from deapfs._core.task import Task
 from deapfs._core.types import Bits
+from deapfs._core.view import read_model
 from deapfs._engine.measure import Measure
-from deapfs._families.neighbours.estimators import KNNClassifier
 from deapfs._scoring.column_parameters import NEVER_BY_ROW
 from deapfs._scoring.cutting import cut_model
-
-_OWN_SCORES = {
-    ClassifierMixin.score: "accuracy",
-    KNNClassifier.score: "accuracy",
-    KNeighborsClassifier.score: "accuracy",
-    RegressorMixin.score: "r2",
-}
 
 
 class Subset(NamedTuple):
@@ -44,7 +35,7 @@ class CrossValidation(Measure):
 
     def __init__(self, task: Task, others: Sequence[str] = ()) -> None:
         self.X, self.target, self.splits = task.X, task.target, task.splits
-        self.estimator, self.config = task.estimator, get_config()
+        self.estimator, self.config = on_one_thread(task.estimator), get_config()
         self.fit_params, self.score_params = task.fit_params, task.score_params
         self.scorings = [scoring_name(task), *others]
         self.key, self.directions = (
@@ -119,12 +110,26 @@ def mean_over_splits(scores: NDArray[np.float64]) -> list[Any]:
 
 
 def scoring_name(task: Any) -> Any:
-    """Return the task's scoring, with "accuracy" or "r2" for None where that is what it means.
+    """Return the task's scoring, with a name such as "accuracy" for None where that is known.
 
     Anything with an ``estimator`` and a ``scoring`` will do for a task.
     """
-    model = task.estimator
-    while type(model) is Pipeline:
-        model = model[-1]
-    own = getattr(type(model), "score", None)
-    return _OWN_SCORES.get(own) if task.scoring is None else task.scoring
+    own = read_model(task.estimator).own_scoring if task.scoring is None else None
+    return own if isinstance(own, str) else task.scoring
+
+
+def _is_scikit_learns(estimator: Any) -> bool:
+    return getattr(getattr(estimator, "fit", None), "__module__", "").startswith("sklearn.")
+
+
+def on_one_thread(estimator: Any) -> Any:
+    """To scikit-learn ``n_jobs=None`` is one job, but to LightGBM it is every core."""
+    parameters = estimator.get_params() if hasattr(estimator, "get_params") else {}
+    unset = [
+        key
+        for key, value in parameters.items()
+        if key.rpartition("__")[2] == "n_jobs"
+        and value is None
+        and not _is_scikit_learns(parameters.get(key.rpartition("__")[0], estimator))
+    ]
+    return clone(estimator).set_params(**dict.fromkeys(unset, 1)) if unset else estimator

@@ -1,6 +1,6 @@
 """The fast path: a predictor stands in for the estimator, and the scores stay the same."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -14,31 +14,18 @@ from deapfs._core.task import Task
 from deapfs._core.types import Bits, Masks
 from deapfs._engine.confinement import as_worker
 from deapfs._engine.measure import Failure, Measure, Outcome
-from deapfs._families import find_predictor
-from deapfs._families.protocol import (
+from deapfs._scoring.cross_validation import CrossValidation, mean_over_splits
+from deapfs._scoring.metrics import batch_metric
+from deapfs._scoring.predictions import (
     ORDER_IN_DOUBT,
     WINNERS_IN_DOUBT,
     Predictions,
     Predictor,
     Unsupported,
 )
-from deapfs._scoring.cross_validation import CrossValidation, mean_over_splits
-from deapfs._scoring.metrics import batch_metric
 from deapfs._scoring.ranking import has_near_ties
 
 _METRIC_SCORER = type(make_scorer(accuracy_score))
-
-
-def choose_measure(task: Task, others: Sequence[str] = ()) -> tuple[Measure, str]:
-    """Return the quickest exact measure of a task, and a line that says which it is."""
-    general = CrossValidation(task, others)
-    if others or not task.target.is_single:
-        _try_once(general, task)
-    try:
-        fast = FastCrossValidation(task, general)
-    except Unsupported as reason:
-        return general, f"general cross-validation ({reason})"
-    return fast, fast.predictor.name
 
 
 def needs_only_predictions(scoring: Any) -> bool:
@@ -46,7 +33,7 @@ def needs_only_predictions(scoring: Any) -> bool:
     return scoring is None or isinstance(scoring, str | _METRIC_SCORER)
 
 
-def _try_once(general: CrossValidation, task: Task) -> None:
+def try_once(general: CrossValidation, task: Task) -> None:
     """Refuse a target or scorer that the estimator cannot take, with one column or with all."""
     columns = np.arange(task.X.shape[1])
     for mask in (columns == 0, columns >= 0):
@@ -64,13 +51,13 @@ def _try_once(general: CrossValidation, task: Task) -> None:
 
 
 class FastCrossValidation(Measure):
-    """Scores a predictor's predictions. By default that is the one which fits the task."""
+    """Scores a predictor's predictions."""
 
     def __init__(
         self,
         task: Task,
         general: CrossValidation,
-        make_predictor: Callable[[Task], Predictor] = find_predictor,
+        make_predictor: Callable[[Task], Predictor],
     ) -> None:
         if not task.target.is_plain:
             raise Unsupported("the target is neither classes nor values")

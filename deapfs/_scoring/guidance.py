@@ -1,6 +1,5 @@
 """Applying a toolbox's ``weigh`` and ``guide`` to a task."""
 
-import inspect
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -18,14 +17,10 @@ from deapfs._core.introspection import (
 from deapfs._core.table import without_missing
 from deapfs._core.target import columns_of
 from deapfs._core.task import Task
-from deapfs._core.types import Bits, Masks
+from deapfs._core.types import Bits
 from deapfs._engine.confinement import as_worker
-from deapfs._engine.measure import Measure, Outcome
-from deapfs._families.protocol import Unsupported
-from deapfs._scoring.constant import constant_loss
+from deapfs._engine.measure import Measure
 from deapfs._scoring.context import Context
-from deapfs._scoring.cross_validation import CrossValidation
-from deapfs._scoring.fast import FastCrossValidation
 
 _ON_REQUEST = ("estimator", "scoring")
 
@@ -45,79 +40,39 @@ def column_weights(context: Context, weigh: Callable[..., Any]) -> Any:
 
 
 def guide_measure(context: Context, guide: Any) -> Measure:
-    """Return a guide as a measure, on its batch kernel if it has one.
+    """Prepare a guide for a task, as a measure of batches.
 
-    A guide's ``_batch_form`` takes the table, the target and the guide's own keywords. Its
-    ``_predictor`` takes a task, and stands in for the estimator in cross-validation.
+    One of ours declares ``_context``, and returns that measure. Any other function is called on
+    each subset's columns; so is a decorator, behind which ours is still prepared only once.
     """
-    task, function = context.task, unwrapped(guide)
-    if _wants_context("guide", guide):
-        return _Prepared(guide(task.X, task.target.given, _context=context))
-    # functools.wraps copies the attribute, but a decorator must see every call.
-    forms = () if hasattr(function, "__wrapped__") else dir(function)
-    measure: Measure
-    if "_predictor" in forms:
-        measure = _Approximation(task, function, _keywords(task, guide))
-    elif "_batch_form" in forms:
-        keywords = _keywords(task, guide)
-        wanted = inspect.signature(function._batch_form).parameters.keys() & keywords.keys()
-        settings = {name: keywords[name] for name in wanted}
-        measure = function._batch_form(task.table, task.target.coded, **settings)
-    else:
-        measure = _OneByOne(task, guide)
+    task, name = context.task, getattr(unwrapped(guide), "__name__", "'guide'")
+    if task.target.coded is None:
+        raise ValueError(f"{name} cannot guide this search: it needs a target that it can read.")
+    measure: Measure = _OneByOne(context, guide)
+    if _wants_context("guide", guide) and len([*undecorated(guide)]) == 1:
+        facts = _facts("guide", guide, task, slice(None))
+        measure = guide(task.X, task.target.given, **facts, _context=context)
     measure.key = f"guide {digest([guide, task.shuffled, task.seed])}{task.sample}"
     return measure
-
-
-def _keywords(task: Task, guide: Any) -> dict[str, Any]:
-    defaults = {name: each.default for name, each in inspect.signature(guide).parameters.items()}
-    return defaults | _facts("guide", guide, task, slice(None))
-
-
-class _Approximation(Measure):
-    """A cross-validated score from a predictor that is not exact, with a loss rescaled as R2 is."""
-
-    def __init__(self, task: Task, guide: Any, keywords: dict[str, Any]) -> None:
-        if keywords["estimator"] is not task.estimator:
-            task = replace(task, estimator=keywords["estimator"], fit_params={})
-        if keywords["scoring"] is not task.scoring:
-            task = replace(task, scoring=keywords["scoring"], score_params={})
-        if splits := keywords["splits"]:
-            rows = np.arange(task.X.shape[0])
-            task = replace(task, splits=[(rows[train], rows[test]) for train, test in splits])
-        try:
-            self.measure = FastCrossValidation(task, CrossValidation(task), guide._predictor)
-        except Unsupported as reason:
-            raise ValueError(f"{guide.__name__} cannot guide this search: {reason}.") from reason
-        self.loss = constant_loss(task)
-
-    def score(self, masks: Masks) -> list[Outcome]:
-        outcomes = self.measure.score(masks)
-        if self.loss is None:
-            return outcomes
-        return [1 - each / self.loss if isinstance(each, float) else each for each in outcomes]
 
 
 def _wants_context(alias: str, function: Any) -> bool:
     return bool(wanted_keywords(alias, function, 2, ["_context"]))
 
 
-class _Prepared(Measure):
-    key, is_cheap = "prepared guide", True
-
-    def __init__(self, function: Callable[[Masks], Any]) -> None:
-        self.function = function
-
-    def score(self, masks: Masks) -> list[float]:
-        return self.function(masks).tolist()
-
-
 class _OneByOne(Measure):
-    def __init__(self, task: Task, guide: Any) -> None:
-        self.task, self.guide = task, guide
+    def __init__(self, context: Context, guide: Any) -> None:
+        self.context, self.guide = context, guide
+        self.is_ours = _wants_context("guide", guide)
 
     def score_one(self, mask: Bits) -> float:
-        values = _apply("guide", self.guide, self.task, np.flatnonzero(mask))
+        task, columns = self.context.task, np.flatnonzero(mask)
+        if self.is_ours:
+            X, facts = task.table.values[:, columns], _facts("guide", self.guide, task, columns)
+            context = replace(self.context, subset=(mask, X))
+            values = [self.guide(X, task.target.coded.copy(), **facts, _context=context)]
+        else:
+            values = _apply("guide", self.guide, task, columns)
         if np.size(values[0]) != 1 or values[0] is None:
             raise TypeError(f"'guide' must return one number for a subset, not {values[0]!r:.60}.")
         return float(np.mean(values))
@@ -131,8 +86,9 @@ def _facts(alias: str, function: Any, task: Task, columns: Any) -> dict[str, Any
         "random_state": task.seed,
     }
     # A function with a default of its own, such as `weights.importance`, keeps it.
-    required = open_parameters(function, 2)
-    offered |= {name: getattr(task, name) for name in _ON_REQUEST if required.get(name)}
+    for inner in undecorated(function):
+        required = open_parameters(inner, 2)
+        offered |= {name: getattr(task, name) for name in _ON_REQUEST if required.get(name)}
     return {name: offered[name] for name in offered_keywords(alias, function, 2, offered)}
 
 

@@ -14,7 +14,12 @@ from sklearn.metrics import brier_score_loss
 
 from deapfs._core.target import Target, columns_of
 from deapfs._core.types import Split
-from deapfs._families.protocol import ORDER_IN_DOUBT, VALUES_IN_DOUBT, WINNERS_IN_DOUBT, Predictions
+from deapfs._scoring.predictions import (
+    ORDER_IN_DOUBT,
+    VALUES_IN_DOUBT,
+    WINNERS_IN_DOUBT,
+    Predictions,
+)
 from deapfs._scoring.ranking import average_precision, roc_auc
 
 Array = NDArray[Any]

@@ -23,16 +23,14 @@ from deapfs._core.target import (
     as_given,
     code_target,
     columns_of,
-    is_continuous,
     is_plain,
     read_target,
 )
 from deapfs._core.task import Task
 from deapfs._core.types import Split
-from deapfs._families.neighbours.estimators import KNNClassifier, KNNRegressor
 
 
-def make_task(
+def checked_task(
     X: Any,
     y: Any,
     estimator: Any,
@@ -46,14 +44,6 @@ def make_task(
     """`X` is the result of `as_rows_and_columns`."""
     table, n_rows = read_table(X), X.shape[0]
     labels = None if y is None and not needs_target(estimator) else read_target(y, n_rows)
-    if estimator is None:
-        estimator = default_estimator(y, labels)
-        if is_classifier(estimator):
-            warn_if_for_regression(scoring, "estimator=deapfs.KNNRegressor()")
-    if type(estimator) in (KNNClassifier, KNNRegressor) and fit_params:
-        raise TypeError(
-            f"The default k-NN takes no {', '.join(fit_params)}. Pass an estimator that does."
-        )
     if not hasattr(estimator, "fit") or isinstance(estimator, type):
         raise TypeError(f"estimator must be a scikit-learn estimator instance, not {estimator!r}.")
     if isinstance(scoring, list | tuple | set | dict):
@@ -95,26 +85,6 @@ def needs_target(estimator: Any) -> bool:
         return estimator is None
     is_supervised = is_classifier(estimator) or is_regressor(estimator)
     return is_supervised or get_tags(estimator).target_tags.required
-
-
-def default_estimator(y: Any, labels: Any) -> Any:
-    if not is_plain(labels):
-        raise ValueError(
-            "y holds records, such as (event, time), which the default k-NN cannot take. "
-            "Pass an estimator that does, such as a survival model."
-        )
-    return KNNRegressor() if is_continuous(y if hasattr(y, "iloc") else labels) else KNNClassifier()
-
-
-def warn_if_for_regression(scoring: Any, remedy: str) -> None:
-    """Point out a regression scorer on a target that was taken for classes."""
-    endings = ("r2", "_variance", "_error", "_error_score", "_deviance")
-    if isinstance(scoring, str) and scoring.endswith(endings):
-        warnings.warn(
-            f"The target has few values and was taken for classes, but {scoring} scores a "
-            f"regression. For a regression, set {remedy}.",
-            stacklevel=4,
-        )
 
 
 def accepts_missing(estimator: Any) -> bool:

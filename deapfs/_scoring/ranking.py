@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from deapfs._families.protocol import Predictions
+from deapfs._scoring.predictions import Predictions
 
 Array = NDArray[Any]
 

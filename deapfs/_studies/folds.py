@@ -9,9 +9,8 @@ import numpy as np
 from deapfs._core.task import Task
 from deapfs._core.types import Split, Vector
 from deapfs._engine.evaluator import SCORE, Evaluator
+from deapfs._families import choose_measure, make_task
 from deapfs._scoring.constant import constant_loss
-from deapfs._scoring.fast import choose_measure
-from deapfs._scoring.preparation import make_task
 from deapfs._selection import SelectionGoal
 from deapfs._studies.data import StudyData
 

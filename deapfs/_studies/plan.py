@@ -10,7 +10,7 @@ from sklearn.metrics import check_scoring
 from deapfs._core.checks import check_whole
 from deapfs._core.fingerprint import digest
 from deapfs._core.target import read_target
-from deapfs._scoring.preparation import default_estimator
+from deapfs._families.neighbours.default import default_estimator
 from deapfs._studies.conditions import Conditions, Trial
 from deapfs._studies.data import StudyData
 from deapfs._studies.entrants import Entrant

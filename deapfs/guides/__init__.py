@@ -6,12 +6,13 @@ accuracy or R2. A guide may declare the keywords ``splits``, ``nominal``, ``cont
 ``random_state``. If it declares ``estimator`` or ``scoring`` with no default, it gets the
 selector's.
 
-`ridge_projection` and `elimination_curve` are called once, on all the columns, and return the
-function that judges subsets. They are registered in the same way.
+Ours are prepared once for a search, and then score whole batches. Behind a decorator they are
+asked about one subset at a time, and give the same values.
 """
 
-from deapfs.guides._logistic import logistic_score
-from deapfs.guides._paths import elimination_curve, ridge_projection
-from deapfs.guides._smooth import smooth_score
+from deapfs._families.general.elimination import elimination_curve
+from deapfs._families.linear.guide import logistic_score
+from deapfs._families.linear.projection import ridge_projection
+from deapfs._families.neighbours.smooth import smooth_score
 
 __all__ = ["elimination_curve", "logistic_score", "ridge_projection", "smooth_score"]

@@ -10,8 +10,8 @@ import pandas as pd
 
 from deapfs._core.describe import describe
 from deapfs._core.text import score_label
+from deapfs._core.view import read_model
 from deapfs._engine.costs import read_costs
-from deapfs._families.protocol import split_pipeline
 from deapfs._scoring.cross_validation import scoring_name
 from deapfs.plots import _page, _style
 from deapfs.plots._assessment import MOST_BARS, by_size, recurrence
@@ -76,7 +76,7 @@ def selection_report(
         score=f"{selector.best_score_:.{digits}f}",
         held_out={label: f"{score:.{digits}f}" for label, score in (held_out or {}).items()},
         scoring=_scoring(selector),
-        model=type(split_pipeline(selector.estimator_)[1]).__name__,
+        model=type(read_model(selector.estimator_).model).__name__,
         cost=_cost(selector, names),
         answer=assessment and _answer(assessment, selector),
         pictures=pictures,

@@ -7,11 +7,12 @@ boolean for each column; ``continuous``, whether the target is a value and not a
 the folds if they have groups or an order to respect, and otherwise None; and ``random_state``.
 """
 
-from deapfs.weights._combined import combined_rank
+from deapfs._families.general.elimination import elimination
+from deapfs._families.general.information import mutual_information
+from deapfs._families.linear.projection import forward_ridge
+from deapfs._families.neighbours.combined import combined_rank
+from deapfs._families.neighbours.components import neighbourhood_components
 from deapfs.weights._importance import importance
-from deapfs.weights._information import mutual_information
-from deapfs.weights._neighbourhood import neighbourhood_components
-from deapfs.weights._paths import elimination, forward_ridge
 from deapfs.weights._relief import relieff
 
 __all__ = [

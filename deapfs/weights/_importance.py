@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.pipeline import Pipeline
 
 from deapfs._core.seeding import seeded
+from deapfs._core.view import read_model
 
 
 def importance(
@@ -25,8 +25,7 @@ def importance(
     random_state : int, optional
         Seeds the model, unless it has a seed.
     """
-    model = seeded(estimator, random_state).fit(X, y)
-    model = model[-1] if isinstance(model, Pipeline) else model
+    model = read_model(seeded(estimator, random_state).fit(X, y)).model
     if hasattr(model, "feature_importances_"):
         return np.asarray(model.feature_importances_, float)
     if hasattr(model, "coef_"):

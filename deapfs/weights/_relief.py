@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
+from deapfs._core.inputs import dense_blocks, read_inputs
 from deapfs._core.table import Table, without_missing
 from deapfs._core.target import columns_of
-from deapfs.weights._inputs import dense_blocks, read_inputs
 
 
 def relieff(

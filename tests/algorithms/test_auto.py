@@ -13,9 +13,9 @@ from sklearn.preprocessing import StandardScaler
 
 from deapfs import FeatureSelector, KNNClassifier, algorithms, describe, steps
 from deapfs import operators as ops
+from deapfs._families.neighbours.components import _gradient
 from deapfs.guides import smooth_score
 from deapfs.weights import neighbourhood_components
-from deapfs.weights._neighbourhood import _gradient
 
 
 def rank_weighted_means(X, targets, splits, k=10):

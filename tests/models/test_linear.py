@@ -39,11 +39,9 @@ from deapfs._cli.estimators import make_estimator
 from deapfs._core.table import take
 from deapfs._engine.confinement import as_worker
 from deapfs._engine.measure import Failure
-from deapfs._families import columns, preprocessing
+from deapfs._families import choose_measure, columns, make_task, preprocessing
 from deapfs._families.bayes import predictor as bayes_predictor
 from deapfs._families.linear import designs, fold, kernel
-from deapfs._scoring.fast import choose_measure
-from deapfs._scoring.preparation import make_task
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from joblib import parallel_config
 from problems import classification, essentials
+from sklearn.base import clone
 from sklearn.decomposition import PCA
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -18,11 +19,11 @@ from sklearn.svm import SVC
 
 from deapfs import FeatureSelector, algorithms
 from deapfs._engine.confinement import as_worker
+from deapfs._families import make_task
 from deapfs._families.linear import logistic as predictor
 from deapfs._scoring.context import Context
 from deapfs._scoring.guidance import column_weights, guide_measure
-from deapfs._scoring.preparation import make_task
-from deapfs.guides import logistic_score
+from deapfs.guides import logistic_score, smooth_score
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -35,6 +36,15 @@ def problem(n_classes):
     return X, (
         X[:, 0] + X[:, 1] + rng.normal(size=72)
     ).argsort().argsort() ** 2 * n_classes // 72**2
+
+
+def converged(estimator, X, y, scoring, splits):
+    estimator = clone(estimator)
+    model = estimator[-1] if hasattr(estimator, "steps") else estimator
+    solver = "liblinear" if model.solver == "liblinear" else "newton-cg"
+    model.set_params(solver=solver, tol=1e-10, max_iter=1000)
+    score = cross_val_score(estimator, X, y, scoring=scoring, cv=splits).mean()
+    return 1 + score / log_loss(y, np.tile(np.bincount(y) / 72, (72, 1))) if scoring else score
 
 
 def guided(task, masks, guide=logistic_score):
@@ -54,11 +64,13 @@ def guided(task, masks, guide=logistic_score):
     ids=str,
 )
 @pytest.mark.parametrize("scoring", ["neg_log_loss", None])
-def test_the_compiled_solver_agrees_with_the_plain_function(estimator, n_classes, scoring):
+def test_the_compiled_solver_agrees_with_scikit_learn(estimator, n_classes, scoring):
     X, y = problem(n_classes)
     task = make_task(X, y, estimator, scoring, 3, 0)
-    plain = partial(logistic_score, estimator=estimator, scoring=scoring, splits=task.splits)
-    assert guided(task, MASKS) == pytest.approx([plain(X[:, m], y) for m in MASKS], abs=1e-3)
+    expected = [converged(estimator, X[:, mask], y, scoring, task.splits) for mask in MASKS]
+    assert guided(task, MASKS) == pytest.approx(expected, abs=1e-3)
+    alone = logistic_score(X, y, estimator=estimator, scoring=scoring, splits=task.splits)
+    assert alone == pytest.approx(expected[-1], abs=1e-3)
 
 
 def test_gaps_and_sample_weights_and_the_scale_of_a_loss():
@@ -80,8 +92,7 @@ def test_no_penalty_and_a_class_that_a_fold_lacks():
     y[:4], estimator = 2, LogisticRegression(C=np.inf)
     task = make_task(X, y, estimator, None, KFold(3), 0)
     few, separable = guided(task, MASKS[::2])
-    plain = logistic_score(X[:, :1], y, estimator=estimator, scoring=None, splits=task.splits)
-    assert few == pytest.approx(plain)
+    assert few == pytest.approx(converged(estimator, X[:, :1], y, None, task.splits))
     assert 0 < separable < 1
 
 
@@ -114,6 +125,30 @@ def test_it_steers_a_recipe_and_the_estimator_gives_the_reported_score():
     assert selector.best_score_ == pytest.approx(scores.mean(), abs=1e-12)
     with parallel_config("threading"):
         assert essentials(search(model, scoring="neg_log_loss", n_jobs=2)) == essentials(selector)
+
+
+def test_behind_a_decorator_it_steers_as_it_does_bare():
+    def passing(*arguments, **keywords):
+        return logistic_score(*arguments, **keywords)
+
+    fit = partial(search, LogisticRegression(), scoring="neg_log_loss", cv=3)
+    assert essentials(fit(passing)) == essentials(fit(logistic_score))
+
+
+@pytest.mark.parametrize("guide", [logistic_score, smooth_score])
+def test_a_decorator_may_change_a_guides_value_or_its_columns(guide):
+    task = make_task(*problem(2), LogisticRegression(), "neg_log_loss", 3, 0)
+
+    def less_one(X, y, **keywords):
+        return guide(X, y, **keywords) - 1
+
+    def of_the_first(X, y, **keywords):
+        keywords.pop("nominal", None)
+        return guide(X[:, :1], y, **keywords)
+
+    bare = np.array(guided(task, MASKS, guide))
+    assert guided(task, MASKS, less_one) == pytest.approx(bare - 1)
+    assert guided(task, MASKS, of_the_first) == pytest.approx([bare[0]] * 3)
 
 
 def test_it_can_steer_for_another_model():

@@ -6,17 +6,17 @@ import reference
 from problems import classification, essentials, regression
 from scipy import sparse
 from sklearn.decomposition import PCA
-from sklearn.linear_model import LogisticRegression
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.metrics import fbeta_score, make_scorer
 from sklearn.model_selection import KFold, ShuffleSplit, TimeSeriesSplit, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 from threadpoolctl import threadpool_limits
 
 from deapfs import FeatureSelector, KNNClassifier, KNNRegressor
-from deapfs._scoring.fast import choose_measure
-from deapfs._scoring.preparation import make_task
+from deapfs._families import choose_measure, family_of, make_task
 
 COMPLETE_DATA = [kind for kind in reference.AWKWARD_DATA if kind != "missing"]
 
@@ -138,3 +138,27 @@ def test_the_fast_path_chooses_what_the_plain_path_chooses(model, capsys):
     assert essentials(fits[0]) == essentials(fits[1])
     said = capsys.readouterr().err
     assert said.index("compiled k-NN kernel") < said.index("general cross-validation")
+
+
+@pytest.mark.parametrize("model", [KNeighborsClassifier(3), RidgeClassifier()], ids=str)
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda model: make_pipeline(RobustScaler(), model),
+        lambda model: make_pipeline(MaxAbsScaler(), model),
+        lambda model: make_pipeline(make_pipeline(SimpleImputer(), StandardScaler()), model),
+        lambda model: make_pipeline("passthrough", make_pipeline(StandardScaler(), model)),
+    ],
+)
+def test_any_scaler_in_any_pipeline_keeps_the_fast_path_and_the_family(build, model):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(60, 5)) * [1, 9, 50, 0.1, 3]
+    y, masks = X[:, 3] + X[:, 2] / 500 > 0, np.tri(5, dtype=bool)
+    task, usual = (
+        make_task(X, y, each, None, 3, 0)
+        for each in (build(model), make_pipeline(StandardScaler(), model))
+    )
+    measure, path = choose_measure(task)
+    assert (path, family_of(task)) == (choose_measure(usual)[1], family_of(usual))
+    expected = [cross_val_score(build(model), X[:, m], y, cv=task.splits).mean() for m in masks]
+    assert measure.score(masks) == pytest.approx(expected, abs=1e-12)

@@ -1,4 +1,4 @@
-"""Recognising ``GaussianNB``, and predicting what it would from each class's moments."""
+"""Predicting what ``GaussianNB`` would, from each class's moments."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from scipy.special import logsumexp
-from sklearn.naive_bayes import GaussianNB
 
 from deapfs._core.task import Task
 from deapfs._core.types import Masks, Vector
@@ -14,28 +13,23 @@ from deapfs._families.bayes.kernel import Moments, log_likelihoods
 from deapfs._families.columns import ColumnStore, PerSplit, Subsets, allowance, check_room, portions
 from deapfs._families.preprocessing import ROUNDOFF, Preprocessing, centre_columns, classes_in
 from deapfs._families.probabilities import add_probabilities
-from deapfs._families.protocol import (
+from deapfs._scoring.predictions import (
     TOLERANCE,
     VALUES_IN_DOUBT,
     WINNERS_IN_DOUBT,
     Predictions,
     Unsupported,
-    split_pipeline,
 )
 
 _SAFETY = 4
 _NEGLIGIBLE_LOG = -40
 
 
-def recognise_bayes(task: Task) -> "BayesPredictor | None":
-    return BayesPredictor(task) if type(split_pipeline(task.estimator)[1]) is GaussianNB else None
-
-
 class BayesPredictor:
     name, releases_gil = "compiled naive Bayes kernel", False
 
     def __init__(self, task: Task) -> None:
-        self.model, self.target = split_pipeline(task.estimator)[1], task.target
+        self.model, self.target = task.view.model, task.target
         self.preprocessing, self.splits = Preprocessing(task), task.splits
         self.tested_rows = [test for _, test in task.splits]
         self.is_float32, values = self.preprocessing.is_all_float32, task.table.values

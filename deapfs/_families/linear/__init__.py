@@ -1,1 +1,32 @@
-"""Models whose fit is a small linear system: least squares, ridge, LDA and PLS."""
+"""Models that are linear in the numeric columns and the nominal values."""
+
+from sklearn.cross_decomposition import PLSRegression
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.svm import LinearSVC, LinearSVR
+
+from deapfs._core.view import BY_COLUMN, View
+from deapfs._families.family import Family
+from deapfs._families.linear.predictor import LinearPredictor
+from deapfs._families.linear.projection import forward_ridge, ridge_projection
+
+_ELSEWHERE = (LinearDiscriminantAnalysis, LinearSVC, LinearSVR, PLSRegression)
+
+
+def _is_linear(view: View) -> bool:
+    modules = [kind.__module__ for kind in type(view.model).__mro__]
+    is_linear_model = (
+        any(module.startswith("sklearn.linear_model") for module in modules)
+        or isinstance(view.model, _ELSEWHERE)
+        or getattr(view.model, "kernel", None) == "linear"
+    )
+    keep_linear = (*BY_COLUMN, OneHotEncoder)
+    return is_linear_model and all(isinstance(step, keep_linear) for step in view.transformers)
+
+
+FAMILY = Family(
+    matches=_is_linear,
+    predictor=LinearPredictor,
+    rankings=(forward_ridge,),
+    guide=lambda task: ridge_projection,
+)

@@ -16,7 +16,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 from deapfs._core.target import Target, columns_of
 from deapfs._core.types import Vector
 from deapfs._families.preprocessing import centre_columns, classes_in
-from deapfs._families.protocol import Unsupported
+from deapfs._scoring.predictions import Unsupported
 
 
 class System(NamedTuple):

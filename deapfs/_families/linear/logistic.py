@@ -12,11 +12,12 @@ from sklearn.utils.class_weight import compute_class_weight
 
 from deapfs._core.task import Task
 from deapfs._core.types import Masks, Split, Vector
+from deapfs._core.view import View
 from deapfs._families.columns import ColumnStore, PerSplit, allowance, check_room, portions
 from deapfs._families.linear.logistic_kernel import blank_scratch, minimise
 from deapfs._families.preprocessing import Preprocessing, classes_in
 from deapfs._families.probabilities import add_probabilities, softmax_of
-from deapfs._families.protocol import WINNERS_IN_DOUBT, Predictions, Unsupported, split_pipeline
+from deapfs._scoring.predictions import WINNERS_IN_DOUBT, Predictions, Unsupported
 
 _BALANCES_WEIGHTS = "sample_weight" in inspect.signature(compute_class_weight).parameters
 
@@ -24,9 +25,9 @@ _LEAST_PENALTY = 1e-10
 """Without any, classes that can be separated have no solution."""
 
 
-def logistic_model(estimator: Any) -> Any:
-    """Return an estimator's last step, if it is a logistic regression with a smooth penalty."""
-    model = split_pipeline(estimator)[1]
+def _logistic_model(view: View) -> Any:
+    """Return the model, if it is a logistic regression with a smooth penalty."""
+    model = view.wrappers[0] if view.wrappers else view.model
     if type(model) is not LogisticRegression:
         raise Unsupported(f"the model is {type(model).__name__}, not LogisticRegression")
     penalty = getattr(model, "penalty", "deprecated")
@@ -41,7 +42,7 @@ class LogisticPredictor:
     name, releases_gil = "compiled logistic solver", False
 
     def __init__(self, task: Task) -> None:
-        self.model, self.target = logistic_model(task.estimator), task.target
+        self.model, self.target = _logistic_model(task.view), task.target
         if not (task.target.classes and task.target.is_single):
             raise Unsupported("the target is not one column of classes")
         is_by_class = (

@@ -1,4 +1,4 @@
-"""Recognising linear models, and predicting what they would by the quickest solver that is sure."""
+"""Predicting what a least-squares model would, by the quickest solver that is sure."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -17,13 +17,12 @@ from deapfs._families.linear.fold import Fold, MemoryPlan
 from deapfs._families.linear.vectors import pick_winners
 from deapfs._families.preprocessing import ROUNDOFF, Preprocessing
 from deapfs._families.probabilities import add_probabilities, softmax_of
-from deapfs._families.protocol import (
+from deapfs._scoring.predictions import (
     TOLERANCE,
     VALUES_IN_DOUBT,
     WINNERS_IN_DOUBT,
     Predictions,
     Unsupported,
-    split_pipeline,
 )
 
 _MODELS: dict[type, tuple[str, Any]] = {
@@ -35,15 +34,13 @@ _MODELS: dict[type, tuple[str, Any]] = {
 }
 
 
-def recognise_linear(task: Task) -> "LinearPredictor | None":
-    return LinearPredictor(task) if type(split_pipeline(task.estimator)[1]) in _MODELS else None
-
-
 class LinearPredictor:
     releases_gil = False
 
     def __init__(self, task: Task) -> None:
-        self.model, self.target = split_pipeline(task.estimator)[1], task.target
+        self.model, self.target = task.view.model, task.target
+        if type(self.model) not in _MODELS:
+            raise Unsupported("the estimator has no fast path")
         name, design = _MODELS[type(self.model)]
         self.name, self.splits = f"compiled {name} kernel", task.splits
         self.tested_rows = [test for _, test in task.splits]

@@ -1,4 +1,4 @@
-"""Recognising k-NN models, and predicting what they would from the kernel's votes."""
+"""Predicting what a k-NN model would, from the kernel's votes."""
 
 from collections.abc import Iterator, Sequence
 from numbers import Integral
@@ -9,40 +9,28 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
-from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from sklearn.preprocessing import StandardScaler
 
 from deapfs._core.checks import check_whole
 from deapfs._core.table import Table, take
 from deapfs._core.task import Task
 from deapfs._core.types import Masks, Split
+from deapfs._core.view import SCALERS
 from deapfs._families.neighbours.estimators import KNNClassifier, KNNRegressor
 from deapfs._families.neighbours.loading import NO_KERNEL, compiled_kernel
 from deapfs._families.neighbours.rules import ALL_TIED, BY_DISTANCE, EXACTLY_K
-from deapfs._families.protocol import ORDER_IN_DOUBT, Predictions, Unsupported, split_pipeline
+from deapfs._families.preprocessing import is_by_column
+from deapfs._scoring.predictions import ORDER_IN_DOUBT, Predictions, Unsupported
 
 _OURS, _SCIKIT_LEARNS = (KNNClassifier, KNNRegressor), (KNeighborsClassifier, KNeighborsRegressor)
-
-
-def recognise_neighbours(task: Task) -> "NeighbourPredictor | None":
-    model = split_pipeline(task.estimator)[1]
-    return NeighbourPredictor(task) if type(model) in (*_OURS, *_SCIKIT_LEARNS) else None
-
-
-def resembles_default_model(estimator: Any) -> bool:
-    """Tell whether a model finds much the same few neighbours as the default one."""
-    transformers, model = split_pipeline(estimator)
-    if type(model) in _SCIKIT_LEARNS:
-        is_alike = _is_euclidean(model) and list(map(_is_plain_scaler, transformers)) == [True]
-    else:
-        is_alike = type(model) in _OURS and not transformers
-    return is_alike and model.n_neighbors in range(3, 11)
+MODELS = (*_OURS, *_SCIKIT_LEARNS)
 
 
 class NeighbourPredictor:
     name = "compiled k-NN kernel"
 
     def __init__(self, task: Task) -> None:
-        transformers, model = split_pipeline(task.estimator)
+        transformers, model = task.view.steps, task.view.model
         if task.fit_params:
             raise Unsupported("there are fit parameters")
         self.scales: Any = None
@@ -52,7 +40,7 @@ class NeighbourPredictor:
             rule = ALL_TIED
         else:
             rule = _rule_of(model, task)
-            self._mimic(transformers, task)
+            self._mimic(task)
         if not (kernel_type := compiled_kernel()):
             raise Unsupported(NO_KERNEL)
         coded, self.n_classes = task.target.coded, task.target.n_classes
@@ -75,11 +63,12 @@ class NeighbourPredictor:
                 doubt = np.maximum(doubt, ORDER_IN_DOUBT * _has_near_ties(votes))
             yield Predictions(some, split, doubt, probabilities=votes)
 
-    def _mimic(self, transformers: list[Any], task: Task) -> None:
+    def _mimic(self, task: Task) -> None:
         """Take the scaler's factors, and what bounds scikit-learn's rounding, for each split."""
-        values = task.table.values
-        if len(transformers) > 1 or not all(map(_is_plain_scaler, transformers)):
-            raise Unsupported("the pipeline does more than standard or min-max scaling")
+        values, steps = task.table.values, task.view.steps
+        transformers = [step for step in steps if type(step) in SCALERS]
+        if len(transformers) > 1 or not all(map(is_by_column, steps)):
+            raise Unsupported("the pipeline does more than impute and scale once")
         if task.table.nominal.any() or np.isnan(values.sum()):
             raise Unsupported("the data have nominal or missing values")
         try:
@@ -90,11 +79,10 @@ class NeighbourPredictor:
         for split, (train, _) in enumerate(task.splits if transformers else []):
             rows = sparse.csr_array(values)[train] if sparse.issparse(values) else values[train]
             scaler = clone(transformers[0]).fit(rows)
-            spans = getattr(scaler, "data_range_", np.zeros(0))
-            if ((spans > 0) & (spans < 2**-19)).any() and _roundoff(task.X) > 1e-15:
-                raise Unsupported("MinMaxScaler takes a tiny float32 column for a constant one")
-            if scaler.scale_ is not None:
-                self.scales[split] = scaler.scale_ ** (1 if type(scaler) is MinMaxScaler else -1)
+            self.scales[split] = SCALERS[type(scaler)](scaler)[1]
+            is_tiny = self.scales[split].max() > 2**19 and type(scaler) is not StandardScaler
+            if is_tiny and _roundoff(task.X) > 1e-15:
+                raise Unsupported("the scaler takes a tiny float32 column for a constant one")
         largest = abs(values).max(axis=0)
         largest = largest.toarray().ravel() if sparse.issparse(largest) else largest
         # Centring can double a value, and a min-max scaler then moves it into its range.
@@ -103,7 +91,7 @@ class NeighbourPredictor:
         if self.magnitudes.max() > 1e24:
             raise Unsupported("the values are too large")
         self.roundoff = _roundoff(task.X)
-        if self.roundoff > 1e-15 and split_pipeline(task.estimator)[1].weights == "distance":
+        if self.roundoff > 1e-15 and task.view.model.weights == "distance":
             raise Unsupported("distance weights on float32 data depend on its rounding")
 
 
@@ -150,10 +138,6 @@ def _rule_of(model: Any, task: Task) -> int:
 def _is_euclidean(model: Any) -> bool:
     by_name = model.metric in ("euclidean", "l2") or (model.metric, model.p) == ("minkowski", 2)
     return by_name and not model.metric_params
-
-
-def _is_plain_scaler(step: Any) -> bool:
-    return type(step) is StandardScaler or (type(step) is MinMaxScaler and not step.clip)
 
 
 def _roundoff(X: Any) -> float:

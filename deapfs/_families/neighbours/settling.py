@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from deapfs._core.compile import part
 from deapfs._families.neighbours.rules import TIED
-from deapfs._families.protocol import VALUES_IN_DOUBT, WINNERS_IN_DOUBT
+from deapfs._scoring.predictions import VALUES_IN_DOUBT, WINNERS_IN_DOUBT
 
 # Weights of 1 / distance agree with scikit-learn's only this far above its rounding error.
 _RELIABLE_DISTANCE = 1e6

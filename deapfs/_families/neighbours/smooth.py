@@ -1,6 +1,7 @@
-"""The smooth score of `deapfs.guides.smooth_score`, for a batch of subsets."""
+"""A guide for k-NN models."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,13 +9,76 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from deapfs._core.checks import check_whole
+from deapfs._core.inputs import read_inputs
 from deapfs._core.table import Table
 from deapfs._core.target import columns_of, standardised
+from deapfs._core.task import Task
 from deapfs._engine.measure import Measure
 from deapfs._families.neighbours.loading import any_kernel
 from deapfs._families.neighbours.rules import BY_RANK
+from deapfs._scoring.context import Context
+from deapfs._scoring.cross_validation import scoring_name
 
 _MOST_TESTED_ROWS = 5000
+
+
+def smooth_score(
+    X: Any,
+    y: Any,
+    n_neighbors: int = 10,
+    softness: float = 0.2,
+    balanced: bool = False,
+    *,
+    splits: Sequence[tuple[Any, Any]] | None = None,
+    nominal: Any = None,
+    continuous: bool | None = None,
+    _context: Context | None = None,
+) -> float:
+    """Return a k-NN accuracy that also rewards clear votes, and so is harder to overfit.
+
+    A row's neighbours vote with weights k, k - 1, ..., 1 by rank. Its margin is its own class's
+    share less the largest other share, and the score is the mean of
+    ``1 / (1 + exp(-margin / softness))``; over classes, if `balanced`. For a continuous target it
+    is the R2 of the neighbours' weighted mean. Distances are those of `KNNClassifier`.
+
+    With `splits`, a row's neighbours are the training rows of a split that tests it; without, all
+    other rows. Of more than 5,000 rows, a fixed sample is tested. As a toolbox's guide
+    it runs on the batch kernel.
+
+    Parameters
+    ----------
+    X, y : arrays
+        A subset's columns, and one target or several. Several give the mean over them.
+    n_neighbors : int, default=10
+        The k.
+    softness : float, default=0.2
+        Margins well above it count as 1.
+    balanced : bool, default=False
+        Whether every class counts the same.
+    splits, nominal, continuous
+        Facts that the search supplies: see `deapfs.weights`.
+
+    Examples
+    --------
+    >>> round(smooth_score([[0], [1], [8], [9]], [0, 0, 1, 1], n_neighbors=2), 3)
+    0.841
+    """
+    if _context and _context.covers(X):
+        task, key = _context.task, (smooth_score, n_neighbors, softness, balanced)
+        settings = task.table, task.target.coded, *key[1:], splits, bool(continuous)
+        return _context.answer(_context.once(key, lambda: SmoothScore(*settings)))
+    table, target, continuous = read_inputs(X, y, nominal, continuous)
+    measure = SmoothScore(table, target, n_neighbors, softness, balanced, splits, continuous)
+    return measure.score(np.ones((1, len(table.nominal)), bool))[0]
+
+
+vars(smooth_score).update(multi_output=True)
+
+
+def smooth_guide(task: Task) -> Any:
+    """Return `smooth_score`, weighing the classes equally if the task's scorer does."""
+    is_by_class = scoring_name(task) in ("balanced_accuracy", "f1", "f1_macro", "matthews_corrcoef")
+    return partial(smooth_score, balanced=True) if is_by_class else smooth_score
 
 
 class SmoothScore(Measure):

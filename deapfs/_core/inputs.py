@@ -32,3 +32,8 @@ def dense_blocks(values: Any) -> Iterator[tuple[slice, NDArray[np.float64]]]:
     for start in range(0, values.shape[1], step):
         where = slice(start, start + step)
         yield where, values[:, where].toarray() if sparse.issparse(values) else values[:, where]
+
+
+def by_rank(order: NDArray[np.intp]) -> NDArray[np.float64]:
+    """Turn an order of the columns into the weights ``1 / (rank + 10)``."""
+    return 1 / (order.argsort() + 10)

@@ -10,8 +10,7 @@ from scipy.special import softmax
 from deapfs._core.table import is_frame, take, without_missing
 from deapfs._core.target import standardised
 from deapfs._core.types import Bits, Rng, Vector
-from deapfs._families.protocol import split_pipeline
-from deapfs._paths.models import COLUMN_BY_COLUMN
+from deapfs._core.view import BY_COLUMN, read_model
 
 _MOST_COMPARED, _FEW_VALUES = 1000, 20
 _PREDICTIONS, _LEAST_ROWS, _MOST_ROWS, _CELLS_AT_ONCE = 15_000, 24, 400, 4_000_000
@@ -19,17 +18,17 @@ _PREDICTIONS, _LEAST_ROWS, _MOST_ROWS, _CELLS_AT_ONCE = 15_000, 24, 400, 4_000_0
 
 def prefer_gain(estimator: Any) -> None:
     """LightGBM counts splits by default, which favours noise that has many values."""
-    model = split_pipeline(estimator)[1]
+    model = read_model(estimator).model
     if getattr(model, "importance_type", None) == "split":
         model.set_params(importance_type="gain")
 
 
 def own_importances(fitted: Any, n_columns: int) -> Vector | None:
     """Return ``feature_importances_`` if the model has them, and they are by the given columns."""
-    transformers, model = split_pipeline(fitted)
-    if not all(isinstance(step, COLUMN_BY_COLUMN) for step in transformers):
+    view = read_model(fitted)
+    if not all(isinstance(step, BY_COLUMN) for step in view.steps):
         return None
-    importances = getattr(model, "feature_importances_", None)
+    importances = getattr(view.model, "feature_importances_", None)
     is_by_column = importances is not None and len(importances) == n_columns
     return np.nan_to_num(np.asarray(importances, float)) if is_by_column else None
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import rankdata
 
-from deapfs.weights._information import mutual_information
-from deapfs.weights._neighbourhood import neighbourhood_components
+from deapfs._families.general.information import mutual_information
+from deapfs._families.neighbours.components import neighbourhood_components
 
 
 def combined_rank(

@@ -1,26 +1,23 @@
 """The path of a linear model: forward selection towards a full ridge model's predictions."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg, sparse
-from sklearn.linear_model import Ridge, RidgeCV
+from sklearn.linear_model import Ridge, RidgeClassifier, RidgeCV
+from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 
 from deapfs._core.clock import out_of_time
+from deapfs._core.inputs import by_rank
 from deapfs._core.table import Table, with_indicators
 from deapfs._core.target import indicator_matrix
 from deapfs._core.task import Task
 from deapfs._core.types import Masks, Vector
 from deapfs._engine.confinement import as_worker
-from deapfs._paths.models import (
-    RANGE_SCALERS,
-    STANDARDISERS,
-    one_hot_columns,
-    own_penalty,
-    parts_of,
-)
-from deapfs._scoring.context import Context
+from deapfs._families.calls import studied
+from deapfs._scoring.context import Context, Formula
 from deapfs._scoring.sampling import few_splits
 
 _MOST_COLUMNS, _MOST_GREEDY_STEPS = 2000, 200
@@ -28,6 +25,68 @@ _PENALTIES_PER_ROW = np.logspace(-6, 2, 17)
 _TRUST_IN_FULL_MODEL, _SHARE_OF_ITS_PENALTY = 0.5, 1 / 3
 # The held-out curve is noisy, and the curve of the training rows is smooth but optimistic.
 _TRUST_IN_HELD_OUT = 0.7
+
+
+def forward_ridge(
+    X: Any,
+    y: Any,
+    estimator: Any = None,
+    *,
+    random_state: int | None = None,
+    _context: Context | None = None,
+) -> NDArray[np.float64]:
+    """Weigh features for a linear model: ``1 / (r + 10)``, by their rank r in forward selection.
+
+    Each step adds the feature that most improves the ridge fit of `deapfs.guides.ridge_projection`.
+    After 200 steps, the rest follow by what each explains alone.
+
+    Parameters
+    ----------
+    X, y : arrays
+        All the features, and one target or several.
+    estimator : estimator, optional
+        A linear model, whose own penalty is the least that is used. In a search, it is the
+        selector's.
+    random_state : int, optional
+        Seeds the folds. In a search, the folds are the selector's.
+    """
+    return by_rank(studied(RidgePath, _context, X, y, estimator, random_state).order)
+
+
+def ridge_projection(
+    X: Any,
+    y: Any,
+    estimator: Any = None,
+    *,
+    random_state: int | None = None,
+    _context: Context | None = None,
+) -> Callable[[Masks], Vector]:
+    """Judge subsets for a linear model, by how well they mimic a model of all the features.
+
+    The full model is ridge regression on standardised columns, with classes and nominal values as
+    indicators, and the penalty that leave-one-out prefers. A subset is fitted, with a third of that
+    penalty, to the mean of the target and the full model's predictions, which is less noisy than
+    the target (Piironen, Paasiniemi and Vehtari 2020). Its value is the share of the variance that
+    it explains, less 0.7 of the optimism at its size. The optimism is measured by repeating forward
+    selection inside each fold. Only the 2,000 columns most correlated with the target count.
+
+    Parameters
+    ----------
+    X, y : arrays
+        All the features, and one target or several.
+    estimator : estimator, optional
+        A linear model, whose own penalty is the least that is used. In a search, it is the
+        selector's.
+    random_state : int, optional
+        Seeds the folds. In a search, the folds are the selector's.
+
+    Returns
+    -------
+    callable
+        Takes boolean masks, a row for each subset, and returns a value for each.
+    """
+    worth = studied(RidgePath, _context, X, y, estimator, random_state).worth
+    return _context.answer(Formula(worth)) if _context else worth
 
 
 class RidgePath:
@@ -60,17 +119,24 @@ class _LeastSquares:
     """A task as numeric columns, numeric targets and row weights."""
 
     def __init__(self, task: Task) -> None:
-        nominal = task.table.nominal | one_hot_columns(task.estimator, task.X)
+        nominal = task.table.nominal | task.view.one_hot_columns(task.X)
         self.values, self.feature = with_indicators(Table(task.table.values, nominal))
         self.targets = indicator_matrix(task.target)
         given = [v for k, v in task.fit_params.items() if k.endswith("sample_weight")]
         is_by_row = given and np.shape(given[0]) == (len(self.targets),)
         weights = np.asarray(given[0], float) if is_by_row else np.ones(len(self.targets))
         self.weights = weights / weights.mean()
-        transformers, model = parts_of(task.estimator)
-        self.own_penalty = own_penalty(model)
-        self.is_standardised = any(isinstance(step, STANDARDISERS) for step in transformers)
-        self.is_range_scaled = any(isinstance(step, RANGE_SCALERS) for step in transformers)
+        self.own_penalty = _own_penalty(task.view.model)
+        kinds = set(map(type, task.view.transformers))
+        self.is_standardised = bool(kinds & {StandardScaler, RobustScaler})
+        self.is_range_scaled = bool(kinds & {MinMaxScaler, MaxAbsScaler})
+
+
+def _own_penalty(model: Any) -> float:
+    """Return roughly the ridge penalty that a linear model puts on its coefficients."""
+    if isinstance(model, Ridge | RidgeClassifier):
+        return float(np.min(model.alpha))
+    return 1 / model.C if hasattr(model, "C") and getattr(model, "penalty", "") is not None else 0
 
 
 class _Projection:

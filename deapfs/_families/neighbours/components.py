@@ -9,10 +9,10 @@ from scipy import sparse
 from sklearn.metrics import euclidean_distances
 
 from deapfs._core.clock import out_of_time
+from deapfs._core.inputs import read_inputs
 from deapfs._core.table import Table, commonest_values, without_missing
 from deapfs._core.target import standardised
-from deapfs.weights._information import mutual_information
-from deapfs.weights._inputs import read_inputs
+from deapfs._families.general.information import mutual_information
 
 _ANCHORS, _MOST_ROWS, _MOST_COLUMNS = 160, 2000, 2000
 _START, _RATE, _LARGEST_ROOT, _LEAST_MASS = 4.0, 0.1, 0.7, 0.05

@@ -1,15 +1,13 @@
-"""What a fast model must provide, and the little that all of them share."""
+"""What a fast model must provide."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.pipeline import Pipeline
 
-from deapfs._core.task import Task
 from deapfs._core.types import Masks
 
 ORDER_IN_DOUBT, VALUES_IN_DOUBT, WINNERS_IN_DOUBT = 1, 2, 3
@@ -74,15 +72,3 @@ class Predictor(Protocol):
 
     def predict(self, masks: Masks, least_doubt: int) -> Iterator[Predictions]:
         """Cover every mask on every split. Doubts below `least_doubt` need not be found."""
-
-
-Recogniser = Callable[[Task], Predictor | None]
-"""Returns None for another kind of model, and raises `Unsupported` where it cannot be exact."""
-
-
-def split_pipeline(estimator: Any) -> tuple[list[Any], Any]:
-    """Return a pipeline's transformers and its last step."""
-    if type(estimator) is not Pipeline:
-        return [], estimator
-    *transformers, model = (step for _, step in estimator.steps)
-    return [step for step in transformers if step not in (None, "passthrough")], model

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 from scipy.special import xlogy
 
 from deapfs._core.compile import compiled_if_possible, part
+from deapfs._core.inputs import dense_blocks, read_inputs
 from deapfs._core.target import columns_of
-from deapfs.weights._inputs import dense_blocks, read_inputs
 
 _MOST_TARGET_BINS = 5
 

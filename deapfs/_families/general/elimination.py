@@ -1,6 +1,7 @@
 """The path of any model: in each fold, drop the columns on which it leans least, and refit."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -13,12 +14,14 @@ from sklearn.isotonic import isotonic_regression
 
 from deapfs._core.clock import out_of_time
 from deapfs._core.fingerprint import digest
+from deapfs._core.inputs import by_rank
 from deapfs._core.table import take, without_missing
 from deapfs._core.target import columns_of, indicator_matrix
 from deapfs._core.task import Task
 from deapfs._core.types import Bits, Masks, Vector
 from deapfs._engine.measure import Measure
-from deapfs._paths.importances import (
+from deapfs._families.calls import studied
+from deapfs._families.general.importances import (
     has_coarse_column,
     less_redundant,
     outputs,
@@ -26,7 +29,7 @@ from deapfs._paths.importances import (
     prefer_gain,
     shuffling_importances,
 )
-from deapfs._scoring.context import Context
+from deapfs._scoring.context import Context, Formula
 from deapfs._scoring.cross_validation import CrossValidation
 from deapfs._scoring.sampling import few_splits
 
@@ -34,6 +37,69 @@ _HALVED_ABOVE, _KEPT_SHARE = 60, 0.62
 _FEW_COLUMNS, _MOST_SHUFFLED, _SAMPLED_ROWS = 60, 1000, 2000
 _PLAIN_LOSS_OF_SKILL, _HOPELESS_LOSS_OF_SKILL = 0.05, 0.08
 _ROWS_FOR_A_FINE_CURVE, _REFINEMENTS, _NEGLIGIBLE_SKILL = 2000, 3, 0.0007
+
+
+def elimination(
+    X: Any,
+    y: Any,
+    estimator: Any = None,
+    *,
+    random_state: int | None = None,
+    _context: Context | None = None,
+) -> NDArray[np.float64]:
+    """Weigh features by how long a model keeps them: ``1 / (r + 10)``, by their rank r.
+
+    In each fold the model is fitted, its least important columns are dropped, and so on: half of
+    them at a time down to 60, then 38%. The folds' ranks are averaged on a log scale. A column that
+    correlates by r with a more important one passes ``r ** 4`` of its own importance on to it.
+
+    Importance is how far the model's predictions move when a column is shuffled. The quicker
+    ``feature_importances_`` are used where the model has them, except among 60 columns or fewer
+    of which one has few values. Without them, extra trees stand in above 1,000 columns.
+
+    Parameters
+    ----------
+    X, y : arrays
+        All the features, and one target or several.
+    estimator : estimator, optional
+        Any classifier or regressor. In a search, it is the selector's.
+    random_state : int, optional
+        Seeds the folds. In a search, the folds are the selector's.
+    """
+    return by_rank(studied(EliminationPath, _context, X, y, estimator, random_state).order)
+
+
+def elimination_curve(
+    X: Any,
+    y: Any,
+    estimator: Any = None,
+    *,
+    random_state: int | None = None,
+    _context: Context | None = None,
+) -> Callable[[Masks], Vector]:
+    """Judge subsets for a slow model, with no more fits than `deapfs.weights.elimination` makes.
+
+    Each round of that elimination is scored on the fold's test rows by its skill: the correlation
+    of its predictions, or probabilities, with the truth. That gives a curve of skill against size,
+    which is made concave. A feature is worth the curve's slope at its rank, and a subset the sum of
+    its features.
+
+    Parameters
+    ----------
+    X, y : arrays
+        All the features, and one target or several.
+    estimator : estimator, optional
+        Any classifier or regressor. In a search, it is the selector's.
+    random_state : int, optional
+        Seeds the folds. In a search, the folds are the selector's.
+
+    Returns
+    -------
+    callable
+        Takes boolean masks, a row for each subset, and returns a value for each.
+    """
+    worth = studied(EliminationPath, _context, X, y, estimator, random_state).worth
+    return _context.answer(Formula(worth)) if _context else worth
 
 
 class EliminationPath:
