@@ -1,5 +1,6 @@
 """Hashes of data and parameters that stay the same across processes and releases."""
 
+import dis
 import hashlib
 import inspect
 import logging
@@ -9,6 +10,7 @@ import sysconfig
 import types
 from array import array
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from functools import partial
 from numbers import Number
 from typing import Any
@@ -24,22 +26,48 @@ from deapfs._core.table import as_pandas, is_frame
 Digest = Callable[..., str]
 
 _LIBRARIES = tuple(sysconfig.get_path(kind) for kind in ("stdlib", "purelib", "platlib"))
+_ADDED_BY_LIBRARIES = ("__", "_abc_", "_sklearn_")
 _TABLE_DEPTH, _MOST_DEPTH, _MOST_REVISITS, _LONGEST_RANGE = 8, 150, 100_000, 10**7
 
 
 def digest(value: Any, code: bool = False) -> str:
     """Hash a value. Functions count by name; with `code`, a user's own count by body too.
 
+    A body includes the values that it refers to, and what it reads from the user's other modules.
     Any object will do. What cannot be read counts by its type, so a hash can miss a change:
     stored work is also checked by scoring some of it again.
     """
-    return _Walk().digest(value, code)
+    walk, read = _Walk(), dict[tuple[str, str], Any]()
+    result = walk.digest(value, code)
+    while code and (unread := {at: held for at, held in walk.attributes() if at not in read}):
+        read |= unread
+        result = walk.digest([result, unread], code)
+    return result
 
 
 class _Walk:
     def __init__(self) -> None:
         self._seen: dict[int, Any] = {}
         self._n_revisits = 0
+        self._modules: set[types.ModuleType] = set()
+        self._words: set[str] = set()
+
+    def attributes(self) -> Iterator[tuple[tuple[str, str], Any]]:
+        """Yield the attributes of the user's modules whose names were met in the user's code."""
+        for module in self._modules:
+            for name in self._words & vars(module).keys():
+                if not name.startswith("__"):
+                    yield (module.__name__, name), vars(module)[name]
+
+    def _note(self, value: Any) -> None:
+        if isinstance(value, types.CodeType):
+            texts = (constant for constant in value.co_consts if isinstance(constant, str))
+            self._words.update(value.co_names, texts)
+        elif isinstance(value, types.ModuleType) and _is_users(value.__name__):
+            self._modules.add(value)
+        elif isinstance(value, types.FunctionType) and _is_users(value.__globals__.get("__name__")):
+            for module in _imported(value.__code__, value.__globals__):
+                self._note(module)
 
     def digest(self, value: Any, code: bool = False, parents: tuple[int, ...] = ()) -> str:
         hasher = hashlib.sha256()
@@ -56,6 +84,8 @@ class _Walk:
             if (token := self._single_token(value, parents)) is not None:
                 yield token
                 return
+            if code:
+                self._note(value)
             kind, parts = _parts(value, code, partial(self.digest, parents=inside))
         except Exception:
             kind, parts = f"unreadable {_name(type(value))}", []
@@ -92,7 +122,11 @@ def _parts(value: Any, code: bool, digest: Digest) -> tuple[str, list[Any]]:
     if isinstance(value, logging.Logger):  # It leads to every other logger, and to their state.
         return "logger", [value.name]
     if isinstance(value, type | types.FunctionType):
-        return _name(value), _body(value) if code and _is_users(value) else []
+        # A decorator's function bears the name of what it wraps, but lives among its own globals.
+        homes = value.__module__, getattr(value, "__globals__", {}).get("__name__", "deapfs")
+        return _name(value), _body(value) if code and any(map(_is_users, homes)) else []
+    if isinstance(value, property):
+        return "property", [value.fget]
     if isinstance(value, types.CodeType):
         return "code", [value.co_code, value.co_consts, value.co_names]
     if isinstance(value, types.ModuleType):
@@ -157,24 +191,25 @@ def _name(definition: Any) -> str:
     return f"{package}.{definition.__qualname__}"
 
 
-def _is_users(definition: Any) -> bool:
-    package = str(definition.__module__).partition(".")[0]
-    file = getattr(sys.modules.get(definition.__module__), "__file__", None) or ""
+def _is_users(module: Any) -> bool:
+    package = str(module).partition(".")[0]
+    files = [getattr(sys.modules.get(name), "__file__", None) or "" for name in (module, package)]
     is_ours = package == "deapfs" or package in sys.stdlib_module_names
-    return package == "__main__" or not (is_ours or file.startswith(_LIBRARIES))
+    return package == "__main__" or not (is_ours or (files[0] or files[1]).startswith(_LIBRARIES))
 
 
 def _body(definition: Any) -> list[Any]:
-    if isinstance(definition, type):
-        members = {
-            k: v for k, v in vars(definition).items() if not k.startswith("_") or callable(v)
-        }
-        return [definition.__bases__, members]
-    used = {
-        n: definition.__globals__[n]
-        for n in _names(definition.__code__) & definition.__globals__.keys()
+    own = {
+        name: member
+        for name, member in vars(definition).items()
+        if not name.startswith(_ADDED_BY_LIBRARIES) or callable(member)
     }
+    if isinstance(definition, type):
+        return [definition.__bases__, own]
+    names = {name for block in _nested(definition.__code__) for name in block.co_names}
+    used = {name: definition.__globals__[name] for name in names & definition.__globals__.keys()}
     closure = [_contents(cell) for cell in definition.__closure__ or ()]
+    used |= {f".{name}": member for name, member in own.items() if not name.startswith("__")}
     return [definition.__code__, definition.__defaults__, definition.__kwdefaults__, closure, used]
 
 
@@ -185,8 +220,18 @@ def _contents(cell: types.CellType) -> Any:
         return None
 
 
-def _names(code: types.CodeType) -> set[str]:
-    inner = (
-        _names(constant) for constant in code.co_consts if isinstance(constant, types.CodeType)
-    )
-    return set(code.co_names).union(*inner)
+def _nested(code: types.CodeType) -> Iterator[types.CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from _nested(constant)
+
+
+def _imported(code: types.CodeType, namespace: dict[str, Any]) -> Iterator[types.ModuleType]:
+    """Yield what the import statements inside a function give."""
+    for block in _nested(code):
+        steps = [step for step in dis.get_instructions(block) if step.opname != "EXTENDED_ARG"]
+        for level, names, step in zip(steps, steps[1:], steps[2:], strict=False):
+            if step.opname == "IMPORT_NAME":
+                with suppress(ImportError):
+                    yield __import__(step.argval, namespace, None, names.argval, level.argval)

@@ -79,13 +79,3 @@ def as_curve(rows: Rows) -> Curve:
 
 def _short(value: float | None) -> float | None:
     return None if value is None or not np.isfinite(value) else float(f"{value:.8g}")
-
-
-def stored_curve(record: dict[str, Any]) -> Curve:
-    """Return a run's curve. The first release's may hold a guide's values, which are set apart."""
-    curve = record["curve"]
-    last = curve["best_score"][-1]
-    is_plain = last is None or np.isclose(last, record["search_score"], rtol=1e-6, atol=0)
-    if is_plain or "diversity" in curve:
-        return curve
-    return {GUIDED.get(field, field): values for field, values in curve.items()}

@@ -51,6 +51,9 @@ class StudyData:
             return [str(name) for name in self.X.columns]
         return [f"x{index}" for index in range(self.X.shape[1])]
 
+    def mask(self, selected: list[int]) -> np.ndarray:
+        return np.isin(np.arange(self.X.shape[1]), selected)
+
     def rows(self, indices: np.ndarray) -> "StudyData":
         X, y, groups = (take(part, indices) for part in (self.X, self.y, self.groups))
         params: dict[str, Any] = {

@@ -85,6 +85,13 @@ def _search(trial: Trial, data: StudyData) -> Found:
     return Found(support, [support, *selector.front_["support"]], record)
 
 
+def own_terms(trial: Trial) -> dict[str, Any]:
+    """Return the estimator and scoring that its search has in the place of the study's."""
+    selector = trial.entrant.selector
+    names = ("estimator", "scoring") if isinstance(selector, FeatureSelector) else ()
+    return {name: value for name in names if (value := getattr(selector, name)) is not None}
+
+
 def folds_of(trial: Trial, data: StudyData) -> Folds:
     """Return the folds, model and scorer that a search of this trial would have."""
     shared = trial.conditions
@@ -116,11 +123,8 @@ def fit_entrant(trial: Trial, data: StudyData, **settings: Any) -> tuple[Any, fl
             random_state=trial.seed, checkpoint=checkpoint, n_jobs=None, verbose=0, **settings
         )
         if shared.cv is not None:
-            selector.set_params(
-                estimator=shared.estimator if selector.estimator is None else selector.estimator,
-                scoring=shared.scoring if selector.scoring is None else selector.scoring,
-                cv=_splitter(shared, data),
-            )
+            terms = {"estimator": shared.estimator, "scoring": shared.scoring} | own_terms(trial)
+            selector.set_params(cv=_splitter(shared, data), **terms)
         return selector, _fit(selector, data)
     selector = seeded(selector, trial.seed)
     if hasattr(selector, "set_params") and "cv" in selector.get_params(deep=False):

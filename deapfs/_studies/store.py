@@ -5,6 +5,7 @@ everything that decides its result. ``study.json`` says which key each data set 
 for at present, so the runs of a replaced recipe are out of sight until it is asked for again.
 A run that gains a front or a metric is written again, and its last line counts.
 A line ``{"retired": key}`` voids the earlier lines of a key, once they have proved out of date.
+An older store is migrated in memory to be read, and in its folder before it is written to.
 """
 
 import json
@@ -17,23 +18,14 @@ from pathlib import Path
 from typing import Any
 
 from deapfs._core.files import locked, naming, sync_folder
+from deapfs._studies.migration import migrated_contents, migrated_record
 
 Contents = dict[str, Any]
 Records = dict[tuple[str, int], dict[str, Any]]
 
-_FORMAT, _VERSION = "deapfs study", 1
+_FORMAT, _VERSION = "deapfs study", 2
 _RETIRED = re.compile(rb'{"retired":"(\w+)"}')
-_FIELDS = {
-    "key",
-    "run",
-    "search_score",
-    "test_score",
-    "fitness",
-    "n_evals",
-    "seconds",
-    "selected",
-    "curve",
-}
+_FIELDS = {"key", "run", "search_score", "test_score", "fitness", "seconds", "selected", "curve"}
 
 
 class Store:
@@ -56,6 +48,7 @@ class Store:
                 if_taken = f"Another study is writing to {self.path}."
                 stack.enter_context(locked(self.path / ".lock", if_taken))
                 self._end_torn_line()
+            self._migrate()
             yield self
 
     def contents(self) -> Contents | None:
@@ -68,12 +61,12 @@ class Store:
             contents = None
         if not isinstance(contents, dict) or contents.get("format") != _FORMAT:
             raise ValueError(f"{self._contents} is damaged, or is not a deapfs study.")
-        if contents.get("version") != _VERSION:
+        if contents.get("version") not in range(1, _VERSION + 1):
             raise ValueError(
                 f"{self.path} has format version {contents.get('version')}, and this deapfs "
-                f"reads version {_VERSION}. Upgrade deapfs."
+                f"reads up to {_VERSION}. Upgrade deapfs."
             )
-        return contents
+        return contents if contents["version"] == _VERSION else migrated_contents(contents)
 
     def declare(self, asked: Contents) -> None:
         """Enter a study in the table of contents, beside what was run on the same terms."""
@@ -85,15 +78,36 @@ class Store:
                     earlier = datasets[name]["algorithms"]
                     entry = {**entry, "algorithms": {**earlier, **entry["algorithms"]}}
                 datasets[name] = entry
-            metrics = old.get("metrics", {}) | asked["metrics"]
-            asked = asked | {"metrics": metrics, "fronts": old.get("fronts") or asked["fronts"]}
-        contents = {"format": _FORMAT, "version": _VERSION, **asked, "datasets": datasets}
+            metrics, fronts = old["metrics"] | asked["metrics"], old["fronts"] or asked["fronts"]
+            asked = asked | {"metrics": metrics, "fronts": fronts}
+        self._replace_contents(asked | {"datasets": datasets})
+
+    def records(self) -> Records:
+        records = self._records_as_written()
+        if self._is_old():
+            return {run: migrated_record(record) for run, record in records.items()}
+        return records
+
+    def _is_old(self) -> bool:
+        contents = self.contents()
+        return contents is not None and contents["version"] < _VERSION
+
+    def _migrate(self) -> None:
+        """Lines are only added, and the version changes last, so a kill at any point is safe."""
+        if self._is_old():
+            for record in self._records_as_written().values():
+                if (migrated := migrated_record(record)) != record:
+                    self.append(migrated)
+            self._replace_contents(self.contents() or {})
+
+    def _replace_contents(self, contents: Contents) -> None:
+        contents = {"format": _FORMAT} | contents | {"version": _VERSION}
         draft = self._contents.with_suffix(".json.new")
         _write(draft, "wb", json.dumps(contents, indent=1) + "\n")
         draft.replace(self._contents)
         sync_folder(self.path)
 
-    def records(self) -> Records:
+    def _records_as_written(self) -> Records:
         if not self._runs.exists():
             return {}
         records: Records = {}
@@ -107,7 +121,7 @@ class Store:
                 elif line.endswith(b"}\n"):
                     damaged += 1
         if damaged:
-            warnings.warn(f"Skipped {damaged} damaged line(s) of {self._runs}.", stacklevel=3)
+            warnings.warn(f"Skipped {damaged} damaged line(s) of {self._runs}.", stacklevel=4)
         return records
 
     def append(self, record: dict[str, Any]) -> None:

@@ -63,7 +63,7 @@ class Study:
             self._records.setdefault(key, []).append(records[key, run])
         self.settings = dict(contents["settings"])
         self.settings["scores"] = {name: entry["score"] for name, entry in self._datasets.items()}
-        self._metrics, self._has_fronts = contents.get("metrics", {}), contents.get("fronts")
+        self._metrics, self._has_fronts = contents["metrics"], contents["fronts"]
         swept = (name for *_, entry in self._entries() for name in entry.get("parameters", ()))
         self.settings |= {"metrics": list(self._metrics), "swept": list(dict.fromkeys(swept))}
         self.interrupted = interrupted
@@ -103,7 +103,7 @@ class Study:
         """
         rows = []
         for dataset, label, record in self._runs():
-            curve = curves.stored_curve(record) if record["curve"] else {}
+            curve = record["curve"] or {}
             keys = [f"logged_{key}" if key in _RUN else key for key in curve]
             run = {"dataset": dataset, "algorithm": label, "run": record["run"]}
             points = zip(*curve.values(), strict=True)

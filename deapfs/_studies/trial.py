@@ -65,7 +65,7 @@ def _perform(trial: Trial, data: StudyData) -> dict[str, Any]:
         return trial.examine(fit_entrant(trial, train)[0], held_out)
     stored = trial.stored or {}
     if _can_be_completed(trial):
-        support = np.isin(np.arange(train.X.shape[1]), stored["selected"])
+        support = data.mask(stored["selected"])
         record, candidates = dict(stored), [support]
     else:
         support, candidates, record = select(trial, train)

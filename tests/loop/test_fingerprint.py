@@ -95,3 +95,34 @@ def test_every_cell_of_a_long_table_counts(monkeypatch):
     days = [datetime.date(2020, 1, 1), datetime.date(2021, 1, 1)]
     tables = [pd.DataFrame({"day": [*days * 9, last]}) for last in days]
     assert digest([tables[0]]) != digest([tables[1]])
+
+
+READERS = {
+    "attribute": "import my_helpers\ndef mine(): return my_helpers.COST",
+    "function": "import my_helpers\ndef mine(): return my_helpers.cost()",
+    "by name": "import my_helpers\ndef mine(): return getattr(my_helpers, 'COST')",
+    "inner import": "def mine():\n    from my_helpers import cost\n    return cost()",
+    "held module": "import my_helpers\ndef mine(config=[my_helpers]): return config[0].COST",
+    "property": "import my_helpers\nclass mine:\n    cost = property(lambda _: my_helpers.COST)",
+    "private constant": "from my_helpers import COST\nclass mine:\n    _cost = COST",
+    "function's attribute": "from my_helpers import COST\ndef mine(): pass\nmine.cost = COST",
+    "decorator": "import functools, shutil\nfrom my_helpers import COST\n"
+    "mine = functools.wraps(shutil.copy)(lambda: COST)",
+}
+
+
+@pytest.mark.parametrize("reader", READERS)
+def test_an_edit_to_what_a_users_code_reads_is_seen(reader, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+
+    def digest_with(cost, unused):
+        source = f"COST, UNUSED = {cost}, {unused}\ndef cost(): return COST"
+        (tmp_path / "my_helpers.py").write_text(source)
+        namespace = {"__name__": "__main__"}
+        exec(READERS[reader], namespace)
+        found = digest(namespace["mine"], code=True)
+        del sys.modules["my_helpers"]
+        return found
+
+    assert digest_with(1, 0) == digest_with(1, 5) != digest_with(2, 0)

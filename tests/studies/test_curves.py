@@ -1,12 +1,10 @@
-import json
-
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
 from sklearn.datasets import load_diabetes, load_wine
 from sklearn.model_selection import KFold
 
-from deapfs import FeatureSelector, Study, compare, plots
+from deapfs import FeatureSelector, compare, plots
 
 WINE = {"wine": load_wine(return_X_y=True)}
 QUICK = {"runs": 2, "max_evals": 150, "random_state": 0}
@@ -28,19 +26,6 @@ def test_a_guided_curve_holds_the_models_own_score(data, scoring):
         points = curves.nth(place)[["best_score", "best_fitness"]]
         assert points.to_numpy() == pytest.approx(ends.to_numpy())
     assert not np.allclose(study.curves["guide_score"], study.curves["best_score"])
-
-
-def test_a_guides_values_in_an_old_store_are_set_apart(tmp_path):
-    study = compare(["guided_annealing", "ga"], WINE, store=tmp_path, **QUICK)
-    records = list(map(json.loads, (tmp_path / "runs.jsonl").read_text().splitlines()))
-    for curve in filter(None, (record["curve"] for record in records)):
-        del curve["diversity"]
-        for name in ("fitness", "score"):
-            curve[f"best_{name}"] = curve.pop(f"guide_{name}", curve[f"best_{name}"])
-    (tmp_path / "runs.jsonl").write_text("".join(json.dumps(each) + "\n" for each in records))
-    old = Study.open(tmp_path).curves
-    assert old["guide_score"].equals(study.curves["guide_score"])
-    assert old["best_score"].notna().equals(old["algorithm"] == "ga")
 
 
 def test_diversity_and_a_users_own_keys_are_kept():

@@ -1,4 +1,4 @@
-"""Edits that no hash sees: each is to an attribute of a module that the user's code reads."""
+"""Edits that leave the body of the user's function as it was."""
 
 import errno
 import logging
@@ -20,13 +20,17 @@ logger = logging.getLogger("tests.studies")
 
 
 @pytest.fixture(autouse=True)
-def _settings():
-    vars(helpers).update(COST=1, FLIPS=1, NOISE=0, rng=np.random.default_rng(0))
+def _settings(monkeypatch):
+    monkeypatch.setenv("COST", "1")
+    vars(helpers).update(COST=1, FLIPS=1)
 
 
 def costly(model, X, y):
-    loss = np.mean((model.predict(X) != y) * np.where(y, helpers.COST, 1))
-    return -loss + helpers.NOISE * helpers.rng.normal()
+    return -np.mean((model.predict(X) != y) * np.where(y, helpers.COST, 1))
+
+
+def costly_by_environment(model, X, y):
+    return -np.mean((model.predict(X) != y) * np.where(y, int(os.environ["COST"]), 1))
 
 
 def flip(individual):
@@ -51,24 +55,30 @@ def assert_same(results, expected):
     assert results.drop(columns="seconds").equals(expected.drop(columns="seconds"))
 
 
-@pytest.mark.parametrize("protocol", ["holdout", "bstabc_dcm"])
-def test_a_changed_scorer_makes_the_runs_again_once(protocol, tmp_path):
-    terms = {"scoring": costly, "protocol": protocol}
+@pytest.mark.parametrize(
+    "terms",
+    [
+        {"scoring": costly_by_environment},
+        {"scoring": costly_by_environment, "protocol": "bstabc_dcm"},
+        {"entrants": [FeatureSelector(algorithm="sfs", scoring=costly_by_environment), "sbs"]},
+    ],
+)
+def test_a_change_that_no_hash_sees_makes_the_runs_again_once(terms, tmp_path):
     first = study(tmp_path, **terms)
     assert study(tmp_path, **terms).equals(first)
-    helpers.COST = 10
+    os.environ["COST"] = "10"
     with pytest.warns(UserWarning, match="runs on 'data' score differently"):
         second = study(tmp_path, **terms)
-    assert not second["test_score"].equals(first["test_score"])
+    assert not second["search_score"].equals(first["search_score"])
     assert_same(second, study(None, **terms))
     assert study(tmp_path, **terms).equals(second)
 
 
 def test_stale_runs_that_were_not_asked_for_go_too(tmp_path):
-    study(tmp_path, ["sfs", "sbs"], scoring=costly)
-    helpers.COST = 10
+    study(tmp_path, ["sfs", "sbs"], scoring=costly_by_environment)
+    os.environ["COST"] = "10"
     with pytest.warns(UserWarning, match="set aside"):
-        fresh = study(tmp_path, scoring=costly, runs=1)
+        fresh = study(tmp_path, scoring=costly_by_environment, runs=1)
     assert Study.open(tmp_path).results.equals(fresh)
 
 
@@ -81,8 +91,7 @@ def test_a_change_to_one_algorithm_leaves_the_others_runs(mine, setting, tmp_pat
     first = study(tmp_path, **terms)
     assert study(tmp_path, **terms).equals(first)
     setattr(helpers, setting, 5)
-    with pytest.warns(UserWarning, match="'mine' behaves differently"):
-        second = study(tmp_path, **terms)
+    second = study(tmp_path, **terms)
     assert list(second["seconds"] == first["seconds"]) == list(first["algorithm"] != "mine")
     assert_same(second, study(None, **terms))
 
@@ -90,23 +99,26 @@ def test_a_change_to_one_algorithm_leaves_the_others_runs(mine, setting, tmp_pat
 def test_a_changed_metric_is_computed_again_without_a_search(tmp_path):
     first = study(tmp_path, metrics={"cost": costly})
     helpers.COST = 10
-    with pytest.warns(UserWarning, match="test_cost on 'data' has changed"):
-        second = study(tmp_path, metrics={"cost": costly})
+    second = study(tmp_path, metrics={"cost": costly})
     assert second["seconds"].equals(first["seconds"])
     assert_same(second, study(None, metrics={"cost": costly}))
 
 
 @pytest.mark.parametrize("noise", [1e-7, 0.02])
 def test_noise_is_no_change(noise, tmp_path):
-    helpers.NOISE = noise
-    assert study(tmp_path, scoring=costly).equals(study(tmp_path, scoring=costly))
+    draws = iter(np.random.default_rng(0).normal(size=10_000).tolist())  # No hash reads this.
+
+    def noisy(model, X, y):
+        return model.score(X, y) + noise * next(draws)
+
+    assert study(tmp_path, scoring=noisy).equals(study(tmp_path, scoring=noisy))
 
 
 def test_a_scorer_that_is_broken_for_now_costs_no_run(tmp_path):
-    first = study(tmp_path, scoring=costly)
-    del helpers.COST
-    with pytest.warns(UserWarning, match="could not be checked.*no attribute 'COST'"):
-        assert study(tmp_path, scoring=costly).equals(first)
+    first = study(tmp_path, scoring=costly_by_environment)
+    del os.environ["COST"]
+    with pytest.warns(UserWarning, match="could not be checked.*COST"):
+        assert study(tmp_path, scoring=costly_by_environment).equals(first)
 
 
 def test_a_write_error_names_the_file(tmp_path, monkeypatch):

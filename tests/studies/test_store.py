@@ -122,9 +122,9 @@ def test_ctrl_c_keeps_finished_runs_and_not_the_one_that_it_cut(run, tmp_path, w
 def test_a_store_from_a_later_release_is_refused_and_left_alone(run, tmp_path):
     run()
     path = tmp_path / "study.json"
-    later = json.dumps({**json.loads(path.read_text()), "version": 2})
+    later = json.dumps({**json.loads(path.read_text()), "version": 3})
     path.write_text(later)
-    with pytest.raises(ValueError, match="version 2"):
+    with pytest.raises(ValueError, match="version 3"):
         run(random_state=0)
     assert path.read_text() == later
 

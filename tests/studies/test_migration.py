@@ -1,0 +1,82 @@
+import json
+import shutil
+
+import pytest
+from sklearn.datasets import load_wine
+
+from deapfs import Study, compare
+from deapfs._studies import store
+
+
+def resume(folder):
+    wine = {"wine": load_wine(return_X_y=True)}
+    terms = {"runs": 2, "max_evals": 150, "random_state": 0}
+    return compare(["guided_annealing", "ga"], wine, store=folder, **terms)
+
+
+def files(folder):
+    return {path.name: path.read_bytes() for path in folder.glob("*.json*")}
+
+
+@pytest.fixture(scope="module")
+def made(tmp_path_factory):
+    """Return a study, and its store in the form that the first release wrote."""
+    folder = tmp_path_factory.mktemp("old")
+    study = resume(folder)
+    records = list(map(json.loads, (folder / "runs.jsonl").read_text().splitlines()))
+    for curve in filter(None, (record["curve"] for record in records)):
+        del curve["diversity"]
+        for name in ("fitness", "score"):
+            curve[f"best_{name}"] = curve.pop(f"guide_{name}", curve[f"best_{name}"])
+    (folder / "runs.jsonl").write_text("".join(json.dumps(each) + "\n" for each in records))
+    contents = json.loads((folder / "study.json").read_text()) | {"version": 1}
+    del contents["metrics"], contents["fronts"]
+    (folder / "study.json").write_text(json.dumps(contents))
+    return study, folder
+
+
+@pytest.fixture
+def old(made, tmp_path):
+    return shutil.copytree(made[1], tmp_path / "old")
+
+
+def assert_whole(opened, study):
+    assert opened.results.equals(study.results)
+    assert opened.curves["guide_score"].equals(study.curves["guide_score"])
+    assert opened.curves["best_score"].notna().equals(opened.curves["algorithm"] == "ga")
+
+
+def test_reading_an_old_store_writes_nothing(made, old):
+    (old / ".lock").unlink(missing_ok=True)
+    before = files(old), sorted(old.iterdir())
+    assert_whole(Study.open(old), made[0])
+    assert (files(old), sorted(old.iterdir())) == before
+
+
+def test_resuming_migrates_once_and_keeps_every_line(made, old):
+    before = files(old)
+    assert_whole(resume(old), made[0])
+    after = files(old)
+    assert json.loads(after["study.json"])["version"] == 2
+    assert after["runs.jsonl"].startswith(before["runs.jsonl"])
+    assert_whole(resume(old), made[0])
+    assert files(old) == after
+
+
+@pytest.mark.parametrize("n_whole", range(3))
+def test_a_kill_in_any_write_of_the_migration_loses_nothing(made, old, n_whole, monkeypatch):
+    write, calls = store._write, iter(range(9))
+
+    def dying(path, mode, text):
+        if next(calls) == n_whole:
+            write(path, mode, text[: len(text) // 2])
+            raise SystemExit
+        write(path, mode, text)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(store, "_write", dying)
+        with pytest.raises(SystemExit):
+            resume(old)
+    assert json.loads(files(old)["study.json"])["version"] == 1
+    assert_whole(Study.open(old), made[0])
+    assert_whole(resume(old), made[0])
