@@ -259,19 +259,16 @@ def _further_measures(study: "Study") -> list[str]:
 
 def _summary(study: "Study", reference: str, test: Any) -> Any:
     """Describe the held-out score, and add the mean and mark of each further measure."""
-    from deapfs.stats import pairwise
+    from deapfs.stats._summary import marked_summary
 
-    keys = ["dataset", "algorithm"]
-    marks = pairwise(study, reference, test=test).drop(columns="difference")
-    summary = study.summary().merge(marks, how="left", on=keys)
-    for name in _further_measures(study):
-        means = study.summary(name).set_index(keys)["mean"].rename(name)
-        summary = summary.join(means, on=keys).assign(**{f"{name}_mark": None})
-        if reference in means.index.get_level_values("algorithm"):
-            with warnings.catch_warnings(action="ignore"):  # Too few runs: that was said above.
-                marks = pairwise(study, reference, name, test=test).set_index(keys)["mark"]
-            summary[f"{name}_mark"] = summary.join(marks, on=keys, rsuffix="_new")["mark_new"]
-    return summary
+    summary = marked_summary(study, reference, test=test).set_index(["dataset", "algorithm"])
+    with warnings.catch_warnings(action="ignore"):  # Too few runs: that was said above.
+        for name in _further_measures(study):
+            further = marked_summary(study, reference, name, test=test).set_index(
+                summary.index.names
+            )
+            summary[[name, f"{name}_mark"]] = further[["mean", "mark"]]
+    return summary.reset_index()
 
 
 def _as_text(study: "Study", summary: Any, reference: str, test: str) -> str:

@@ -16,8 +16,7 @@ from deapfs._selector import FeatureSelector
 from deapfs._studies.models import selects
 from deapfs._studies.protocols import Protocol
 from deapfs._studies.sweep import Variant, variants
-
-ALL_FEATURES = "all features"
+from deapfs.stats._results import ALL_FEATURES
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,7 @@
 """The results of a comparison."""
 
 import os
+import warnings
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
@@ -10,9 +11,9 @@ import pandas as pd
 
 from deapfs import stats
 from deapfs._studies import curves
-from deapfs._studies.entrants import ALL_FEATURES
 from deapfs._studies.indicators import INDICATORS, indicators
 from deapfs._studies.store import Contents, Records, Store
+from deapfs.stats._results import ALL_FEATURES, TOO_FEW
 
 _RUN = ["dataset", "algorithm", "run"]
 _MEASURES = {
@@ -207,7 +208,9 @@ class Study:
         # Importing matplotlib takes a while, and every worker imports this module.
         from deapfs.plots._study_report import study_report
 
-        study_report(self, path, title, reference)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", message=TOO_FEW)  # The page says so itself.
+            study_report(self, path, title, reference)
 
     def __repr__(self) -> str:
         counts = self.results[["algorithm", "dataset"]].nunique()

@@ -1,7 +1,6 @@
 """The HTML report of a study."""
 
 import os
-import warnings
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -16,7 +15,8 @@ from deapfs.plots._progress import convergence, subset_size, unlike_terms
 from deapfs.plots._ranks import critical_difference
 from deapfs.plots._scores import boxplot, front
 from deapfs.plots._sensitivity import sensitivity
-from deapfs.stats._results import TOO_FEW
+from deapfs.stats._results import check_reference, tidy
+from deapfs.stats._summary import marked_summary
 
 _BANDS = "Lines are medians over the runs; bands span the quartiles."
 _MEASURES = {
@@ -41,19 +41,11 @@ _RANKED = ("test_score", "test_hv")
 def study_report(
     study: Any, path: str | os.PathLike[str], title: str | None, reference: str | None
 ) -> None:
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", message=TOO_FEW)  # The page says so itself.
-        _write(study, path, title, reference)
-
-
-def _write(
-    study: Any, path: str | os.PathLike[str], title: str | None, reference: str | None
-) -> None:
     results = study.results
     if results.empty:
         raise ValueError("The study has no finished run to report.")
     reference = results["algorithm"].iloc[0] if reference is None else reference
-    marks = stats.pairwise(results, reference)
+    check_reference(results, reference)
     datasets = list(results["dataset"].unique())
     measures = _MEASURES | {
         name: (f"Held-out {name.removeprefix('test_')}", "") for name in study.settings["metrics"]
@@ -76,13 +68,13 @@ def _write(
         scores=tables.pop("test_score")["table"],
         tables=tables.values(),
         ranks=[found for name in _RANKED if name in results and (found := _ranks(results, name))],
-        datasets=[_section(study, dataset, marks) for dataset in datasets],
+        datasets=[_section(study, dataset, reference) for dataset in datasets],
         recipes=recipes,
     )
 
 
 def _overview(results: pd.DataFrame, measure: str, reference: str) -> _page.PageTable:
-    known = results.dropna(subset=measure)
+    known = tidy(results, measure)
     smallest = known.groupby("dataset")[measure].mean().abs().nsmallest(1)
     table = stats.table(
         known,
@@ -123,10 +115,10 @@ def _ranks(results: pd.DataFrame, measure: str) -> dict[str, Any] | None:
     }
 
 
-def _section(study: Any, dataset: str, marks: pd.DataFrame) -> dict[str, Any]:
+def _section(study: Any, dataset: str, reference: str) -> dict[str, Any]:
     results = study.results[study.results["dataset"] == dataset]
     n_features = results["n_features"].iloc[0]
-    rows = stats.summary(results).merge(marks, how="left", on=["dataset", "algorithm"])
+    rows = marked_summary(results, reference)
     rows["stability"] = [
         stats.stability(study.supports(dataset, name)) for name in rows["algorithm"]
     ]

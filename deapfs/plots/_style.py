@@ -4,15 +4,16 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pandas as pd
-from matplotlib import colormaps
+from matplotlib import colormaps, rc_context
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_pdf import PdfPages
+from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
-from deapfs.plots._figure import PaperFigure
 from deapfs.stats._export import FORMULA
+from deapfs.stats._results import ALL_FEATURES
 
-ALL_FEATURES = "all features"
 ACCENT, MUTED = "#1f77b4", "#777777"
 LABELS = {
     "test_score": "held-out score",
@@ -36,6 +37,16 @@ _WIDEST_LINEAR_RATIO = 12
 _COLOURS = [colormaps["tab10"](index) for index in (0, 1, 2, 3, 4, 5, 6, 9, 8)]
 _DASHES = ("-", "--", "-.", ":")
 _MARKERS = "osD^vP*<>p"
+_TRUETYPE: Any = {"pdf.fonttype": 42, "ps.fonttype": 42}
+
+
+class PaperFigure(Figure):
+    """A figure that is saved with TrueType fonts, since publishers refuse Type 3 ones."""
+
+    def savefig(self, fname: Any, **options: Any) -> None:
+        # PdfPages embeds its fonts later, by the global setting, which its pages must match.
+        with rc_context({} if isinstance(fname, PdfPages) else _TRUETYPE):
+            super().savefig(fname, **options)
 
 
 def axes_for(ax: Axes | None, height: float = 3.8) -> Axes:

@@ -7,6 +7,7 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 _COSTS = ("n_selected", "cost", "n_evals", "seconds", "search_igd", "test_igd")
+ALL_FEATURES = "all features"
 TOO_FEW = "Too few runs"
 
 

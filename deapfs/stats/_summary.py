@@ -4,6 +4,7 @@ from typing import Any
 
 import pandas as pd
 
+from deapfs.stats._pairwise import pairwise
 from deapfs.stats._results import sign_of, tidy
 
 
@@ -36,3 +37,14 @@ def summary(
         if other != measure and other in frame:
             columns[other] = (other, "mean")
     return frame.groupby(["dataset", "algorithm"], sort=False).agg(**columns).reset_index()
+
+
+def marked_summary(
+    results: Any, reference: Any, measure: str = "test_score", **options: Any
+) -> pd.DataFrame:
+    """Add the columns of `pairwise`. They are empty wherever the reference lacks the measure."""
+    described = summary(results, measure)
+    if not (described["algorithm"] == reference).any():
+        return described.assign(p_value=float("nan"), mark=None)
+    marks = pairwise(results, reference, measure, **options).drop(columns="difference")
+    return described.merge(marks, how="left", on=["dataset", "algorithm"])
