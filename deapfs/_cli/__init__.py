@@ -25,11 +25,11 @@ class _Program(click.Group):
         if isinstance(sys.stdout, io.TextIOWrapper):
             # A column name that the terminal cannot show must not cost a finished search.
             sys.stdout.reconfigure(errors="backslashreplace")
-        shown: set[str] = set()
+        shown: list[str] = ctx.meta.setdefault("warnings", [])
 
         def show(message: object, *_: object, **__: object) -> None:
             if (line := _one_line(message)) not in shown:
-                shown.add(line)
+                shown.append(line)
                 click.echo(f"Warning: {line}", err=True)
 
         with warnings.catch_warnings():

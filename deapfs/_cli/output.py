@@ -119,7 +119,7 @@ def _without_formulas(table: pd.DataFrame) -> pd.DataFrame:
     table = table.copy()
     for name, column in table.items():
         if column.dtype.kind == "O":
-            table[name] = column.map(guard, na_action="ignore")
+            table[name] = pd.Series(list(map(guard, column)), dtype=object)
     table = table.rename(columns=guard)
     if changed:
         warnings.warn(

@@ -3,29 +3,19 @@
 SciPy's reader takes neither sparse rows, string attributes nor KEEL's header.
 """
 
-import io
 import re
 from array import array
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow.compute as pc
+import pyarrow as pa
 from scipy import sparse
 
-from deapfs.datasets._table import (
-    RawTable,
-    Row,
-    check_size,
-    quote,
-    some,
-    sparse_columns,
-    text_columns,
-    unique_names,
-)
+from deapfs.datasets._table import RawTable, check_size, quote, some, sparse_columns, unique_names
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _START = re.compile(r"(?:\s*+%[^\r\n]*+)*+\s*+@(?:relation|attribute)\s", re.I)
@@ -46,7 +36,28 @@ _Body = tuple[list[Any], list[int], dict[int, Any]]
 class _Attribute:
     name: str
     numeric: bool = False
-    labels: list[str] | None = None
+    is_text: bool = False
+    codes: dict[str, int] = field(default_factory=dict)
+
+    def decode(self, cell: str, number: int) -> float:
+        """Turn a cell into a number, a label becoming its position in the list."""
+        if cell == _MISSING_CELL:
+            return np.nan
+        if self.is_text:
+            return self.codes.setdefault(cell, len(self.codes))
+        try:
+            return float(cell) if self.numeric else self.codes[cell]
+        except (ValueError, KeyError):
+            expected = "a number" if self.numeric else f"one of {some(self.codes)}"
+            raise ValueError(
+                f"line {number}, column {quote(self.name)}: {quote(cell)} is not {expected}"
+            ) from None
+
+    def column(self, values: np.ndarray) -> np.ndarray | pd.Categorical:
+        if self.numeric:
+            return values
+        codes = np.nan_to_num(values, nan=-1).astype(np.int64)
+        return pd.Categorical.from_codes(codes, list(self.codes))
 
 
 def is_arff(text: str) -> bool:
@@ -77,7 +88,7 @@ def read_arff(text: str) -> RawTable:
 
 
 def _content(text: str) -> _Lines:
-    for number, line in enumerate(io.StringIO(text, newline=None), 1):
+    for number, line in enumerate(text.split("\n"), 1):
         line = line.strip()
         if line and not line.startswith("%"):
             code = _BEFORE_COMMENT.match(line) if "%" in line else None
@@ -110,12 +121,12 @@ def _attribute(number: int, declaration: str) -> _Attribute:
         raise ValueError(f"line {number}: an @attribute needs a name and a type")
     name, kind = _unquote(match[1], number), match[2]
     if kind.startswith("{") and kind.endswith("}"):
-        labels = (_unquote(label, number) for label in _listed(kind[1:-1]))
-        return _Attribute(name, labels=list(dict.fromkeys(labels)))
+        labels = dict.fromkeys(_unquote(label, number) for label in _listed(kind[1:-1]))
+        return _Attribute(name, codes={label: code for code, label in enumerate(labels)})
     if re.match(r"(numeric|real|integer)\b", kind, re.I):
         return _Attribute(name, numeric=True)
     if re.match(r"(string|date)\b", kind, re.I):
-        return _Attribute(name)
+        return _Attribute(name, is_text=True)
     raise ValueError(
         f"line {number}: the type of {quote(name)} is {quote(kind)}, "
         "not numeric, real, integer, string, date or a list in braces"
@@ -151,7 +162,7 @@ def _cell(value: str, number: int) -> str:
     return _MISSING_CELL if value in _MISSING else _unquote(value, number)
 
 
-def _dense_row(number: int, line: str, width: int) -> Row:
+def _dense_row(number: int, line: str, width: int) -> list[str]:
     values = _split(line)
     if line.startswith("{"):
         raise ValueError(f"line {number} is a sparse row, but the first row is dense")
@@ -163,57 +174,44 @@ def _dense_row(number: int, line: str, width: int) -> Row:
         raise ValueError(
             f"line {number} has {len(values)} values, but {width} attributes are declared"
         )
-    return number, [_cell(value, number) for value in values]
+    return [_cell(value, number) for value in values]
 
 
 def _read_dense(lines: _Lines, attributes: list[_Attribute]) -> _Body:
-    width = len(attributes)
-    texts, numbers = text_columns((_dense_row(*line, width) for line in lines), width)
-    columns: list[Any] = []
-    for attribute, cells in zip(attributes, texts, strict=True):
-        encoded = cells.dictionary_encode()
-        codes = encoded.indices.to_numpy()
-        first_rows = np.unique(codes, return_index=True)[1]
-        decode = _Decoder(attribute)
-        distinct = zip(encoded.dictionary.to_pylist(), first_rows.tolist(), strict=True)
-        values = np.array([decode(cell, numbers[row]) for cell, row in distinct])
-        columns.append(decode.column(values[codes]))
-    spellings = {
-        position: pc.replace_substring(cells, _MISSING_CELL, "?")
-        for position, cells in enumerate(texts)
-        if attributes[position].numeric
-    }
-    return columns, numbers, spellings
+    rows = dict(lines)
+    check_size(len(rows), len(attributes))
+    cells = np.array([_dense_row(*row, len(attributes)) for row in rows.items()], object).T
+    columns, spellings = [], {}
+    for position, (attribute, texts) in enumerate(zip(attributes, cells, strict=True)):
+        columns.append(attribute.column(np.array(list(map(attribute.decode, texts, rows)))))
+        if attribute.numeric:
+            spellings[position] = pa.array(["?" if t == _MISSING_CELL else t for t in texts])
+    return columns, list(rows), spellings
 
 
 def _read_sparse(lines: _Lines, attributes: list[_Attribute]) -> _Body:
-    decoders = [_Decoder(attribute) for attribute in attributes]
-    for decoder in decoders:
-        if not decoder.attribute.numeric and decoder.attribute.labels is None:
-            decoder("", 0)
+    for attribute in attributes:
+        if attribute.is_text:
+            attribute.decode("", 0)
     # A word count or a {0,1} flag stays sparse; any other attribute takes a cell in every row.
-    stays_sparse = [each.numeric or each.labels == ["0", "1"] for each in attributes]
+    stays_sparse = [each.numeric or list(each.codes) == ["0", "1"] for each in attributes]
     n_dense = stays_sparse.count(False)
     numbers: list[int] = []
     indices, values, ends = array("q"), array("d"), [0]
     for number, line in lines:
         for index, value in _sparse_row(number, line, len(attributes)).items():
             indices.append(index)
-            values.append(decoders[index](_cell(value, number), number))
+            values.append(attributes[index].decode(_cell(value, number), number))
         numbers.append(number)
         ends.append(len(values))
         check_size(len(numbers), len(attributes), len(values) + n_dense * len(numbers))
     shape = (len(numbers), len(attributes))
     matrix = sparse.csr_array((np.array(values), np.array(indices), ends), shape=shape)
-    columns = zip(sparse_columns(matrix), decoders, stays_sparse, strict=True)
-    return (
-        [
-            column if stays else decoder.column(np.asarray(column))
-            for column, decoder, stays in columns
-        ],
-        numbers,
-        {},
-    )
+    stored = zip(sparse_columns(matrix), attributes, stays_sparse, strict=True)
+    columns = [
+        column if stays else each.column(np.asarray(column)) for column, each, stays in stored
+    ]
+    return columns, numbers, {}
 
 
 def _sparse_row(number: int, line: str, width: int) -> dict[int, str]:
@@ -232,33 +230,3 @@ def _sparse_row(number: int, line: str, width: int) -> dict[int, str]:
             )
         row[int(match[1])] = match[2]
     return row
-
-
-class _Decoder:
-    """Turns an attribute's cells into numbers, a label becoming its position in the list."""
-
-    def __init__(self, attribute: _Attribute) -> None:
-        self.attribute = attribute
-        self.codes = {label: code for code, label in enumerate(attribute.labels or ())}
-
-    def __call__(self, cell: str, number: int) -> float:
-        if cell == _MISSING_CELL:
-            return np.nan
-        try:
-            if self.attribute.numeric:
-                return float(cell)
-            if self.attribute.labels is None:
-                return self.codes.setdefault(cell, len(self.codes))
-            return self.codes[cell]
-        except (ValueError, KeyError):
-            expected = "a number" if self.attribute.numeric else f"one of {some(self.codes)}"
-            raise ValueError(
-                f"line {number}, column {quote(self.attribute.name)}: "
-                f"{quote(cell)} is not {expected}"
-            ) from None
-
-    def column(self, values: np.ndarray) -> np.ndarray | pd.Categorical:
-        if self.attribute.numeric:
-            return values
-        codes = np.nan_to_num(values, nan=-1).astype(np.int64)
-        return pd.Categorical.from_codes(codes, list(self.codes))

@@ -1,22 +1,26 @@
 """Give a table's columns their roles and final types."""
 
-from collections.abc import Iterable
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pandas.api.types import infer_dtype
 
 from deapfs.datasets._cells import (
     MISSING_NUMBER,
     as_labels,
-    is_numeral,
     typed,
+    warn_if_doubtful,
+    warn_of_nominal,
     with_decimal_mark,
 )
 from deapfs.datasets._columns import find_column, find_columns, match_columns
 from deapfs.datasets._table import Options, RawTable, option, quote, some, warn
+
+_NUMBER_OBJECTS = ("integer", "decimal", "empty")
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,11 +50,10 @@ def assemble(
     name: str,
     table: RawTable,
     options: Options,
-    *,
-    target: Iterable[str | int],
+    target: list[str | int],
+    drop: list[str | int],
     groups: str | int | None,
-    drop: Iterable[str | int],
-    nominal: Iterable[str | int],
+    nominal: list[str | int],
 ) -> Dataset:
     names = list(table.columns)
     if len(names) == 1 and table.hint and not table.targets:
@@ -153,6 +156,8 @@ def _values(table: RawTable, name: str, options: Options, nominal: bool) -> Any:
         values = as_labels(values, options) if nominal else typed(table, name, options)
     if isinstance(values.dtype, pd.CategoricalDtype):
         return values
+    if values.dtype.kind == "O" and infer_dtype(np.asarray(values)) in _NUMBER_OBJECTS:
+        values = pd.Series(values).astype(float).to_numpy()
     if nominal or values.dtype.kind not in "biuf":
         return _stored_labels(name, values, nominal)
     is_sparse = isinstance(values.dtype, pd.SparseDtype)
@@ -173,20 +178,11 @@ def _stored_labels(name: str, values: Any, asked_for: bool) -> pd.Categorical:
         raise ValueError(
             f"column {quote(name)} holds lists or records; set {option('drop', name)}"
         ) from None
-    if asked_for:
-        return labels
-    kind = pd.api.types.infer_dtype(labels.categories)
+    kind = None if asked_for else infer_dtype(labels.categories)
     if kind == "string":
-        doubtful = 2 * sum(map(is_numeral, labels.categories)) > len(labels.categories)
-        kind = "numbers stored as text"
-    else:
-        doubtful = kind not in ("boolean", "empty")
-        kind = f"{kind} values"
-    if doubtful:
-        warn(
-            f"column {quote(name)} holds {kind} and was read as nominal; "
-            f"{option('nominal', name)} confirms that"
-        )
+        warn_if_doubtful(name, Counter(labels.dropna()))
+    elif kind not in (None, "boolean", "empty"):
+        warn_of_nominal(name, f"{kind} values")
     return labels
 
 

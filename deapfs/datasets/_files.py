@@ -2,12 +2,12 @@
 
 import bz2
 import gzip
+import io
 import lzma
 import zipfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import fields
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import IO, Any
 
 from deapfs.datasets._arff import is_arff, read_arff
@@ -18,6 +18,7 @@ from deapfs.datasets._matlab import read_matlab
 from deapfs.datasets._table import (
     Options,
     RawTable,
+    RefusedError,
     check_bytes,
     decoding,
     option,
@@ -26,17 +27,11 @@ from deapfs.datasets._table import (
 
 _GRID_OPTIONS = ("header", "skip_rows", "decimal", "thousands", "missing", "transpose")
 _BINARY_READERS = {
-    ".xlsx": (read_excel, (*_GRID_OPTIONS, "sheet")),
-    ".xlsm": (read_excel, (*_GRID_OPTIONS, "sheet")),
-    ".parquet": (read_parquet, ("transpose",)),
-    ".pq": (read_parquet, ("transpose",)),
+    **dict.fromkeys([".xlsx", ".xlsm"], (read_excel, (*_GRID_OPTIONS, "sheet"))),
+    **dict.fromkeys([".parquet", ".pq"], (read_parquet, ("transpose",))),
     ".mat": (read_matlab, ("transpose",)),
 }
-_UNPACKERS: dict[str, Callable[[Path], Any]] = {
-    ".gz": gzip.open,
-    ".bz2": bz2.open,
-    ".xz": lzma.open,
-}
+_UNPACKERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _PICKLES = {".pkl", ".pickle", ".joblib"}
 _NOT_READ = {".xls", ".xlsb", ".ods", ".npy", ".npz", ".h5", ".json", ".jsonl", ".tar", ".z"}
 
@@ -47,7 +42,14 @@ def stem(path: Path) -> str:
 
 
 def read_file(path: Path, options: Options) -> RawTable:
-    suffix, data = _unpack(path)
+    check_bytes(path.stat().st_size)
+    data = bytearray()
+    with path.open("rb") as file, decoding(f"a {path.suffix} file"):
+        name, stream = _unpacked(path, file)
+        while chunk := stream.read(2**24):
+            data += chunk
+            check_bytes(len(data))
+    suffix = Path(name).suffix.lower()
     if suffix in _PICKLES:
         raise ValueError("pickles can run code and are never read; save it as CSV or Parquet")
     if suffix in _NOT_READ:
@@ -57,7 +59,7 @@ def read_file(path: Path, options: Options) -> RawTable:
     if suffix in _BINARY_READERS:
         read, applicable = _BINARY_READERS[suffix]
         refuse_options(options, f"{suffix} files", but=applicable)
-        return read(data, options)
+        return read(bytes(data), options)
     text = _decode(data, options.encoding or "utf-8")
     del data
     if suffix == ".arff" or is_arff(text):
@@ -78,53 +80,23 @@ def refuse_options(options: Options, kind: str, but: tuple[str, ...] = ()) -> No
             raise ValueError(f"{option(field.name)} does not apply to {kind}")
 
 
-def _unpack(path: Path) -> tuple[str, bytes]:
-    """Return the suffix that tells the format, and the contents."""
-    check_bytes(path.stat().st_size)
-    chunks: list[bytes] = []
-    size = 0
-    with _opened(path) as (name, stream):
-        while True:
-            with decoding(f"a {path.suffix} file"):
-                chunk = stream.read(2**24)
-            if not chunk:
-                return PurePath(name).suffix.lower(), b"".join(chunks)
-            size += len(chunk)
-            check_bytes(size)
-            chunks.append(chunk)
+def _unpacked(path: Path, file: IO[bytes]) -> tuple[str, IO[bytes]]:
+    """Return the name that tells the format, and the contents."""
+    if unpack := _UNPACKERS.get(path.suffix.lower()):
+        return path.stem, unpack(file)
+    if path.suffix.lower() != ".zip":
+        return path.name, file
+    archive = zipfile.ZipFile(file)
+    names = [n for n in archive.namelist() if not (n.endswith("/") or n.startswith("__MACOSX/"))]
+    if len(names) != 1:
+        raise RefusedError(f"an archive must hold one file, not {len(names)}: {some(names)}")
+    return names[0], archive.open(names[0])
 
 
-@contextmanager
-def _opened(path: Path) -> Iterator[tuple[str, IO[bytes]]]:
-    suffix = path.suffix.lower()
-    if suffix in _UNPACKERS:
-        with _UNPACKERS[suffix](path) as stream:
-            yield path.stem, stream
-        return
-    with path.open("rb") as file:
-        if suffix != ".zip":
-            yield path.name, file
-            return
-        with decoding("a .zip file"):
-            archive = zipfile.ZipFile(file)
-            members = [
-                name
-                for name in archive.namelist()
-                if not name.endswith("/") and not name.startswith("__MACOSX/")
-            ]
-        if len(members) != 1:
-            raise ValueError(f"an archive must hold one file, not {len(members)}: {some(members)}")
-        check_bytes(archive.getinfo(members[0]).file_size)
-        with decoding("a .zip file"):
-            member = archive.open(members[0])
-        with archive, member:
-            yield members[0], member
-
-
-def _decode(data: bytes, encoding: str) -> str:
+def _decode(data: bytearray, encoding: str) -> str:
     remedy = f"Name its encoding with {option('encoding')}, such as cp1252 or utf-16"
     try:
-        text = data.decode(encoding)
+        text = io.TextIOWrapper(io.BytesIO(data), encoding).read()
     except LookupError:
         raise ValueError(f"{option('encoding', encoding)} is not a known encoding") from None
     except UnicodeDecodeError as error:

@@ -2,15 +2,12 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from deapfs.datasets._cells import is_numeral
+from deapfs.datasets._cells import are_row_labels, is_numeral
 from deapfs.datasets._files import read_file
-from deapfs.datasets._layout import are_row_labels
 from deapfs.datasets._table import Options, RawTable, quote, some, warn
 
 
@@ -49,7 +46,7 @@ def _read(path: Path, table: RawTable, options: Options) -> RawTable:
     labels = read_file(path, own)
     if len(labels.columns) > 1 and not labels.n_nameless:
         first_cell, samples = next(iter(labels.columns)), _names(table, _first(table))
-        if first_cell in samples.to_pylist():
+        if first_cell in samples:
             return read_file(path, replace(own, header=False))
     return labels
 
@@ -59,11 +56,9 @@ def _first(table: RawTable) -> str:
     return "" if table.index is not None else next(iter(table.columns))
 
 
-def _names(table: RawTable, key: str) -> pa.Array:
-    column: Any = table.columns[key] if key else table.index
-    if isinstance(column, pa.Array):
-        return column
-    return pa.array([str(value).removesuffix(".0") for value in np.asarray(column)], pa.string())
+def _names(table: RawTable, key: str) -> list[str]:
+    column = np.asarray(table.columns[key] if key else table.index, object)
+    return [name if isinstance(name, str) else str(name).removesuffix(".0") for name in column]
 
 
 def _keys(table: RawTable, labels: RawTable) -> tuple[str | None, str | None]:
@@ -75,23 +70,23 @@ def _keys(table: RawTable, labels: RawTable) -> tuple[str | None, str | None]:
             return name, name
     key = _first(table)
     samples = _names(table, key)
-    words = {name for name in samples.to_pylist() if not is_numeral(name)}
+    words = {name for name in samples if not is_numeral(name)}
     for label_key in (_first(labels), *labels.columns):
-        if 2 * len(words.intersection(_names(labels, label_key).to_pylist())) > len(words):
+        if 2 * len(words.intersection(_names(labels, label_key))) > len(words):
             return key, label_key
     has_names = are_row_labels(_names(labels, _first(labels)))
     return key if are_row_labels(samples) else None, _first(labels) if has_names else None
 
 
-def _matching_rows(samples: pa.Array, labelled: pa.Array) -> np.ndarray:
-    index = pd.Index(labelled.to_pylist())
+def _matching_rows(samples: list[str], labelled: list[str]) -> np.ndarray:
+    index = pd.Index(labelled)
     if not index.is_unique:
         raise ValueError(f"it names {some(index[index.duplicated()].unique())} more than once")
-    rows = index.get_indexer(samples.to_pylist())
+    rows = index.get_indexer(samples)
     if (rows < 0).any():
         raise ValueError(
             f"it has no row for {(rows < 0).sum()} of the {len(rows)} samples: "
-            f"{some(samples.filter(rows < 0).to_pylist())}. Its names start with "
+            f"{some(pd.Index(samples)[rows < 0])}. Its names start with "
             f"{quote(index[0])}. To pair the rows in order, give a file of labels alone"
         )
     return rows

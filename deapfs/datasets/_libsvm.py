@@ -30,7 +30,7 @@ def read_libsvm(text: str) -> RawTable:
     check_size(text.count("\n"), 1, cells=text.count(":"))
     with decoding("a LIBSVM file"):
         X, labels, queries = load_svmlight_file(
-            io.BytesIO(text.replace("\r", "\n").encode()),
+            io.BytesIO(text.encode()),
             zero_based=True,
             multilabel=True,
             query_id=True,

@@ -1,8 +1,7 @@
 """The one public loader."""
 
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
@@ -12,7 +11,7 @@ from deapfs.datasets import _named
 from deapfs.datasets._dataset import Dataset, assemble
 from deapfs.datasets._files import read_file, refuse_options, stem
 from deapfs.datasets._labels import with_labels
-from deapfs.datasets._table import Options, RawTable, option
+from deapfs.datasets._table import Options, RawTable, errors_in
 
 
 def load(
@@ -125,16 +124,9 @@ class Source:
     options: Options
 
     def dataset(self, *, target: Any, drop: Any, groups: Any, nominal: Any) -> Dataset:
+        target, drop, nominal = map(_several, (target, drop, nominal))
         with errors_in(self.place):
-            return assemble(
-                self.name,
-                self.table,
-                self.options,
-                target=_several(target),
-                groups=groups,
-                drop=_several(drop),
-                nominal=_several(nominal),
-            )
+            return assemble(self.name, self.table, self.options, target, drop, groups, nominal)
 
 
 def read_source(
@@ -145,7 +137,6 @@ def read_source(
     **layout: Any,
 ) -> Source:
     options = Options(missing=tuple(str(marker).strip() for marker in _several(missing)), **layout)
-    _check(options)
     name, path = locate(source)
     place = f"{path or name}{', transposed' if options.transpose else ''}"
     with errors_in(place):
@@ -159,30 +150,10 @@ def read_source(
     return Source(name, place, table, options)
 
 
-@contextmanager
-def errors_in(place: str) -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        raise ValueError(f"{place}: {error}") from error.__cause__
-
-
 def _several(value: Any) -> list[Any]:
     if value is None:
         return []
     return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
-
-
-def _check(options: Options) -> None:
-    if options.header not in (None, True, False) or type(options.header) is int:
-        raise ValueError(f"header must be True, False or None, not {options.header!r}")
-    if options.decimal not in (None, ".", ","):
-        raise ValueError(f"{option('decimal')} must be '.' or ','")
-    mark = options.thousands
-    if mark is not None and (len(mark) != 1 or mark.isalnum() or mark == options.decimal):
-        raise ValueError(f"{option('thousands')} must be one mark, other than the decimal mark")
-    if options.skip_rows is not None and options.skip_rows < 0:
-        raise ValueError(f"{option('skip_rows')} cannot be negative")
 
 
 def locate(source: str | os.PathLike[str]) -> tuple[str, Path | None]:

@@ -34,17 +34,14 @@ def read_matlab(data: bytes, options: Options) -> RawTable:
         raise ValueError(
             f"it needs the variables X and Y, but has {some(variables) or 'none'}. {_OBJECTS}"
         )
-    for shape, value in found.values():
-        if shape:
-            check_size(max(shape), 1, 0 if sparse.issparse(value) else math.prod(shape))
-    X = found["X"][1]
+    X = found["X"]
     if not hasattr(X, "ndim") or X.ndim != 2 or X.dtype.kind not in "biuf":
         raise ValueError("X must be a matrix of real numbers")
     X = X.T if options.transpose else X
     check_size(X.shape[0], X.shape[1], cells=0)
     features = sparse_columns(X) if sparse.issparse(X) else list(X.astype(np.float64).T)
     columns = {f"f{position}": column for position, column in enumerate(features, 1)}
-    targets = _targets(found["Y"][1], X.shape) if "Y" in found else {}
+    targets = _targets(found["Y"], X.shape) if "Y" in found else {}
     return RawTable(
         columns | targets,
         targets=list(targets) or ["Y"],
@@ -53,7 +50,7 @@ def read_matlab(data: bytes, options: Options) -> RawTable:
     )
 
 
-def _variables(data: bytes) -> dict[str, tuple[tuple[int, ...], Any]]:
+def _variables(data: bytes) -> dict[str, Any]:
     command = [sys.executable, "-P", str(_SCRIPT), str(MAX_CELLS)]
     done = subprocess.run(command, input=data, capture_output=True, check=False)
     if done.returncode:

@@ -9,18 +9,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 MAX_BYTES = 2**31
 MAX_CELLS = 200_000_000
 MAX_ROWS = 10_000_000
 MAX_COLUMNS = 1_000_000
 
-Row = tuple[int, list[str]]
-"""A line number and the cells of that line."""
+
+class RefusedError(ValueError):
+    """A file that is not damaged, but that will not be read."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Options:
     """The reader options of `load`, None or empty where the user said nothing."""
 
@@ -35,6 +35,19 @@ class Options:
     transpose: bool = False
     is_labels: bool = False
     """The file holds only targets, so it may well have a single column."""
+
+    def __post_init__(self) -> None:
+        if self.header not in (None, True, False) or type(self.header) is int:
+            raise ValueError(f"header must be True, False or None, not {self.header!r}")
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"{option('decimal')} must be '.' or ','")
+        mark = self.thousands
+        if mark is not None and (len(mark) != 1 or mark.isalnum() or mark == self.decimal):
+            raise ValueError(f"{option('thousands')} must be one mark, other than the decimal mark")
+        if (self.skip_rows or 0) < 0:
+            raise ValueError(f"{option('skip_rows')} cannot be negative")
+        if mark in (".", ","):
+            self.decimal = "," if mark == "." else "."
 
 
 @dataclass
@@ -103,12 +116,12 @@ def check_size(rows: int, columns: int, cells: int | None = None) -> None:
         (rows * columns if cells is None else cells, MAX_CELLS, "cells"),
     ):
         if count > limit:
-            raise ValueError(f"the table has at least {count:,} {unit}; the limit is {limit:,}")
+            raise RefusedError(f"the table has at least {count:,} {unit}; the limit is {limit:,}")
 
 
 def check_bytes(size: int) -> None:
     if size > MAX_BYTES:
-        raise ValueError(f"the file, unpacked, is larger than the limit of {MAX_BYTES:,} bytes")
+        raise RefusedError(f"the file, unpacked, is larger than the limit of {MAX_BYTES:,} bytes")
 
 
 @contextmanager
@@ -116,9 +129,19 @@ def decoding(kind: str) -> Iterator[None]:
     """Report a library's failure on a damaged file, which may be of any type, as a ValueError."""
     try:
         yield
+    except RefusedError:
+        raise
     except Exception as error:
         cause = str(error) or type(error).__name__
         raise ValueError(f"damaged, or not {kind} ({cause[:200]})") from error
+
+
+@contextmanager
+def errors_in(place: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{place}: {error}") from error.__cause__
 
 
 def unique_names(names: Sequence[str]) -> list[str]:
@@ -139,22 +162,6 @@ def unique_names(names: Sequence[str]) -> list[str]:
     if renamed:
         warn(f"repeated column names were numbered by position: {some(renamed)}")
     return list(unique)
-
-
-def text_columns(rows: Iterable[Row], width: int) -> tuple[list[pa.Array], list[int]]:
-    """Turn rows of `width` cells into columns and line numbers, with few Python strings alive."""
-    lines: list[int] = []
-    chunks, pending = [], []
-    for line, cells in rows:
-        lines.append(line)
-        pending.extend(cells)
-        if len(pending) > 500_000:
-            check_size(len(lines), width)
-            chunks.append(pa.array(pending, pa.large_string()))
-            pending = []
-    check_size(len(lines), width)
-    flat = pa.concat_arrays([*chunks, pa.array(pending, pa.large_string())])
-    return [flat.take(np.arange(first, len(flat), width)) for first in range(width)], lines
 
 
 def sparse_columns(matrix: Any) -> list[pd.arrays.SparseArray]:

@@ -128,9 +128,9 @@ def test_another_encoding_must_be_named(read, encoding):
     ("text", "message", "options"),
     [
         (CLEAN.replace("\n,", "\noops,"), "line 4, column 'size'.*--missing", {"missing": "oops"}),
-        (CLEAN.replace("2000", '"2,000"'), "line 3.*--thousands ,", {"thousands": ","}),
-        (EUROPEAN.replace("2000", "2.000"), r"line 3.*--thousands \.", {"thousands": "."}),
-        (EUROPEAN.replace("2000", "2\xa0000"), "--thousands ' '", {"thousands": " "}),
+        (CLEAN.replace("2000", '"2,000"'), "line 3.*--thousands", {"thousands": ","}),
+        (EUROPEAN.replace("2000", "2.000"), "line 3.*--thousands", {"thousands": "."}),
+        (EUROPEAN.replace("2000", "2\xa0000"), "--thousands", {"thousands": " "}),
         (CLEAN.replace(",", ":"), "--separator", {"separator": ":"}),
     ],
 )

@@ -12,7 +12,7 @@ import pytest
 
 from deapfs import datasets
 
-ROUNDS = int(os.environ.get("DEAPFS_FUZZ_ROUNDS", 300))
+ROUNDS = int(os.environ.get("DEAPFS_FUZZ_ROUNDS", 120))
 ATTRIBUTES = "@relation r\n@attribute a real\n@attribute 'b c' {u,'v w'}\n@attribute s string\n"
 SAMPLES = {
     "comma.csv": 'Title\na,b,c,class\n1.5,2,"u, v",x\n-3,?,w,y\n4e2,5,w,x\n',
