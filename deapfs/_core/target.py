@@ -14,6 +14,8 @@ from deapfs._core.table import as_pandas, is_frame
 
 Labels = NDArray[Any]
 
+_MOST_PLAIN_CLASSES = 20
+
 
 @dataclass(frozen=True)
 class Target:
@@ -120,16 +122,35 @@ def as_given(y: Any, labels: Labels | None) -> Any:
 
 
 def is_continuous(y: Any) -> bool:
-    """Tell whether some target is numeric with fractions, or with many distinct values."""
+    """Tell whether some target is plainly a quantity."""
+    return "values" in guessed_kinds(y)
+
+
+def guessed_kinds(y: Any) -> list[str]:
+    """Take each target for "classes" or "values". An "unclear" one could well be either."""
     if np.ndim(y) == 2:
         table = as_pandas(y.toarray() if sparse.issparse(y) else y)
-        return any(is_continuous(column) for _, column in table.items())
+        return [kind for _, column in table.items() for kind in guessed_kinds(column)]
     labels = np.asarray(y)
     if labels.dtype == object:
         labels = pd.Series(labels, dtype=object).infer_objects().to_numpy()
     if isinstance(getattr(y, "dtype", None), pd.CategoricalDtype) or labels.dtype.kind not in "iuf":
-        return False
-    return bool((labels % 1 > 0).any() or len(np.unique(labels)) > max(20, len(labels) / 10))
+        return ["classes"]
+    values, counts = np.unique(labels, return_counts=True)
+    if (labels % 1 > 0).any() or len(values) > max(_MOST_PLAIN_CLASSES, len(labels) / 10):
+        return ["values"]
+    return ["classes" if len(values) <= _MOST_PLAIN_CLASSES else _by_histogram(values, counts)]
+
+
+def _by_histogram(values: Labels, counts: NDArray[np.intp]) -> str:
+    """A quantity's counts fall smoothly to a thin tail. Codes are numbered without gaps."""
+    are_codes = values[0] in (0, 1) and (np.diff(values) == 1).all()
+    # For counts in no order, a step's square is twice their variance on average.
+    is_smooth = np.mean(np.diff(counts) ** 2) < counts.var()
+    if not (is_smooth and 10 * min(counts[0], counts[-1]) <= counts.max()):
+        return "classes" if are_codes else "unclear"
+    could_be_by_frequency = are_codes and counts.argmax() == 0
+    return "unclear" if could_be_by_frequency else "values"
 
 
 def code_target(given: Any, labels: Any, as_classes: bool) -> Target:

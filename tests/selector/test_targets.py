@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import reference
 from scipy import sparse
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_regressor
 from sklearn.cluster import KMeans
 from sklearn.feature_selection import f_regression
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -13,6 +13,7 @@ from sklearn.model_selection import cross_val_score
 
 import deapfs
 from deapfs import FeatureSelector, KNNClassifier, KNNRegressor, Objective, algorithms, weights
+from deapfs._families.neighbours.default import default_estimator
 from deapfs.guides import smooth_score
 
 RNG = np.random.default_rng(0)
@@ -184,3 +185,27 @@ def test_a_target_that_the_estimator_cannot_take_is_refused_before_the_search(
 ):
     with pytest.raises(ValueError, match=message):
         FeatureSelector(estimator, callback=pytest.fail).fit(X, y)
+
+
+WHOLE_NUMBERS = {
+    "a rounded score": (lambda r: np.round(50 + 10 * r.randn(1000)), "regression"),
+    "counts": (lambda r: r.poisson(14, 2000), "regression"),
+    "skewed amounts": (lambda r: 5 + r.geometric(0.12, 1000), "regression"),
+    "26 letters": (lambda r: r.randint(26, size=1000), "classification"),
+    "40 people": (lambda r: 1 + np.arange(400) // 10, "classification"),
+    "uneven classes": (lambda r: r.choice(30, 3000, p=r.dirichlet([3] * 30)), "classification"),
+    "ages or codes": (lambda r: r.randint(20, 60, 1000), None),
+}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", WHOLE_NUMBERS)
+@pytest.mark.parametrize("seed", range(4))
+def test_many_whole_numbers_are_amounts_or_codes_by_their_histogram(name, seed):
+    make, task = WHOLE_NUMBERS[name]
+    y = make(np.random.RandomState(seed))
+    if task is None:
+        with pytest.warns(UserWarning, match="The task is unclear"):
+            default_estimator(y, y)
+    else:
+        assert is_regressor(default_estimator(y, y)) == (task == "regression")

@@ -3,7 +3,7 @@
 import warnings
 from typing import Any
 
-from deapfs._core.target import is_continuous, is_plain, read_target
+from deapfs._core.target import guessed_kinds, is_plain, read_target
 from deapfs._families.neighbours.estimators import KNNClassifier, KNNRegressor
 
 
@@ -25,7 +25,15 @@ def default_estimator(y: Any, labels: Any) -> Any:
             "y holds records, such as (event, time), which the default k-NN cannot take. "
             "Pass an estimator that does, such as a survival model."
         )
-    return KNNRegressor() if is_continuous(y if hasattr(y, "iloc") else labels) else KNNClassifier()
+    kinds = guessed_kinds(y if hasattr(y, "iloc") else labels)
+    if "unclear" in kinds and "values" not in kinds:
+        warnings.warn(
+            "The task is unclear: y has many whole numbers, which could be codes or amounts. They "
+            "are taken for classes. Name the task by estimator=deapfs.KNNClassifier() or "
+            "deapfs.KNNRegressor().",
+            stacklevel=5,
+        )
+    return KNNRegressor() if "values" in kinds else KNNClassifier()
 
 
 def warn_if_for_regression(scoring: Any, remedy: str) -> None:
