@@ -46,7 +46,7 @@ _CALL = re.compile(r"(.+?)\((.*)\)")
     "--protocol",
     default="holdout",
     metavar="NAME",
-    help="holdout, nested, isbpso or bstabc_dcm.",
+    help="holdout, nested, tenfold, isbpso or bstabc_dcm.",
 )
 @reading_options
 @time_option
@@ -283,11 +283,13 @@ def _as_text(study: "Study", summary: Any, reference: str, test: str) -> str:
         "p_value": "p",
         "search_score": "in search",
         "n_selected": "features",
+        "n_fits": "fits",
         "seconds": "seconds",
+        "cpu_seconds": "CPU",
     }
     for name in _further_measures(study):
         columns |= {name: name, f"{name}_mark": ""}
-    digits = {"p_value": 2, "std": 2, "seconds": 2}
+    digits = {"p_value": 2, "std": 2, "seconds": 2, "cpu_seconds": 2}
     blocks = []
     for dataset, rows in summary.groupby("dataset", sort=False):
         cells = [

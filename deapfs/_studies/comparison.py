@@ -15,7 +15,7 @@ from deapfs._studies.conditions import Conditions
 from deapfs._studies.data import gather_data
 from deapfs._studies.entrants import Entrant, gather_entrants
 from deapfs._studies.metrics import gather_metrics
-from deapfs._studies.plan import Plan, check_folds, check_swept, make_plan
+from deapfs._studies.plan import Budget, Plan, check_folds, check_swept, make_plan
 from deapfs._studies.protocols import get_protocol
 from deapfs._studies.running import make_runs
 from deapfs._studies.staleness import retire_stale_runs
@@ -28,7 +28,7 @@ def compare(
     datasets: Any,
     *,
     runs: int | None = None,
-    max_evals: int | Literal["auto"] | None = "auto",
+    max_evals: Budget | Literal["auto"] = "auto",
     protocol: Any = "holdout",
     estimator: Any = None,
     scoring: Any = None,
@@ -53,17 +53,20 @@ def compare(
         Names, toolboxes or selectors. A selector is a `FeatureSelector`, anything with ``fit``
         and ``get_support``, or a pipeline or grid search around one. A `FeatureSelector` keeps
         its size weight, constraints, and any estimator or scoring of its own for its search.
+        A grid search that tunes its model is tested with that model.
     datasets : list, or mapping from name
         Names, paths or loaded data sets; in a mapping also ``(X, y)`` or ``(X, y, groups)``.
-        A group is never split between training and test rows.
+        A group is never split between training and test rows, nor are the copies of a row.
     runs : int, optional
         Runs per algorithm and data set. By default 10, or the paper's or splitter's number.
-    max_evals : int, "auto" or None, default="auto"
-        Every search's budget. ``"auto"`` is 3,030, except in the papers' protocols. There,
-        and with None, each algorithm runs for its own length.
-    protocol : {"holdout", "nested", "isbpso", "bstabc_dcm"} or splitter, default="holdout"
-        A new stratified 70/30 split per run; the folds of repeated 5-fold cross-validation;
-        either paper's protocol; or the splits of a scikit-learn splitter.
+    max_evals : int, callable, "auto" or None, default="auto"
+        Every search's budget, or a function that gives it for a number of features. ``"auto"``
+        is 3,030, except in the papers' protocols. There, and with None, each algorithm runs for
+        its own length.
+    protocol : {"holdout", "nested", "tenfold", "isbpso", "bstabc_dcm"} or splitter
+        A new stratified 70/30 split per run (the default); the folds of repeated 5-fold
+        cross-validation; a whole ten-fold cross-validation per run, whose predictions are scored
+        together; either paper's protocol; or the splits of a scikit-learn splitter.
     estimator : estimator, optional
         The model that scores subsets in the searches, and on the held-out rows. By default 5-NN.
     scoring : str or callable, optional
@@ -78,8 +81,9 @@ def compare(
         Keep each run's front of score against size, score it on the held-out rows too, and add
         its hypervolume and IGD to the results. This changes no search.
     sweep : mapping from parameter to values, or a list of such, optional
-        A grid, as in ``GridSearchCV``. Each recipe that is given by name, or as a function, runs
-        with every setting of those parameters that it takes. They become columns of the results.
+        A grid, as in ``GridSearchCV``, of the parameters of selectors, such as ``size_weight``,
+        or of recipes that are given by name or as functions. Each algorithm runs with every
+        setting of those that it takes. They become columns of the results.
     store : path, optional
         A folder that receives each run as it finishes. Runs found there are not made again.
     n_jobs : int, optional
@@ -102,15 +106,17 @@ def compare(
     """
     protocol = get_protocol(protocol)
     budget = protocol.max_evals if max_evals == "auto" else max_evals
-    budget = None if budget is None else check_whole("max_evals", budget, least=1)
+    budget = (
+        budget if budget is None or callable(budget) else check_whole("max_evals", budget, least=1)
+    )
     runs = None if runs is None else check_whole("runs", runs, least=1)
     size_weight = None if size_weight is None else check_size_weight(size_weight)
     cv = check_folds(cv)
     check_jobs(n_jobs)
-    entrants = gather_entrants(algorithms, protocol, size_weight, budget, sweep)
+    entrants = gather_entrants(algorithms, protocol, size_weight, sweep)
     metrics = gather_metrics(metrics)
     check_swept(entrants, metrics)
-    named_data = gather_data(datasets)
+    named_data = gather_data(datasets, protocol.finds_copies)
     if estimator is None:
         _warn_of_own_estimators(entrants)
 

@@ -1,17 +1,19 @@
 """What a run is given."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from sklearn import get_config
 from sklearn.base import is_classifier
 
+from deapfs._core.types import Split
 from deapfs._studies.data import StudyData
 from deapfs._studies.entrants import Entrant
 from deapfs._studies.held_out import HeldOut
 from deapfs._studies.metrics import Metric
 from deapfs._studies.protocols import Protocol, search_seed
+from deapfs._studies.store import searches_in
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Conditions:
     def are_met_by(self, record: dict[str, Any] | None) -> bool:
         if record is None or self.metrics_missing_from(record):
             return False
-        return "front" in record or not self.fronts
+        return "front" in searches_in(record)[0] or not self.fronts
 
 
 @dataclass(frozen=True)
@@ -56,8 +58,19 @@ class Trial:
         """The seed that every algorithm gets in this run."""
         return search_seed(self.conditions.seed, self.run)
 
-    def held_out(self, data: StudyData) -> HeldOut:
+    def folds(self) -> list["Trial"]:
+        """Return a trial for each of the run's searches, numbered as the protocol's splits are."""
+        n_folds = self.conditions.protocol.folds
+        stored = searches_in(self.stored) if self.stored else [None] * n_folds
+        return [
+            replace(self, run=self.run * n_folds + i, stored=each) for i, each in enumerate(stored)
+        ]
+
+    def split(self, data: StudyData) -> Split:
         shared = self.conditions
-        rows = shared.protocol.split(data, is_classifier(shared.estimator), shared.seed, self.run)
-        train, test = map(data.rows, rows)
-        return HeldOut(train, test, shared.estimator, shared.scoring, self.seed)
+        stratify = is_classifier(shared.estimator)
+        return data.together(shared.protocol.split(data, stratify, shared.seed, self.run))
+
+    def held_out(self, data: StudyData) -> HeldOut:
+        train, test = map(data.rows, self.split(data))
+        return HeldOut(train, test, self.conditions.estimator, self.conditions.scoring, self.seed)

@@ -13,10 +13,12 @@ from scipy import sparse
 
 from deapfs import datasets
 from deapfs._core.fingerprint import digest
-from deapfs._core.table import as_pandas, as_rows_and_columns, is_frame, take
+from deapfs._core.table import as_pandas, as_rows_and_columns, is_frame, read_table, take
 from deapfs._core.target import as_given, is_continuous, is_plain, read_target
+from deapfs._core.types import Split
 from deapfs._scoring.cross_validation import rows_of
 from deapfs._scoring.cutting import cut_model
+from deapfs._scoring.rows import copy_groups
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +34,8 @@ class StudyData:
     fit_params: dict[str, Any] = field(default_factory=dict)
     """Keywords for the ``fit`` of the model that tests subsets."""
     score_params: dict[str, Any] = field(default_factory=dict)
+    copies: np.ndarray | None = None
+    """A number for each row, shared by those that are copies of each other."""
 
     @cached_property
     def labels(self) -> Any:
@@ -43,7 +47,8 @@ class StudyData:
         # The same numbers are other data when they stand for labels.
         dtypes = self.X.dtypes if isinstance(self.X, pd.DataFrame) else ()
         nominal = [isinstance(dtype, pd.CategoricalDtype) for dtype in dtypes]
-        return digest((self.X, nominal, self.labels, self.groups, self.continuous))
+        copies = () if self.copies is None else (self.copies,)
+        return digest((self.X, nominal, self.labels, self.groups, self.continuous, *copies))
 
     @property
     def features(self) -> list[str]:
@@ -55,12 +60,32 @@ class StudyData:
         return np.isin(np.arange(self.X.shape[1]), selected)
 
     def rows(self, indices: np.ndarray) -> "StudyData":
-        X, y, groups = (take(part, indices) for part in (self.X, self.y, self.groups))
+        X, y, groups, copies = (
+            take(part, indices) for part in (self.X, self.y, self.groups, self.copies)
+        )
         params: dict[str, Any] = {
             name: rows_of(getattr(self, name), indices, self.X.shape[0])
             for name in ("selector_params", "fit_params", "score_params")
         }
-        return replace(self, X=X, y=y, groups=groups, **params)
+        return replace(self, X=X, y=y, groups=groups, copies=copies, **params)
+
+    def with_copies_found(self) -> "StudyData":
+        """Groups say which rows belong together. Without them, the copies of a row do."""
+        if self.groups is not None:
+            return self
+        classes = self.labels if is_plain(self.labels) and not self.continuous else None
+        return replace(self, copies=copy_groups(read_table(self.X), classes))
+
+    def together(self, split: Split) -> Split:
+        """Move the copies of a row to the side of the first, unless that leaves none to test."""
+        if self.copies is None:
+            return split
+        rows = np.union1d(*split)
+        _, first, unit = np.unique(self.copies[rows], return_index=True, return_inverse=True)
+        is_tested = np.isin(rows[first][unit], split[1])
+        if not is_tested.any():
+            is_tested = np.isin(self.copies[rows], self.copies[split[1]])
+        return rows[~is_tested], rows[is_tested]
 
     def columns(self, support: np.ndarray) -> "StudyData":
         return replace(self, X=take(self.X, np.flatnonzero(support), axis=1))
@@ -70,7 +95,7 @@ class StudyData:
         return cut_model(estimator, self.fit_params, self.X, np.flatnonzero(support), self.y)
 
 
-def gather_data(given: Any) -> dict[str, StudyData]:
+def gather_data(given: Any, finds_copies: bool) -> dict[str, StudyData]:
     """Load and check whatever was passed as ``datasets``."""
     if isinstance(given, Mapping):
         named = [(str(name), _load(source)) for name, source in given.items()]
@@ -87,7 +112,7 @@ def gather_data(given: Any) -> dict[str, StudyData]:
     name, count = Counter(name for name, _ in named).most_common(1)[0]
     if count > 1:
         raise ValueError(f"Two data sets are called {name!r}. Pass a mapping to name them apart.")
-    return {name: _check(name, source) for name, source in named}
+    return {name: _check(name, source, finds_copies) for name, source in named}
 
 
 def _is_named(source: Any) -> bool:
@@ -102,13 +127,14 @@ def _load(source: Any) -> Any:
     return datasets.load(source) if isinstance(source, str | os.PathLike) else source
 
 
-def _check(name: str, source: Any) -> StudyData:
+def _check(name: str, source: Any, finds_copies: bool) -> StudyData:
     if _is_loaded(source):
         source = (source.X, source.y, source.groups)
     if not isinstance(source, tuple | list) or len(source) not in (2, 3):
         raise TypeError(f"Data set {name!r} must be a name, a path, (X, y) or (X, y, groups).")
     try:
-        return checked_data(*source)
+        data = checked_data(*source)
+        return data.with_copies_found() if finds_copies else data
     except ValueError as error:
         raise ValueError(f"Data set {name!r}: {error}") from None
 

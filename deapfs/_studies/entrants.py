@@ -1,7 +1,7 @@
 """The algorithms of a study, each turned into a selector that runs on the study's terms."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib.metadata import version
 from typing import Any
@@ -13,9 +13,9 @@ from deapfs import algorithms
 from deapfs._core.describe import describe
 from deapfs._core.fingerprint import digest
 from deapfs._selector import FeatureSelector
-from deapfs._studies.models import selects
+from deapfs._studies.models import selects, tunes_model
 from deapfs._studies.protocols import Protocol
-from deapfs._studies.sweep import Variant, variants
+from deapfs._studies.sweep import Variant, is_recipe, variants
 from deapfs.stats._results import ALL_FEATURES
 
 
@@ -31,7 +31,8 @@ class Entrant:
     @cached_property
     def key(self) -> str:
         if not isinstance(self.selector, FeatureSelector):
-            return digest((self.selector, self.size_weight), code=True)
+            tested = ("with its tuned model",) if tunes_model(self.selector) else ()
+            return digest((self.selector, self.size_weight, *tested), code=True)
         settings = self._own_settings()
         if self.selector.algorithm == "auto":
             # It may stand for any recipe, and for another one in the next release.
@@ -49,6 +50,12 @@ class Entrant:
         recipe = f"auto, in deapfs {version('deapfs')}" if toolbox is None else describe(toolbox)
         return "\n".join([recipe, *(f"{name}={value!r}" for name, value in settings.items())])
 
+    def on_budget(self, max_evals: int | None) -> "Entrant":
+        is_swept = "max_evals" in self.swept.get("parameters", ())
+        if max_evals is None or is_swept or not isinstance(self.selector, FeatureSelector):
+            return self
+        return replace(self, selector=clone(self.selector).set_params(max_evals=max_evals))
+
     def _own_settings(self) -> dict[str, Any]:
         # Defaults are left out, so that a parameter added by a later release changes no key.
         defaults = FeatureSelector().get_params(deep=False)
@@ -61,7 +68,7 @@ class Entrant:
 
 
 def gather_entrants(
-    given: Any, protocol: Protocol, size_weight: float | None, max_evals: int | None, sweep: Any
+    given: Any, protocol: Protocol, size_weight: float | None, sweep: Any
 ) -> dict[str, Entrant]:
     """Label and check whatever was passed as ``algorithms``, and add all features."""
     labelled = _label(given, sweep)
@@ -71,8 +78,8 @@ def gather_entrants(
     entrants = {}
     for label, variant in labelled.items():
         item, parameters = variant.item, variant.parameters
-        swept = {"recipe": variant.recipe, "parameters": variant.shown} if parameters else {}
-        if parameters and callable(item):
+        swept = {"recipe": variant.recipe, "parameters": variant.shown} if variant.shown else {}
+        if variant.shown and is_recipe(item):
             item = item(**parameters)
         if isinstance(item, str):
             weight = protocol.size_weight_of(item) if size_weight is None else size_weight
@@ -81,8 +88,10 @@ def gather_entrants(
             )
         elif isinstance(item, Toolbox):
             item = FeatureSelector(algorithm=item, size_weight=common_weight)
+        if variant.settings:
+            item = clone(item).set_params(**variant.settings)
         if isinstance(item, FeatureSelector):
-            entrants[label] = Entrant(_enter(item, protocol, max_evals), item.size_weight, swept)
+            entrants[label] = Entrant(_enter(item, protocol), item.size_weight, swept)
         elif selects(item):
             entrants[label] = Entrant(clone(item, safe=False), common_weight, swept)
         else:
@@ -122,12 +131,11 @@ def _default_label(item: Any) -> str:
     )
 
 
-def _enter(selector: FeatureSelector, protocol: Protocol, max_evals: int | None) -> FeatureSelector:
+def _enter(selector: FeatureSelector, protocol: Protocol) -> FeatureSelector:
     """Copy a selector without the settings that belong to the study."""
     algorithm = selector.algorithm
     return clone(selector).set_params(
         algorithm=protocol.recipe(algorithm) if isinstance(algorithm, str) else algorithm,
-        max_evals=selector.max_evals if max_evals is None else max_evals,
         cv=FeatureSelector().cv,
         checkpoint=None,
         n_jobs=None,

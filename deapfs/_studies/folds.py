@@ -26,7 +26,10 @@ class Folds:
     @property
     def task(self) -> Task:
         data, terms = self.data, (self.estimator, self.scoring, self.cv, self.seed)
-        return make_task(data.X, data.y, *terms, data.groups, data.fit_params, data.score_params)
+        task = make_task(data.X, data.y, *terms, data.groups, data.fit_params, data.score_params)
+        if data.copies is None:
+            return task
+        return replace(task, splits=list(map(data.together, task.splits)), shuffled=False)
 
     @property
     def splits(self) -> list[Split]:

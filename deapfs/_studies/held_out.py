@@ -1,7 +1,5 @@
 """Scoring a run's subsets on the rows that it never saw."""
 
-import warnings
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,7 +11,6 @@ from sklearn.metrics import check_scoring
 from deapfs._core.seeding import seeded
 from deapfs._scoring.cross_validation import scoring_name
 from deapfs._studies.data import StudyData
-from deapfs._studies.metrics import Metric
 
 Answer = Any
 """What one subset gives on the held-out rows: its predictions, or its score."""
@@ -30,7 +27,11 @@ class HeldOut:
     seed: int
 
     def score(self, support: np.ndarray) -> float:
-        return self._score(self.fitted(support), support, self.scoring)
+        model, test = self.fitted(support), self.test.columns(support)
+        truth = () if test.y is None else (test.y,)
+        return finite(
+            check_scoring(model, self.scoring)(model, test.X, *truth, **test.score_params)
+        )
 
     def answer(self, support: np.ndarray, method: str | None) -> Answer:
         """Return what the model's method gives for the held-out rows, or with None their score."""
@@ -39,17 +40,6 @@ class HeldOut:
         if method is None:
             return self.score(support)
         return np.asarray(getattr(self.fitted(support), method)(self.test.columns(support).X))
-
-    def metrics(self, support: np.ndarray, metrics: Iterable[Metric]) -> dict[str, float | None]:
-        """Score by each metric. One that fails is None, since it must not cost the run."""
-        model, scores = self.fitted(support), dict[str, float | None]()
-        for metric in metrics:
-            try:
-                scores[metric.key] = self._score(model, support, metric.scorer)
-            except Exception as error:
-                scores[metric.key] = None
-                warnings.warn(f"{metric.column} is missing for some runs: {error}", stacklevel=2)
-        return scores
 
     def fitted(self, support: np.ndarray) -> Any:
         train = self.train.columns(support)
@@ -68,10 +58,8 @@ class HeldOut:
         shares = guess.answer(every_column, "predict_proba")
         return shares[:, 1] - 0.5 if shares.shape[1] == 2 else shares
 
-    def _score(self, model: Any, support: np.ndarray, scoring: Any) -> float:
-        test = self.test.columns(support)
-        truth = () if test.y is None else (test.y,)
-        score = float(check_scoring(model, scoring)(model, test.X, *truth, **test.score_params))
-        if not np.isfinite(score):
-            raise ValueError(f"The score on the held-out rows is {score}.")
-        return score
+
+def finite(score: float) -> float:
+    if not np.isfinite(score):
+        raise ValueError(f"The score on the held-out rows is {score}.")
+    return float(score)

@@ -13,7 +13,7 @@ def migrated_contents(contents: dict[str, Any]) -> dict[str, Any]:
 
 def migrated_record(record: dict[str, Any]) -> dict[str, Any]:
     """The first release kept a guide's values in a curve as if they were the model's."""
-    curve = record["curve"]
+    curve = record.get("curve")
     if not curve or "diversity" in curve or (last := curve.get("best_score", [None])[-1]) is None:
         return record
     if np.isclose(last, record["search_score"], rtol=1e-6, atol=0):

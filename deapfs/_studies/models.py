@@ -1,5 +1,6 @@
 """Reading a selector of any kind: its model, its scorer, its folds and what it selected."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -17,8 +18,30 @@ def selects(item: Any) -> bool:
         return True
     if isinstance(item, Pipeline):
         return any(hasattr(step, "get_support") for _, step in item.steps)
-    is_search = hasattr(item, "refit") and hasattr(item, "estimator")
-    return is_search and selects(item.estimator)
+    return _is_search(item) and selects(item.estimator)
+
+
+def _is_search(item: Any) -> bool:
+    return (
+        hasattr(item, "refit") and hasattr(item, "estimator") and not hasattr(item, "get_support")
+    )
+
+
+def tunes_model(item: Any) -> bool:
+    """Tell whether this is a grid search that may change the model, beside the selection."""
+    if not _is_search(item):
+        return False
+    grids = getattr(item, "param_grid", None) or getattr(item, "param_distributions", None)
+    if grids is None:
+        return True
+    paths = [
+        name.split("__")
+        for grid in ([grids] if isinstance(grids, Mapping) else grids)
+        for name in grid
+    ]
+    steps = getattr(item.estimator, "steps", ())
+    others = {name for name, step in steps if not hasattr(step, "get_support")}
+    return any("estimator" in path or path[0] in others for path in paths)
 
 
 def support_of(fitted: Any, names: list[str]) -> np.ndarray:

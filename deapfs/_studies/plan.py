@@ -1,5 +1,6 @@
 """Checking a study's conditions, and listing the runs that it needs."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
@@ -18,6 +19,8 @@ from deapfs._studies.metrics import Metric
 from deapfs._studies.spread import Job
 from deapfs._studies.store import Contents
 from deapfs._studies.study import COLUMNS
+
+Budget = int | Callable[[int], int] | None
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,7 @@ def make_plan(
     named_data: dict[str, StudyData],
     asked: Conditions,
     runs: int | None,
-    max_evals: int | None,
+    max_evals: Budget,
 ) -> Plan:
     """List the jobs run by run, so that a study cut short has served all algorithms alike."""
     shared = (asked.protocol.identity, asked.estimator, asked.scoring, asked.cv, asked.seed)
@@ -70,8 +73,9 @@ def make_plan(
         conditions = _settle(asked, data)
         count = runs or asked.protocol.default_runs(data)
         _check_splits(name, data, conditions, count)
-        algorithms = {}
-        for label, entrant in entrants.items():
+        algorithms, budget = {}, _budget(max_evals, data.X.shape[1])
+        for label, entered in entrants.items():
+            entrant = entered.on_budget(budget)
             key = digest((terms_key, data.key, entrant.key))
             algorithms[label] = {"key": key, "description": entrant.description, **entrant.swept}
             for run in range(count):
@@ -83,13 +87,19 @@ def make_plan(
             "features": data.features,
         }
     contents = {
-        "terms": digest((terms_key, max_evals)),
+        "terms": digest((terms_key, max_evals), code=True),
         "settings": _settings(asked, max_evals),
         "metrics": {metric.column: metric.key for metric in asked.metrics},
         "fronts": asked.fronts,
         "datasets": datasets,
     }
     return Plan(contents, dict(sorted(jobs.items(), key=lambda item: item[0][1])))
+
+
+def _budget(max_evals: Budget, n_features: int) -> int | None:
+    if callable(max_evals):
+        return check_whole(f"max_evals({n_features})", max_evals(n_features), least=1)
+    return max_evals
 
 
 def _settle(conditions: Conditions, data: StudyData) -> Conditions:
@@ -103,9 +113,8 @@ def _settle(conditions: Conditions, data: StudyData) -> Conditions:
 
 def _check_splits(name: str, data: StudyData, conditions: Conditions, runs: int) -> None:
     try:
-        conditions.protocol.split(
-            data, is_classifier(conditions.estimator), conditions.seed, runs - 1
-        )
+        for fold in Trial("", runs - 1, Entrant(None, 0.0), conditions).folds():
+            fold.split(data)
     except ValueError as error:
         raise ValueError(f"Data set {name!r}: {error}") from None
 
@@ -117,8 +126,9 @@ def _score_name(conditions: Conditions) -> str:
     return conditions.scoring if isinstance(conditions.scoring, str) else "score"
 
 
-def _settings(conditions: Conditions, max_evals: int | None) -> dict[str, Any]:
+def _settings(conditions: Conditions, max_evals: Budget) -> dict[str, Any]:
     scoring = getattr(conditions.scoring, "__name__", conditions.scoring)
+    budget = "a function of the number of features" if callable(max_evals) else max_evals
     return {
         "protocol": conditions.protocol.name,
         "estimator": "5 nearest neighbours"
@@ -126,6 +136,6 @@ def _settings(conditions: Conditions, max_evals: int | None) -> dict[str, Any]:
         else repr(conditions.estimator),
         "scoring": "the estimator's own" if scoring is None else str(scoring),
         "cv": repr(conditions.cv),
-        "max_evals": "each algorithm's own" if max_evals is None else str(max_evals),
+        "max_evals": "each algorithm's own" if max_evals is None else str(budget),
         "seed": conditions.seed,
     }

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -16,7 +17,6 @@ from deapfs._core.text import canonical
 from deapfs._core.types import Split
 from deapfs._studies.data import StudyData
 
-_OUTER_FOLDS = 5
 _SEARCH_STREAM, _SPLIT_STREAM, _FOLD_STREAM = range(3)
 
 
@@ -66,9 +66,9 @@ def _fixed_holdout(data: StudyData, stratify: bool, seed: int, run: int) -> Spli
     return _split(_places(data, stratify, seed, 0) % 10 < 3)
 
 
-def _outer_fold(data: StudyData, stratify: bool, seed: int, run: int) -> Split:
-    repetition, fold = divmod(run, _OUTER_FOLDS)
-    return _split(_places(data, stratify, seed, repetition) % _OUTER_FOLDS == fold)
+def _outer_fold(n_folds: int, data: StudyData, stratify: bool, seed: int, run: int) -> Split:
+    repetition, fold = divmod(run, n_folds)
+    return _split(_places(data, stratify, seed, repetition) % n_folds == fold)
 
 
 @dataclass(frozen=True)
@@ -95,6 +95,10 @@ class Protocol:
     parameters: tuple[tuple[str, Any], ...] = ()
     fixes_folds: bool = False
     searches_all_rows: bool = False
+    finds_copies: bool = True
+    """A paper's protocol splits the rows as the paper did, copies or not."""
+    folds: int = 1
+    """How many splits in a row make one run."""
 
     @property
     def identity(self) -> Any:
@@ -123,7 +127,8 @@ _PROTOCOLS = {
     protocol.name: protocol
     for protocol in (
         Protocol("holdout", _fresh_holdout),
-        Protocol("nested", _outer_fold),
+        Protocol("nested", partial(_outer_fold, 5)),
+        Protocol("tenfold", partial(_outer_fold, 10), folds=10),
         Protocol(
             "isbpso",
             _fixed_holdout,
@@ -131,6 +136,7 @@ _PROTOCOLS = {
             max_evals=None,
             unpenalised=("cpso", "sfs", "sbs"),
             fixes_folds=True,
+            finds_copies=False,
         ),
         Protocol(
             "bstabc_dcm",
@@ -145,6 +151,7 @@ _PROTOCOLS = {
                 ("bounds", (-10.0, 10.0)),
             ),
             searches_all_rows=True,
+            finds_copies=False,
         ),
     )
 }

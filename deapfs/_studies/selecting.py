@@ -1,7 +1,6 @@
 """Fitting a run's selector, of whatever kind, under the study's conditions."""
 
 import inspect
-import time
 import warnings
 from dataclasses import replace
 from functools import cache
@@ -20,46 +19,53 @@ from deapfs._selection import SelectionGoal
 from deapfs._selector import FeatureSelector
 from deapfs._studies import curves
 from deapfs._studies.conditions import Conditions, Trial
+from deapfs._studies.cost import n_fits, timed
 from deapfs._studies.data import StudyData
 from deapfs._studies.folds import Folds
-from deapfs._studies.models import support_of
+from deapfs._studies.models import model_of, support_of, tunes_model
 from deapfs._studies.protocols import fixed_fold_seed
 
 
 class Found(NamedTuple):
     support: np.ndarray
+    estimator: Any
+    """The model that tests it."""
     candidates: list[np.ndarray]
     """The subsets that may be on the front."""
     record: dict[str, Any]
 
 
 def select(trial: Trial, data: StudyData) -> Found:
-    selector, weight = trial.entrant.selector, trial.entrant.size_weight
+    selector, folds = trial.entrant.selector, folds_of(trial, data)
     if isinstance(selector, FeatureSelector):
         return _search(trial, data)
-    folds = folds_of(trial, data)
-    support, seconds = np.ones(data.X.shape[1], dtype=bool), 0.0
+    support, times = np.ones(data.X.shape[1], dtype=bool), {"seconds": 0.0, "cpu_seconds": 0.0}
     if selector is not None:
-        selector, seconds = fit_entrant(trial, data)
+        selector, times = fit_entrant(trial, data)
         support = support_of(selector, data.features)
         if not support.any():
             raise ValueError("The selector chose no feature.")
-    (score,), (merit,) = folds.rated([support], SelectionGoal(Encoding(len(support)), weight))
-    record = {
+        if tunes_model(selector) and (tuned := model_of(selector)) is not None:
+            folds = replace(folds, estimator=tuned)
+    goal = SelectionGoal(Encoding(len(support)), trial.entrant.size_weight)
+    (score,), (merit,) = folds.rated([support], goal)
+    record = _record(selector, support, score, merit) | {"n_evals": None, "curve": None}
+    return Found(support, folds.estimator, [support], record | times)
+
+
+def _record(selector: Any, support: np.ndarray, score: float, merit: float) -> dict[str, Any]:
+    return {
         "search_score": float(score),
         "fitness": float(merit),
-        "n_evals": None,
-        "seconds": seconds,
-        "curve": None,
+        "n_fits": n_fits(selector),
         "selected": np.flatnonzero(support).tolist(),
     }
-    return Found(support, [support], record)
 
 
 def _search(trial: Trial, data: StudyData) -> Found:
     watcher = curves.BestSoFar(clone(trial.entrant.selector.callback, safe=False))
     state = digest(watcher.callback)
-    selector, seconds = fit_entrant(trial, data, callback=watcher)
+    selector, times = fit_entrant(trial, data, callback=watcher)
     if digest(watcher.callback) != state:
         warnings.warn(
             f"Each run calls a copy of its {type(watcher.callback).__name__} callback, so yours "
@@ -74,15 +80,10 @@ def _search(trial: Trial, data: StudyData) -> Found:
     support, score, merit = selector.get_support(), selector.best_score_, selector.best_fitness_
     if hasattr(selector.toolbox_, "rows"):  # Within a study, all scores are on all training rows.
         (score,), (merit,) = folds.rated([support], selector._goal(data.X))
-    record = {
-        "search_score": float(score),
-        "fitness": float(merit),
-        "n_evals": int(selector.n_evals_),
-        "seconds": seconds,
-        "curve": curves.as_curve(rows),
-        "selected": np.flatnonzero(support).tolist(),
-    }
-    return Found(support, [support, *selector.front_["support"]], record)
+    record = _record(selector, support, score, merit) | times
+    record |= {"n_evals": int(selector.n_evals_), "curve": curves.as_curve(rows)}
+    candidates = [support, *selector.front_["support"]]
+    return Found(support, trial.conditions.estimator, candidates, record)
 
 
 def own_terms(trial: Trial) -> dict[str, Any]:
@@ -114,8 +115,8 @@ def _splitter(shared: Conditions, data: StudyData) -> Any:
     return splitter(shared.cv, shuffle=True, random_state=fixed_fold_seed(shared.seed))
 
 
-def fit_entrant(trial: Trial, data: StudyData, **settings: Any) -> tuple[Any, float]:
-    """Fit a copy of the trial's selector. Return it, and the seconds that it took."""
+def fit_entrant(trial: Trial, data: StudyData, **settings: Any) -> tuple[Any, dict[str, Any]]:
+    """Fit a copy of the trial's selector. Return it, and the times that it took."""
     selector, shared = trial.entrant.selector, trial.conditions
     if isinstance(selector, FeatureSelector):
         checkpoint = selector.checkpoint and fold_checkpoint(selector.checkpoint, trial.run)
@@ -125,13 +126,15 @@ def fit_entrant(trial: Trial, data: StudyData, **settings: Any) -> tuple[Any, fl
         if shared.cv is not None:
             terms = {"estimator": shared.estimator, "scoring": shared.scoring} | own_terms(trial)
             selector.set_params(cv=_splitter(shared, data), **terms)
+        if data.copies is not None:
+            selector.set_params(cv=replace(folds_of(trial, data), cv=selector.cv).splits)
         return selector, _fit(selector, data)
     selector = seeded(selector, trial.seed)
     if hasattr(selector, "set_params") and "cv" in selector.get_params(deep=False):
         folds = folds_of(trial, data)
         if shared.cv is not None:
             selector.set_params(cv=folds.splits)
-        elif data.groups is not None:
+        elif data.groups is not None or data.copies is not None:
             selector.set_params(cv=replace(folds, cv=selector.cv).splits)
     return selector, _fit(selector, data)
 
@@ -140,14 +143,12 @@ def fold_checkpoint(checkpoint: Any, fold: int) -> Path:
     return Path(f"{Path(checkpoint)}.fold{fold + 1}")
 
 
-def _fit(selector: Any, data: StudyData) -> float:
-    """Fit, and return the seconds that it took."""
+def _fit(selector: Any, data: StudyData) -> dict[str, Any]:
     grouped = data.groups is not None and "groups" in inspect.signature(selector.fit).parameters
     params = data.selector_params | ({"groups": data.groups} if grouped else {})
-    start = time.perf_counter()
-    selector.fit(data.X, data.y, **params)
-    seconds = time.perf_counter() - start
+    with timed() as times:
+        selector.fit(data.X, data.y, **params)
     # A search that answered Ctrl-C with its best so far must not pass for a finished run.
     if getattr(selector, "stop_reason_", None) == "interrupted":
         raise KeyboardInterrupt
-    return seconds
+    return times

@@ -25,7 +25,13 @@ Records = dict[tuple[str, int], dict[str, Any]]
 
 _FORMAT, _VERSION = "deapfs study", 2
 _RETIRED = re.compile(rb'{"retired":"(\w+)"}')
-_FIELDS = {"key", "run", "search_score", "test_score", "fitness", "seconds", "selected", "curve"}
+_FIELDS = {"key", "run", "test_score"}
+_OF_A_SEARCH = {"search_score", "fitness", "n_evals", "seconds", "selected", "curve"}
+
+
+def searches_in(record: dict[str, Any]) -> list[dict[str, Any]]:
+    """Return the record of each search: a run's own, or those of its ``folds``."""
+    return record.get("folds", [record])
 
 
 class Store:
@@ -157,7 +163,9 @@ def _parse(line: bytes) -> dict[str, Any] | None:
         record = json.loads(line)
     except ValueError:
         return None
-    return record if isinstance(record, dict) and record.keys() >= _FIELDS else None
+    if not (isinstance(record, dict) and record.keys() >= _FIELDS):
+        return None
+    return record if all(each.keys() >= _OF_A_SEARCH for each in searches_in(record)) else None
 
 
 def _write(path: Path, mode: str, text: str) -> None:

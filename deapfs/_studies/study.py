@@ -12,7 +12,7 @@ import pandas as pd
 from deapfs import stats
 from deapfs._studies import curves
 from deapfs._studies.indicators import INDICATORS, indicators
-from deapfs._studies.store import Contents, Records, Store
+from deapfs._studies.store import Contents, Records, Store, searches_in
 from deapfs.stats._results import ALL_FEATURES, TOO_FEW
 
 _RUN = ["dataset", "algorithm", "run"]
@@ -24,7 +24,10 @@ _MEASURES = {
     "n_features": int,
     "n_evals": float,
     "seconds": float,
+    "cpu_seconds": float,
+    "n_fits": float,
 }
+_OF_A_SEARCH = [name for name in _MEASURES if name not in ("test_score", "n_features")]
 COLUMNS = (*_RUN, *_MEASURES, *INDICATORS, "recipe")
 
 
@@ -37,7 +40,9 @@ class Study:
         A row per finished run: ``dataset``, ``algorithm``, ``run``, ``search_score`` (the
         cross-validated score on the rows that the search saw, which is optimistic),
         ``test_score`` (on held-out rows), ``fitness``, ``n_selected``, ``n_features``,
-        ``n_evals`` (NaN for selectors that do not count them) and ``seconds``. ``metrics``
+        ``n_evals`` (NaN for selectors that do not count them), ``seconds``, ``cpu_seconds`` and
+        ``n_fits`` (of the model; NaN where unknown). Under ``"tenfold"``, held-out scores are of
+        the pooled predictions, and the rest are means over the run's ten searches. ``metrics``
         adds a column such as ``test_roc_auc`` for each; ``fronts`` adds ``search_hv``,
         ``test_hv``, ``search_igd`` and ``test_igd``; ``sweep`` adds ``recipe`` and its parameters.
     failures : DataFrame
@@ -67,6 +72,9 @@ class Study:
         self._metrics, self._has_fronts = contents["metrics"], contents["fronts"]
         swept = (name for *_, entry in self._entries() for name in entry.get("parameters", ()))
         self.settings |= {"metrics": list(self._metrics), "swept": list(dict.fromkeys(swept))}
+        self._levels = (
+            ["run", "fold"] if any("folds" in record for *_, record in self._runs()) else ["run"]
+        )
         self.interrupted = interrupted
         self.failures = pd.DataFrame(failures, columns=[*_RUN, "error", "traceback"])
         self.results = self._results()
@@ -101,17 +109,17 @@ class Study:
         ``best_score``, ``best_size``, ``mean_size``, ``diversity``, and any number that a step or
         callback logged. Fitness and score are the model's even where a guide steered the search;
         the guide's own values are then in ``guide_fitness`` and ``guide_score``.
+        Under ``"tenfold"``, a column ``fold`` tells the searches of a run apart.
         """
-        rows = []
-        for dataset, label, record in self._runs():
-            curve = record["curve"] or {}
-            keys = [f"logged_{key}" if key in _RUN else key for key in curve]
-            run = {"dataset": dataset, "algorithm": label, "run": record["run"]}
+        rows, names = [], ["dataset", "algorithm", *self._levels]
+        for place, search in self._searches():
+            curve = search["curve"] or {}
+            keys = [f"logged_{key}" if key in names else key for key in curve]
             points = zip(*curve.values(), strict=True)
-            rows += [run | dict(zip(keys, point, strict=True)) for point in points]
+            rows += [place | dict(zip(keys, point, strict=True)) for point in points]
         frame = pd.DataFrame(rows)
-        numbers = list(dict.fromkeys([*curves.FIELDS, *frame.columns.drop(_RUN, errors="ignore")]))
-        frame = frame.reindex(columns=[*_RUN, *numbers])
+        numbers = list(dict.fromkeys([*curves.FIELDS, *frame.columns.drop(names, errors="ignore")]))
+        frame = frame.reindex(columns=[*names, *numbers])
         return frame.astype({**dict.fromkeys(numbers, float), "evals": int})
 
     @cached_property
@@ -120,23 +128,25 @@ class Study:
 
         The columns are ``dataset``, ``algorithm``, ``run``, ``n_selected``, ``search_score``,
         ``test_score`` and ``support``, a boolean mask. A selector that gives one subset has one
-        row. It needs ``compare(..., fronts=True)``.
+        row. It needs ``compare(..., fronts=True)``. Under ``"tenfold"``, each ``fold`` has a front.
         """
         if not self._has_fronts:
             raise AttributeError("This study has no fronts. Pass fronts=True to compare.")
         rows = [
-            (dataset, label, record["run"], len(selected), *scores, self._mask(dataset, selected))
-            for dataset, label, record in self._runs()
-            if (front := record.get("front"))
+            (*place.values(), len(selected), *scores, self._mask(place["dataset"], selected))
+            for place, search in self._searches()
+            if (front := search.get("front"))
             for selected, *scores in zip(
                 front["selected"], front["search_score"], front["test_score"], strict=True
             )
         ]
-        columns = [*_RUN, "n_selected", "search_score", "test_score", "support"]
-        return pd.DataFrame(rows, columns=columns)
+        columns = ["n_selected", "search_score", "test_score", "support"]
+        return pd.DataFrame(rows, columns=["dataset", "algorithm", *self._levels, *columns])
 
     def supports(self, dataset: str, algorithm: str) -> pd.DataFrame:
         """Return what an algorithm selected: a row per run, a boolean column per feature.
+
+        Under ``"tenfold"`` there is a row for each run and fold.
 
         Parameters
         ----------
@@ -150,13 +160,21 @@ class Study:
         DataFrame
         """
         entry = _look_up(self._datasets, dataset, "data set")
-        key = _look_up(entry["algorithms"], algorithm, "algorithm")["key"]
-        records = self._records.get(key, [])
-        supports = np.zeros((len(records), len(entry["features"])), dtype=bool)
-        for support, record in zip(supports, records, strict=True):
-            support[record["selected"]] = True
-        runs = pd.Index([record["run"] for record in records], name="run")
-        return pd.DataFrame(supports, index=runs, columns=entry["features"])
+        _look_up(entry["algorithms"], algorithm, "algorithm")
+        own = [
+            each
+            for each in self._searches()
+            if (each[0]["dataset"], each[0]["algorithm"]) == (dataset, algorithm)
+        ]
+        index = (
+            pd.DataFrame([place for place, _ in own], columns=self._levels)
+            .set_index(self._levels)
+            .index
+        )
+        supports = [self._mask(dataset, search["selected"]) for _, search in own]
+        return pd.DataFrame(
+            np.reshape(supports, (-1, len(entry["features"]))), index, entry["features"], bool
+        )
 
     def summary(self, measure: str = "test_score") -> pd.DataFrame:
         """Return `deapfs.stats.summary` of the results.
@@ -230,32 +248,51 @@ class Study:
             for record in self._records.get(entry["key"], []):
                 yield dataset, label, record
 
+    def _searches(self) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
+        """Yield where each search belongs, and its record."""
+        for dataset, label, record in self._runs():
+            for fold, search in enumerate(searches_in(record)):
+                numbers = dict(zip(self._levels, (record["run"], fold), strict=False))
+                yield {"dataset": dataset, "algorithm": label} | numbers, search
+
     def _mask(self, dataset: str, selected: list[int]) -> np.ndarray:
         return np.isin(np.arange(len(self._datasets[dataset]["features"])), selected)
 
     def _results(self) -> pd.DataFrame:
-        rows = [self._row(*run) for run in self._runs()]
-        added = [*self._metrics, *(INDICATORS if self._has_fronts else ())]
+        searches = [
+            place | each | {"n_selected": len(each["selected"])} for place, each in self._searches()
+        ]
+        added = INDICATORS if self._has_fronts else ()
         for dataset, entry in self._datasets.items() if self._has_fronts else ():
-            own = [row for row in rows if row["dataset"] == dataset and "front" in row]
+            own = [row for row in searches if row["dataset"] == dataset and "front" in row]
             is_rival = [row["algorithm"] != ALL_FEATURES for row in own]
             measured = indicators([row["front"] for row in own], is_rival, len(entry["features"]))
             for row, values in zip(own, measured, strict=True):
                 row |= values
-        results = pd.DataFrame(rows, columns=[*_RUN, *_MEASURES, *added])
+        numbers = dict.fromkeys([*_OF_A_SEARCH, *added], float)
+        means = (
+            pd.DataFrame(searches, columns=[*_RUN, *numbers])
+            .astype(numbers)
+            .groupby(_RUN, sort=False)
+            .mean()
+        )
+        rows = [self._row(*run) for run in self._runs()]
+        results = pd.DataFrame(rows, columns=[*_RUN, *_MEASURES, *self._metrics, *added])
+        results[list(numbers)] = means.to_numpy()
         if swept := self.settings["swept"]:
             results["recipe"] = [row["recipe"] for row in rows]
             results[swept] = pd.DataFrame([row["parameters"] for row in rows], columns=swept)
-        return results.astype(_MEASURES | dict.fromkeys(added, float))
+        kinds = _MEASURES | dict.fromkeys(self._metrics, float)
+        return results.astype(kinds | (numbers if "fold" in self._levels else {}))
 
     def _row(self, dataset: str, label: str, record: dict[str, Any]) -> dict[str, Any]:
         entry = self._datasets[dataset]["algorithms"][label]
         return {
-            **record,
             **{name: record.get("metrics", {}).get(key) for name, key in self._metrics.items()},
             "dataset": dataset,
             "algorithm": label,
-            "n_selected": len(record["selected"]),
+            "run": record["run"],
+            "test_score": record["test_score"],
             "n_features": len(self._datasets[dataset]["features"]),
             "recipe": entry.get("recipe", label),
             "parameters": entry.get("parameters", {}),

@@ -1,4 +1,4 @@
-"""Turning recipes and a grid of their parameters into one variant for each setting."""
+"""Turning algorithms and a grid of their parameters into one variant for each setting."""
 
 import inspect
 from collections.abc import Mapping
@@ -9,6 +9,9 @@ from sklearn.model_selection import ParameterGrid
 
 from deapfs import algorithms
 from deapfs._core.text import canonical
+from deapfs._selector import FeatureSelector
+
+_THE_STUDYS = {"algorithm", "cv", "checkpoint", "n_jobs", "random_state", "verbose"}
 
 
 class Variant(NamedTuple):
@@ -17,11 +20,14 @@ class Variant(NamedTuple):
     recipe: str
     item: Any
     parameters: dict[str, Any]
+    settings: dict[str, Any]
+    """Those that are its selector's, and not its recipe's."""
 
     @property
     def shown(self) -> dict[str, Any]:
         """The parameters as values that a table and a store can hold."""
-        return {name: _plain(value) for name, value in self.parameters.items()}
+        given = self.parameters | self.settings
+        return {name: _plain(given[name]) for name in sorted(given)}
 
     @property
     def label(self) -> str:
@@ -33,22 +39,28 @@ class Variant(NamedTuple):
 
 
 def variants(labelled: list[tuple[str, Any]], sweep: Any) -> list[Variant]:
-    """Give each recipe every setting of the swept parameters that it takes."""
+    """Give each algorithm every setting of the swept parameters that it takes.
+
+    A name that any recipe takes is for recipes alone. The other names are for selectors.
+    """
     grids = _grids(sweep)
-    swept = {name for grid in grids for name in grid}
-    for name in sorted(swept.difference(*(_takes(item) for _, item in labelled))):
-        takes = dict.fromkeys(each for _, item in labelled for each in _takes(item))
-        raise ValueError(
-            f"No algorithm takes the swept parameter {name!r}. A sweep builds the recipes that "
-            f"are given by name or as functions, and these take: {', '.join(takes) or 'nothing'}."
-        )
-    found = []
+    of_recipes = dict.fromkeys(name for _, item in labelled for name in _recipe_takes(item))
+    found, unused = [], {name for grid in grids for name in grid}
     for label, item in labelled:
-        own = [{name: grid[name] for name in grid if name in _takes(item)} for grid in grids]
-        settings = ParameterGrid(
+        takes = {*_recipe_takes(item), *(_selector_takes(item) - of_recipes.keys())}
+        unused -= takes
+        own = [{name: grid[name] for name in grid if name in takes} for grid in grids]
+        for given in ParameterGrid(
             [grid for i, grid in enumerate(own) if grid and grid not in own[:i]] or {}
+        ):
+            settings = {name: given.pop(name) for name in list(given) if name not in of_recipes}
+            found.append(Variant(label, item, given, settings))
+    for name in sorted(unused):
+        raise ValueError(
+            f"No algorithm takes the swept parameter {name!r}. A sweep sets a selector's own "
+            "parameters, such as size_weight, and those of recipes that are given by name or as "
+            f"functions, which take: {', '.join(of_recipes) or 'nothing'}."
         )
-        found += [Variant(label, item, parameters) for parameters in settings]
     return found
 
 
@@ -62,11 +74,20 @@ def _grids(sweep: Any) -> list[dict[str, list[Any]]]:
     return [{name: list(values) for name, values in grid.items()} for grid in grids]
 
 
-def _takes(item: Any) -> list[str]:
+def is_recipe(item: Any) -> bool:
+    return callable(item) and not hasattr(item, "fit")
+
+
+def _recipe_takes(item: Any) -> list[str]:
     if isinstance(item, str) and canonical(item) in algorithms.names():
         item = getattr(algorithms, canonical(item))
-    is_recipe = callable(item) and not hasattr(item, "fit")
-    return list(inspect.signature(item).parameters) if is_recipe else []
+    return list(inspect.signature(item).parameters) if is_recipe(item) else []
+
+
+def _selector_takes(item: Any) -> set[str]:
+    selector = item if hasattr(item, "fit") else FeatureSelector()
+    has_parameters = hasattr(selector, "get_params") and not isinstance(selector, type)
+    return set(selector.get_params()) - _THE_STUDYS if has_parameters else set()
 
 
 def _plain(value: Any) -> Any:

@@ -3,7 +3,7 @@
 import random
 import threading
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,10 @@ from deapfs._studies.conditions import Trial
 from deapfs._studies.data import StudyData
 from deapfs._studies.folds import Folds
 from deapfs._studies.held_out import HeldOut
-from deapfs._studies.selecting import fit_entrant, folds_of, select, warm_up
+from deapfs._studies.models import tunes_model
+from deapfs._studies.selecting import Found, fit_entrant, folds_of, select, warm_up
+from deapfs._studies.store import searches_in
+from deapfs._studies.testing import held_out_score, metric_score
 
 # A run seeds the global generators, so the runs of one process take turns.
 _TURN = threading.RLock()
@@ -54,39 +57,55 @@ def attempt(trial: Trial, data: StudyData) -> Attempt:
 
 
 def _perform(trial: Trial, data: StudyData) -> dict[str, Any]:
-    conditions, held_out = trial.conditions, trial.held_out(data)
-    train = held_out.train
-    if isinstance(conditions.estimator, KNNClassifier | KNNRegressor):
+    shared, stored = trial.conditions, trial.stored or {}
+    if isinstance(shared.estimator, KNNClassifier | KNNRegressor):
         warm_up(data.continuous)
-    # SelectKBest(mutual_info_classif), for one, has no seed but the global one.
-    random.seed(trial.seed)
-    np.random.seed(trial.seed)
     if trial.examine:
-        return trial.examine(fit_entrant(trial, train)[0], held_out)
-    stored = trial.stored or {}
-    if _can_be_completed(trial):
-        support = data.mask(stored["selected"])
-        record, candidates = dict(stored), [support]
-    else:
-        support, candidates, record = select(trial, train)
-        record["test_score"] = held_out.score(support)
-        if conditions.protocol.searches_all_rows:
-            record |= select(trial, data).record
-        if record["selected"] == stored.get("selected"):
-            record = stored | record
-    if metrics := conditions.metrics_missing_from(record):
-        record["metrics"] = record.get("metrics", {}) | held_out.metrics(support, metrics)
-    if conditions.fronts and "front" not in record:
-        record["front"] = _front(candidates, folds_of(trial, train), held_out)
+        held_out = _begin(trial, data)
+        return trial.examine(fit_entrant(trial, held_out.train)[0], held_out)
+    found = [_find(fold, data) for fold in trial.folds()]
+    searches = [each.record for each in found]
+    record = dict(searches[0]) if len(searches) == 1 else {"folds": searches}
+    if stored and [each["selected"] for each in searches] == [
+        each["selected"] for each in searches_in(stored)
+    ]:
+        record = stored | record
+    if "test_score" not in record:
+        record["test_score"] = held_out_score(trial, data, found, shared.scoring)
+    for metric in shared.metrics_missing_from(record):
+        score = metric_score(trial, data, found, metric)
+        record["metrics"] = record.get("metrics", {}) | {metric.key: score}
     return record
 
 
-def _can_be_completed(trial: Trial) -> bool:
-    """Tell whether the stored run has every subset that is to be tested."""
-    if trial.stored is None or trial.conditions.protocol.searches_all_rows:
-        return False
-    lacks_front = trial.conditions.fronts and "front" not in trial.stored
-    return not (lacks_front and isinstance(trial.entrant.selector, FeatureSelector))
+def _begin(trial: Trial, data: StudyData) -> HeldOut:
+    # SelectKBest(mutual_info_classif), for one, has no seed but the global one.
+    random.seed(trial.seed)
+    np.random.seed(trial.seed)
+    return trial.held_out(data)
+
+
+def _find(trial: Trial, data: StudyData) -> Found:
+    """Select on one split, unless the stored search has all that is to be tested."""
+    shared, held_out = trial.conditions, _begin(trial, data)
+    if trial.stored and _is_enough(trial.stored, trial):
+        support = data.mask(trial.stored["selected"])
+        found = Found(support, shared.estimator, [support], dict(trial.stored))
+    else:
+        found = select(trial, held_out.train)
+        if shared.protocol.searches_all_rows:
+            found = found._replace(record=select(trial, data).record)
+    if shared.fronts and "front" not in found.record:
+        folds = replace(folds_of(trial, held_out.train), estimator=found.estimator)
+        held_out = replace(held_out, estimator=found.estimator)
+        found.record["front"] = _front(found.candidates, folds, held_out)
+    return found
+
+
+def _is_enough(stored: dict[str, Any], trial: Trial) -> bool:
+    shared, selector = trial.conditions, trial.entrant.selector
+    lacks_front = shared.fronts and "front" not in stored and isinstance(selector, FeatureSelector)
+    return not (lacks_front or shared.protocol.searches_all_rows or tunes_model(selector))
 
 
 def _front(candidates: list[np.ndarray], folds: Folds, held_out: HeldOut) -> dict[str, Any]:

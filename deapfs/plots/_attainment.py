@@ -69,7 +69,9 @@ def attainment(
 
 def _attained(points: pd.DataFrame, measure: str, sizes: np.ndarray) -> np.ndarray:
     """Return the scores that a quarter, half and three quarters of the runs reach by each size."""
-    best = points.pivot_table(measure, index="run", columns="n_selected", aggfunc="max")
+    best = points.pivot_table(
+        measure, index=_style.search_keys(points), columns="n_selected", aggfunc="max"
+    )
     reached = best.reindex(columns=sizes).fillna(-np.inf).cummax(axis="columns")
     levels = -np.quantile(-reached.to_numpy(), [0.25, 0.5, 0.75], axis=0, method="inverted_cdf")
     return np.where(np.isfinite(levels), levels, np.nan)

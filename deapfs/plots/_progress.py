@@ -122,7 +122,7 @@ def unlike_terms(study: Any, dataset: str, measure: str) -> list[str]:
 
 
 def _check_measure(curves: pd.DataFrame, measure: str) -> None:
-    known = curves.select_dtypes("number").columns.drop(["run", "evals"], errors="ignore")
+    known = curves.select_dtypes("number").columns.drop(["run", "fold", "evals"], errors="ignore")
     if measure not in known:
         raise ValueError(f"measure must be one of {', '.join(map(str, known))}, not {measure!r}.")
 
@@ -132,12 +132,12 @@ def _draw(ax: Axes, curves: pd.DataFrame, measure: str, style: dict[str, Any]) -
     look = {"color": style["color"], "linestyle": style["linestyle"], "linewidth": 1.6}
     if known.empty:
         return ax.plot([], [], **look)[0]
-    grid = np.unique(known["evals"])
-    grid = grid[grid >= known.groupby("run")["evals"].min().max()]
+    grid, searches = np.unique(known["evals"]), known.groupby(_style.search_keys(known))
+    grid = grid[grid >= searches["evals"].min().max()]
     grid = grid[np.unique(np.linspace(0, len(grid) - 1, _GRID_POINTS).round().astype(int))]
     values = [
         run[measure].to_numpy(float)[np.searchsorted(run["evals"], grid, side="right") - 1]
-        for _, run in known.groupby("run")
+        for _, run in searches
     ]
     low, median, high = np.percentile(values, [25, 50, 75], axis=0)
     if len(values) > 1:

@@ -55,7 +55,12 @@ def study_report(
         for name, (heading, note) in measures.items()
         if name in results and results[name].notna().any()
     }
-    recipes = {label: text for name in datasets for label, text in study.describe(name).items()}
+    described = pd.DataFrame({name: study.describe(name) for name in datasets})
+    recipes = {
+        label if texts.nunique() == 1 else f"{label} on {name}": text
+        for label, texts in described.iterrows()
+        for name, text in texts.dropna().items()
+    }
     _page.write_page(
         "study.html",
         path,
@@ -135,7 +140,9 @@ def _section(study: Any, dataset: str, reference: str) -> dict[str, Any]:
         "search_score": ("in search (optimistic)", score),
         "n_selected": ("features", ".1f"),
         "stability": ("stability", "z.2f"),
+        "n_fits": ("fits", ",.0f"),
         "seconds": ("seconds", ".2f"),
+        "cpu_seconds": ("CPU seconds", ".2f"),
     }
     rows = rows[list(columns)].set_axis([heading for heading, _ in columns.values()], axis=1)
 

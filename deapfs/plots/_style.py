@@ -20,6 +20,8 @@ LABELS = {
     "search_score": "score in the search (optimistic)",
     "n_selected": "features selected",
     "n_evals": "evaluations",
+    "n_fits": "fits of the model",
+    "cpu_seconds": "CPU seconds",
     "best_fitness": "best fitness",
     "best_score": "score of the best subset (optimistic)",
     "best_size": "features in the best subset",
@@ -131,6 +133,11 @@ def is_selector(source: Any) -> bool:
 def check_study(source: Any) -> None:
     if not hasattr(source, "supports"):
         raise TypeError(f"This plot needs a Study, not {type(source).__name__}.")
+
+
+def search_keys(frame: pd.DataFrame) -> list[str]:
+    """Name the columns that tell one algorithm's searches apart."""
+    return ["run", "fold"] if "fold" in frame else ["run"]
 
 
 def choose_dataset(results: pd.DataFrame, dataset: Any) -> Any:

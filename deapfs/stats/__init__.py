@@ -8,7 +8,8 @@
 - a wide data frame with a column of numbers per algorithm, whose rows are paired.
 
 ``measure`` names a column. Greater is better, except for ``n_selected``, ``cost``, ``n_evals``,
-``seconds``, ``search_igd`` and ``test_igd``; ``greater_is_better`` overrides that.
+``n_fits``, ``seconds``, ``cpu_seconds``, ``search_igd`` and ``test_igd``; ``greater_is_better``
+overrides that. ``all features`` has no hypervolume, and is left out of that measure.
 """
 
 from deapfs.stats._export import export

@@ -15,6 +15,7 @@ from deapfs._core.checks import check_whole
 from deapfs._core.text import runs_as_formula
 from deapfs.stats import _latex
 from deapfs.stats._cells import Markup, cell_text, column_texts, has_cells, lined_up
+from deapfs.stats._friedman import Friedman
 from deapfs.stats._table import TOTALS
 
 SUFFIXES = {".md": "markdown", ".tex": "latex", ".csv": "csv"}
@@ -27,7 +28,7 @@ _MARKDOWN = Markup(signs=str, bold="**{}**".format, gap=lambda text: "")
 
 
 def export(
-    table: pd.DataFrame | pd.Series,
+    table: pd.DataFrame | pd.Series | Friedman,
     to: Literal["markdown", "latex", "csv"] | str | os.PathLike[str] = "markdown",
     *,
     digits: int = 4,
@@ -41,7 +42,7 @@ def export(
 
     Parameters
     ----------
-    table : DataFrame or Series
+    table : DataFrame, Series or the result of `friedman`
         Its index is written too, if it has a name or is not made of integers.
     to : {"markdown", "latex", "csv"} or path, default="markdown"
         A format, or a file to write that ends in ``.md``, ``.tex`` or ``.csv``.
@@ -63,6 +64,7 @@ def export(
     | --- | ---: |
     | \\<b\\> | 0.8032 |
     """
+    table = table.to_frame() if isinstance(table, Friedman) else table
     if not isinstance(table, pd.DataFrame | pd.Series):
         raise TypeError(f"table must be a data frame, not {type(table).__name__}.")
     check_whole("digits", digits, 1)

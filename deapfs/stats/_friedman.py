@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from deapfs.stats._rank_tests import holm
 from deapfs.stats._results import TOO_FEW, check_alpha, check_reference, settle_ties, sign_of, tidy
 
 
@@ -36,6 +37,17 @@ class Friedman:
     ranks: pd.Series
     pairs: pd.DataFrame
     critical_difference: float
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return a row per algorithm: its mean rank, and Holm's p-value against each tested one."""
+        wins = self.pairs.pivot(index="worse", columns="better", values="p_holm")
+        against = wins.combine_first(wins.T).reindex(
+            index=self.ranks.index, columns=self.ranks.index
+        )
+        table = against.add_prefix("Holm p: ").rename_axis(index="algorithm", columns=None)
+        return pd.concat([self.ranks.rename("mean rank"), table], axis="columns").rename_axis(
+            "algorithm"
+        )
 
 
 def friedman(
@@ -71,7 +83,7 @@ def friedman(
         It has ``statistic``, ``p_value``, ``n_blocks``, ``ranks`` (mean ranks, best first),
         ``pairs`` (``better``, ``worse``, ``rank_gap``, ``p_value``, ``p_holm``, ``significant``)
         and ``critical_difference``, the gap that a pair must exceed under Holm's procedure.
-        No pair is significant unless the Friedman test itself is.
+        No pair is significant unless the Friedman test itself is. `export` writes it as a table.
     """
     check_alpha(alpha)
     frame = tidy(results, measure)
@@ -97,7 +109,7 @@ def friedman(
     ).sort_values("rank_gap", ascending=False, kind="stable", ignore_index=True)
     error = np.sqrt(k * (k + 1) / (6 * n))
     pairs["p_value"] = 2 * stats.norm.sf(pairs["rank_gap"] / error)
-    pairs["p_holm"] = (pairs["p_value"] * np.arange(len(pairs), 0, -1)).cummax().clip(upper=1)
+    pairs["p_holm"] = holm(pairs["p_value"])
     pairs["significant"] = (pairs["p_holm"] < alpha) & (p_value < alpha)
     standing = max(1, int((pairs["p_holm"] >= alpha).sum()))
     critical = error * stats.norm.isf(alpha / (2 * standing))

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from deapfs.stats._rank_tests import mann_whitney, wilcoxon
+from deapfs.stats._rank_tests import holm, mann_whitney, wilcoxon
 from deapfs.stats._results import TOO_FEW, check_alpha, check_reference, sign_of, tidy
 
 Test = Literal["wilcoxon", "mannwhitney"]
@@ -21,6 +21,7 @@ def pairwise(
     *,
     test: Test = "wilcoxon",
     alpha: float = 0.05,
+    correction: Literal["holm"] | None = None,
     greater_is_better: bool | None = None,
 ) -> pd.DataFrame:
     """Test one algorithm against every other, on each data set.
@@ -40,7 +41,9 @@ def pairwise(
         Wilcoxon's signed-rank test pairs the runs by number, and needs six unequal pairs to
         reach 5%. The Mann-Whitney U test treats them as independent. Both are two-sided.
     alpha : float, default=0.05
-        The level of each single test.
+        The level of each single test, or with `correction` of each data set's tests together.
+    correction : {"holm"}, optional
+        Correct for testing several algorithms on one data set, by Holm's procedure.
     greater_is_better : bool, optional
         By default True, except for sizes, costs, times and IGD: see `deapfs.stats`.
 
@@ -49,7 +52,7 @@ def pairwise(
     DataFrame
         ``dataset``, ``algorithm``, ``difference`` (the reference's mean less the algorithm's),
         ``p_value`` and ``mark``: ``+`` where the reference is significantly better, ``-`` where
-        it is significantly worse, else ``=``.
+        it is significantly worse, else ``=``. With `correction`, the marks follow ``p_holm``.
 
     Examples
     --------
@@ -59,11 +62,13 @@ def pairwise(
     """
     if test not in _TESTS:
         raise ValueError(f"test must be one of {', '.join(_TESTS)}, not {test!r}.")
+    if correction not in (None, "holm"):
+        raise ValueError(f"correction must be 'holm' or None, not {correction!r}.")
     check_alpha(alpha)
     frame = tidy(results, measure)
     check_reference(frame, reference)
     sign = sign_of(measure, greater_is_better)
-    rows, hopeless = [], []
+    rows, limits = [], []
     for dataset, on_dataset in frame.groupby("dataset", sort=False):
         samples = {
             algorithm: runs.set_index("run")[measure]
@@ -83,10 +88,18 @@ def pairwise(
                         "For unpaired runs, pass test='mannwhitney'."
                     )
             p_value, lead, least_p = _TESTS[test](ours.to_numpy(), theirs.to_numpy())
-            mark = "=" if p_value >= alpha else "+" if sign * lead > 0 else "-"
+            mark = "+" if sign * lead > 0 else "-"
             rows.append((dataset, algorithm, ours.mean() - theirs.mean(), p_value, mark))
-            if min(p_value, least_p) >= alpha:
-                hopeless.append((algorithm, dataset, len(ours), len(theirs), least_p))
+            least_p *= len(samples) - 1 if correction else 1
+            limits.append((algorithm, dataset, len(ours), len(theirs), min(least_p, 1)))
+    marks = pd.DataFrame(rows, columns=["dataset", "algorithm", "difference", "p_value", "mark"])
+    if correction:
+        marks.insert(4, "p_holm", marks.groupby("dataset")["p_value"].transform(holm))
+    is_even = marks["p_holm" if correction else "p_value"] >= alpha
+    marks.loc[is_even, "mark"] = "="
+    hopeless = [
+        each for each, even in zip(limits, is_even, strict=True) if even and each[-1] >= alpha
+    ]
     if hopeless:
         algorithm, dataset, n_ours, n_theirs, least_p = hopeless[0]
         warnings.warn(
@@ -95,7 +108,7 @@ def pairwise(
             f"{test} test cannot give p below {least_p:.3g}, and alpha is {alpha:g}.",
             stacklevel=2,
         )
-    return pd.DataFrame(rows, columns=["dataset", "algorithm", "difference", "p_value", "mark"])
+    return marks
 
 
 def win_draw_loss(marks: pd.DataFrame) -> pd.DataFrame:

@@ -8,6 +8,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import stats
 
 from deapfs.stats._results import settle_ties
@@ -54,6 +55,12 @@ def mann_whitney(ours: np.ndarray, theirs: np.ndarray) -> Verdict:
         return Verdict(_tails(ways, fewer * (total + 1), lead), lead, least_p)
     result = stats.mannwhitneyu(ranks[: len(ours)], ranks[len(ours) :], method="asymptotic")
     return Verdict(float(result.pvalue), lead, least_p)
+
+
+def holm(p_values: pd.Series) -> pd.Series:
+    """Return Holm's adjusted p-values for one family of tests."""
+    rising = p_values.sort_values(kind="stable")
+    return (rising * np.arange(len(rising), 0, -1)).cummax().clip(upper=1).reindex(p_values.index)
 
 
 def _doubled_ranks(values: np.ndarray) -> np.ndarray:

@@ -6,7 +6,16 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
-_COSTS = ("n_selected", "cost", "n_evals", "seconds", "search_igd", "test_igd")
+_COSTS = (
+    "n_selected",
+    "cost",
+    "n_evals",
+    "n_fits",
+    "seconds",
+    "cpu_seconds",
+    "search_igd",
+    "test_igd",
+)
 ALL_FEATURES = "all features"
 TOO_FEW = "Too few runs"
 
@@ -31,6 +40,8 @@ def tidy(results: Any, measure: str) -> pd.DataFrame:
     frame = frame.astype({"dataset": object, "algorithm": object})
     if "run" not in frame:
         frame["run"] = frame.groupby(["dataset", "algorithm"]).cumcount()
+    if measure in ("search_hv", "test_hv"):  # All features have no area, whatever they score.
+        frame = frame[frame["algorithm"] != ALL_FEATURES]
     frame = frame.dropna(subset=[measure])
     if frame.empty:
         raise ValueError(f"There are no results with a {measure}.")

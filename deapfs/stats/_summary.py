@@ -26,14 +26,14 @@ def summary(
     -------
     DataFrame
         ``dataset``, ``algorithm``, ``runs``; the measure's ``mean``, ``std`` (of the sample),
-        ``best`` and ``worst``; and the means of ``search_score``, ``n_selected`` and
-        ``seconds``, where the results have them.
+        ``best`` and ``worst``; and the means of ``search_score``, ``n_selected``, ``seconds``,
+        ``cpu_seconds`` and ``n_fits``, where the results have them.
     """
     frame = tidy(results, measure)
     best, worst = ("max", "min")[:: sign_of(measure, greater_is_better)]
     statistics = {"runs": "size", "mean": "mean", "std": "std", "best": best, "worst": worst}
     columns = {name: (measure, statistic) for name, statistic in statistics.items()}
-    for other in ("search_score", "n_selected", "seconds"):
+    for other in ("search_score", "n_selected", "seconds", "cpu_seconds", "n_fits"):
         if other != measure and other in frame:
             columns[other] = (other, "mean")
     return frame.groupby(["dataset", "algorithm"], sort=False).agg(**columns).reset_index()

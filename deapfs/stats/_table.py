@@ -1,6 +1,6 @@
 """The table of a paper."""
 
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -21,6 +21,7 @@ def table(
     reference: Any = None,
     test: Test = "wilcoxon",
     alpha: float = 0.05,
+    correction: Literal["holm"] | None = None,
     greater_is_better: bool | None = None,
     digits: int = 3,
     percent: bool = False,
@@ -41,7 +42,9 @@ def table(
     test : {"wilcoxon", "mannwhitney"}, default="wilcoxon"
         The test behind the marks.
     alpha : float, default=0.05
-        The level of each single test.
+        The level of each single test, or with `correction` of each data set's tests together.
+    correction : {"holm"}, optional
+        Correct for testing several algorithms on one data set, by Holm's procedure.
     greater_is_better : bool, optional
         By default True, except for sizes, costs, times and IGD: see `deapfs.stats`.
     digits : int, default=3
@@ -80,7 +83,13 @@ def table(
         totals[_RANKS] = _rank_cells(block_gains(frame, measure, greater_is_better), bold)
     if reference is not None:
         tested = pairwise(
-            frame, reference, measure, test=test, alpha=alpha, greater_is_better=greater_is_better
+            frame,
+            reference,
+            measure,
+            test=test,
+            alpha=alpha,
+            correction=correction,
+            greater_is_better=greater_is_better,
         )
         marks = {(row.dataset, row.algorithm): row.mark for row in tested.itertuples()}
         counts = win_draw_loss(tested).itertuples()

@@ -24,7 +24,8 @@ def test_the_command_gives_what_the_function_gives(tmp_path):
     entrants = {"isbpso(size=10, mu=0.5)": deapfs.algorithms.isbpso(size=10, mu=0.5), "ga": "ga"}
     expected = deapfs.compare(entrants, ["wine"], runs=2, max_evals=60, random_state=0)
     pd.testing.assert_frame_equal(
-        pd.read_csv("runs.csv").drop(columns="seconds"), expected.results.drop(columns="seconds")
+        pd.read_csv("runs.csv").drop(columns=["seconds", "cpu_seconds"]),
+        expected.results.drop(columns=["seconds", "cpu_seconds"]),
     )
     assert f"{expected.summary()['mean'][1]:.4g}" in result.stdout
     assert "optimistic" in result.stdout
@@ -45,9 +46,9 @@ def test_fronts_and_metrics_are_printed_and_written():
     assert "the positive class is 'yes'" in result.stderr
     names = ["test_f1", "test_roc_auc", "test_hv", "test_igd"]
     means = pd.read_csv("runs.csv").groupby("algorithm", sort=False)[names].mean()
-    table = pd.read_csv("table.csv")
-    assert table[names].to_numpy() == pytest.approx(means.to_numpy())
-    assert table.loc[1, ["test_hv_mark", "test_igd_mark"]].tolist() == ["+", "+"]
+    table, means.loc["all features", "test_hv"] = pd.read_csv("table.csv"), float("nan")
+    assert table[names].to_numpy() == pytest.approx(means.to_numpy(), nan_ok=True)
+    assert table.loc[1, ["test_hv_mark", "test_igd_mark"]].fillna("").tolist() == ["", "+"]
     assert all(f"{mean:.4g}" in result.stdout for mean in means.loc["nsga2"])
 
 

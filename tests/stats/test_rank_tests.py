@@ -220,3 +220,34 @@ def test_friedman_finds_nothing_where_everything_ties():
 def test_bad_input_is_named(blocks, call, message):
     with pytest.raises(ValueError, match=message):
         call(blocks)
+
+
+def test_holms_correction_is_over_the_rivals_on_each_data_set():
+    # With k of seven gaps positive and the rest zero, the signed-rank test gives 2 / 2**k.
+    def runs(dataset, **n_gaps):
+        scores = {name: -1.0 * (np.arange(7) < k) for name, k in n_gaps.items()}
+        wide = pd.DataFrame({"new": np.zeros(7), **scores})
+        return wide.melt(var_name="algorithm", value_name="test_score").assign(dataset=dataset)
+
+    results = pd.concat([runs("three", a=6, b=7, c=2), runs("one", a=6)])
+    marks = stats.pairwise(results, "new", correction="holm")
+    assert marks["p_value"].tolist() == [1 / 32, 1 / 64, 1 / 2, 1 / 32]
+    assert marks["p_holm"].tolist() == [2 / 32, 3 / 64, 1 / 2, 1 / 32]
+    assert "".join(marks["mark"]) == "=+=+"
+    assert stats.table(results, reference="new", correction="holm")["a"].iloc[-1] == "1/1/0"
+    assert stats.table(results, reference="new")["a"].iloc[-1] == "2/0/0"
+    with pytest.warns(UserWarning, match="cannot give p below 0.0625"):
+        stats.pairwise(runs("four", a=7, b=7, c=7, d=7), "new", correction="holm")
+    with pytest.raises(ValueError, match="'holm' or None"):
+        stats.pairwise(results, "new", correction="bonferroni")
+
+
+def test_a_friedman_test_is_exported_as_ranks_and_p_values():
+    test = stats.friedman(pd.DataFrame({"b": [2] * 8, "a": [3] * 8, "c": [1] * 8}))
+    near, far = 2 * two_sided(1 / 0.5), 3 * two_sided(2 / 0.5)
+    heading, *rows = (line.split(",") for line in stats.export(test, "csv").splitlines())
+    assert heading == ["algorithm", "mean rank", "Holm p: a", "Holm p: b", "Holm p: c"]
+    assert [row[0] for row in rows] == list("abc")
+    numbers = [[float(cell or "nan") for cell in row[1:]] for row in rows]
+    expected = [[1, np.nan, near, far], [2, near, np.nan, near], [3, far, near, np.nan]]
+    np.testing.assert_allclose(numbers, expected)

@@ -81,7 +81,8 @@ def test_a_run_does_not_depend_on_what_else_was_asked():
     among = compare(["sbpso", "ga"], datasets, **QUICK | {"runs": 3}).results
     among = among.query("dataset == 'wine' and algorithm != 'sbpso' and run < 2")
     pd.testing.assert_frame_equal(
-        alone.drop(columns="seconds"), among.drop(columns="seconds").reset_index(drop=True)
+        alone.drop(columns=["seconds", "cpu_seconds"]),
+        among.drop(columns=["seconds", "cpu_seconds"]).reset_index(drop=True),
     )
 
 
@@ -101,7 +102,9 @@ def test_scikit_learn_selectors_are_seeded_and_leave_the_global_generators_alone
     ]
     states = random.getstate(), np.random.get_state()[1].tolist()
     first, second = (compare(entrants, WINE, **QUICK).results for _ in range(2))
-    assert first.drop(columns="seconds").equals(second.drop(columns="seconds"))
+    assert first.drop(columns=["seconds", "cpu_seconds"]).equals(
+        second.drop(columns=["seconds", "cpu_seconds"])
+    )
     assert set(first.query("algorithm == 'GridSearchCV'")["n_selected"]) <= {2, 5}
     assert states == (random.getstate(), np.random.get_state()[1].tolist())
 

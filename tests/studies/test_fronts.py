@@ -158,7 +158,7 @@ def test_a_store_gains_metrics_and_fronts_without_needless_searches(study, tmp_p
     opened = Study.open(tmp_path)
     pd.testing.assert_frame_equal(opened.results[columns], expected.reset_index(drop=True))
     assert len(opened.fronts) > 6
-    assert json.loads((tmp_path / "study.json").read_text())["version"] == 1
+    assert json.loads((tmp_path / "study.json").read_text())["version"] == 2
 
 
 def test_a_changed_scorer_is_measured_again(tmp_path):

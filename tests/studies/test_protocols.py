@@ -48,6 +48,7 @@ def test_groups_reach_the_folds(protocol):
     rng = np.random.default_rng(0)
     groups = np.repeat(np.arange(60), 16)
     X, y = rng.normal(size=(60, 5))[groups], rng.integers(2, size=60)[groups]
+    X += rng.normal(0, 1e-3, X.shape)  # Exact copies would stay together without groups.
     datasets = {"grouped": (X, y, groups), "leaky": (X, y)}
     study = compare(["ga"], datasets, runs=1, max_evals=5, protocol=protocol, random_state=0)
     scores = study.results.groupby("dataset")["search_score"]

@@ -15,6 +15,7 @@ from deapfs import FeatureSelector, Study, compare
 
 SCRIPT = """
 import os, signal, sys
+import pandas as pd
 from deap import tools
 from sklearn import config_context
 from sklearn.feature_selection import SelectKBest, mutual_info_classif
@@ -38,7 +39,10 @@ def table(**options):
     options.update(runs=3, max_evals=150, fronts=True, metrics=["f1_macro"], random_state=0)
     with config_context(transform_output="pandas"):
         study = compare(entrants, ["wine", "iris"], **options)
-    return study.results.drop(columns="seconds").to_csv(index=False)
+        options.update(protocol="tenfold", runs=1, max_evals=30, cv=2, fronts=False, store=None)
+        pooled = compare(["isbpso"], ["wine"], **options)
+    results = pd.concat([study.results, pooled.results])
+    return results.drop(columns=["seconds", "cpu_seconds"]).to_csv(index=False)
 
 if __name__ == "__main__":
     print(table(store=sys.argv[1]))

@@ -52,7 +52,9 @@ def study(store, entrants=("sfs",), **given):
 
 
 def assert_same(results, expected):
-    assert results.drop(columns="seconds").equals(expected.drop(columns="seconds"))
+    assert results.drop(columns=["seconds", "cpu_seconds"]).equals(
+        expected.drop(columns=["seconds", "cpu_seconds"])
+    )
 
 
 @pytest.mark.parametrize(

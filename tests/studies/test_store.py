@@ -104,7 +104,9 @@ def test_half_a_line_costs_one_run(run, tmp_path):
     assert len(Study.open(tmp_path).results) == 3
     run()
     mended = Study.open(tmp_path).results
-    assert mended.drop(columns="seconds").equals(whole.results.drop(columns="seconds"))
+    assert mended.drop(columns=["seconds", "cpu_seconds"]).equals(
+        whole.results.drop(columns=["seconds", "cpu_seconds"])
+    )
 
 
 @pytest.mark.parametrize("wrap", [lambda selector: selector, make_pipeline])

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
+from sklearn.feature_selection import SelectKBest
 
-from deapfs import Study, algorithms, compare, operators, plots
+from deapfs import FeatureSelector, Study, algorithms, compare, operators, plots
 
 QUICK = {"runs": 3, "max_evals": 90, "random_state": 0}
 
@@ -46,3 +47,21 @@ def test_grids_may_be_listed_and_take_functions_and_a_users_recipe(tmp_path):
     assert "indpb=0.2" in study.describe("iris")["mine(rate=0.2)"]
     study.report(tmp_path / "report.html")
     assert "Sensitivity to decode" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_a_selectors_own_parameters_are_swept():
+    grids = [{"size_weight": [0, 0.5], "rate": [0.2]}, {"k": [2]}, {"max_evals": [40]}]
+    study = compare(["sbpso", mine, SelectKBest()], ["wine"], sweep=grids, **QUICK | {"runs": 1})
+    results = study.results.set_index("algorithm")
+    assert results.index.tolist() == [
+        *("sbpso(size_weight=0)", "sbpso(size_weight=0.5)", "sbpso(max_evals=40)"),
+        *("mine(rate=0.2, size_weight=0)", "mine(rate=0.2, size_weight=0.5)", "mine(max_evals=40)"),
+        *("SelectKBest(k=2)", "all features"),
+    ]
+    heavy = FeatureSelector(algorithm=mine(0.2), size_weight=0.5)
+    alone = compare([heavy], ["wine"], **QUICK | {"runs": 1}).results
+    assert results.loc["mine(rate=0.2, size_weight=0.5)", "fitness"] == alone["fitness"][0]
+    assert results.loc["sbpso(max_evals=40)", "n_evals"] == 40
+    assert results.loc["SelectKBest(k=2)", "n_selected"] == 2
+    with pytest.raises(ValueError, match="No algorithm takes the swept parameter 'cv'"):
+        compare(["ga"], ["wine"], sweep={"cv": [2, 3]})
