@@ -1,12 +1,11 @@
-"""One search for a task's features: its measures, its goal, and the table of what it found."""
+"""A task as a problem for the engine: its measures, its goal, and the table of what was found."""
 
 import math
 import sys
 import warnings
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
-from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,14 +15,14 @@ from sklearn.metrics import get_scorer_names
 from deapfs._core.checks import check_whole
 from deapfs._core.individual import MAXIMISED, fitness_type
 from deapfs._core.task import Task
-from deapfs._core.types import Split, Vector
+from deapfs._core.types import Vector
 from deapfs._engine.aliases import users_fitness_type
-from deapfs._engine.archive import Entry
+from deapfs._engine.archive import Entry, Rating
 from deapfs._engine.encoding import Encoding
-from deapfs._engine.evaluator import GUIDE, SCORE, Evaluator
-from deapfs._engine.goal import Goal, Problem, Rating
-from deapfs._engine.loop import Ending, evolve
-from deapfs._engine.settings import Settings
+from deapfs._engine.evaluator import SCORE, Evaluator
+from deapfs._engine.measure import Measure
+from deapfs._engine.plan import SCORE_AND_SIZE, Settings, Steering, UnusedError, pass_over
+from deapfs._engine.search import Ending
 from deapfs._families import choose_measure
 from deapfs._scoring.constant import constant_loss
 from deapfs._scoring.context import Context
@@ -31,58 +30,85 @@ from deapfs._scoring.guidance import column_weights, guide_measure
 from deapfs._scoring.sampling import on_rows, sample_rows
 
 _MINIMISED = ("size", "cost")
-_SCORE_AND_SIZE = ("score", "size")
 
 
-class Findings(NamedTuple):
-    subsets: pd.DataFrame
-    """The front by rising size, then the chosen subset, with a column ``fitness``."""
-    ending: Ending
-    scoring_path: str
-    splits: list[Split]
+class Selection:
+    """The engine's `Problem` for a selector. `pose` may narrow `task` to a sample of its rows."""
 
+    def __init__(
+        self, task: Task, goal: "SelectionGoal", evaluator: Evaluator, settings: Settings
+    ) -> None:
+        self.task, self.splits, self.reported_goal = task, task.splits, goal
+        self.encoding, self.evaluator, self.settings = goal.encoding, evaluator, settings
 
-def select(
-    task: Task, toolbox: Any, goal: "SelectionGoal", evaluator: Evaluator, settings: Settings
-) -> Findings:
-    if not goal.objectives and hasattr(toolbox, "objectives"):
-        goal = replace(goal, objectives=read_objectives(toolbox.objectives(), goal.encoding))
-    splits = task.splits
-    if hasattr(toolbox, "rows") and task.X.shape[0] > check_whole("'rows'", toolbox.rows(), 1):
-        rows = sample_rows(task, toolbox.rows())
-        task = on_rows(task, rows)
-        splits = [(rows[train], rows[test]) for train, test in task.splits]
-    measure, path = choose_measure(task, goal.scorers)
-    evaluator.add(SCORE, measure, toolbox.map)
-    if settings.verbose:
-        on = f", on a sample of {task.X.shape[0]:,} rows" * bool(task.sample)
-        workers = evaluator.workers[SCORE].name
-        print(f"Task: {task.target}{on}. Scoring: {path}, in {workers}.", file=sys.stderr)
+    @property
+    def objectives(self) -> tuple[str, ...]:
+        return self.reported_goal.objectives
 
-    kept = goal.encoding.columns(np.zeros(goal.encoding.n_bits)).nonzero()[0].tolist()
-    context = Context(task, evaluator, toolbox.map, settings.max_features or math.inf, kept)
-    changes: dict[str, dict[str, Any]] = {SCORE: {"loss": constant_loss(task)}}
-    # A guide replaces the model, so it is of no use while other scorers need the model anyway.
-    if hasattr(toolbox, "guide") and task.target.coded is not None and not goal.scorers:
-        evaluator.add(GUIDE, guide_measure(context, toolbox.guide), toolbox.map)
-        parsimony = toolbox.parsimony() if hasattr(toolbox, "parsimony") else 1
-        changes[GUIDE] = {"size_weight": _eased(goal.size_weight, parsimony)}
+    def pose(self, aliases: dict[str, Any]) -> None:
+        if "evaluate" in aliases:
+            raise ValueError(
+                "The toolbox has its own 'evaluate', which the selector would not use. "
+                "Unregister it, or run the toolbox with deapfs.run."
+            )
+        if "objectives" in aliases and not self.objectives:
+            objectives = read_objectives(aliases["objectives"](), self.encoding)
+            self.reported_goal = replace(self.reported_goal, objectives=objectives)
+        task = self.task
+        if "rows" in aliases and task.X.shape[0] > check_whole("'rows'", aliases["rows"](), 1):
+            rows = sample_rows(task, aliases["rows"]())
+            task = self.task = on_rows(task, rows)
+            self.splits = [(rows[train], rows[test]) for train, test in task.splits]
+        measure, self.scoring_path = choose_measure(task, self.reported_goal.scorers)
+        self.evaluator.add(SCORE, measure, aliases["map"])
+        if self.settings.verbose:
+            on = f", on a sample of {task.X.shape[0]:,} rows" * bool(task.sample)
+            how = f"{self.scoring_path}, in {self.evaluator.workers[SCORE].name}"
+            print(f"Task: {task.target}{on}. Scoring: {how}.", file=sys.stderr)
+        self._constant_loss = constant_loss(task)
+        kept = self.encoding.columns(np.zeros(self.encoding.n_bits)).nonzero()[0].tolist()
+        most = self.settings.max_features or math.inf
+        self.context = Context(task, self.evaluator, aliases["map"], most, kept)
 
-    def goals(first_individual: Any) -> dict[str, Goal]:
-        settled = goal.for_fitness(users_fitness_type(first_individual))
-        return {name: replace(settled, **change) for name, change in changes.items()}
+    def check_objectives(self, objectives: Any) -> tuple[str, ...]:
+        names = read_objectives(objectives, self.encoding)
+        if scorers := replace(self.reported_goal, objectives=names).scorers:
+            raise ValueError(
+                f"The 'objectives' of a phase or island have {scorers[0]!r}, which the run does "
+                "not measure. Give them to the selector, or to the outermost toolbox."
+            )
+        return names
 
-    problem = Problem(goal.encoding, evaluator, goals, partial(column_weights, context))
-    ending = evolve(toolbox, problem, settings, task.seed)
-    front = sorted(ending.front, key=lambda entry: (entry.size, -entry.values[0]))
-    subsets = pd.DataFrame(map(goal.describe, [*front, ending.best]))
-    return Findings(subsets, ending, path, splits)
+    def guide(self, function: Any) -> Measure:
+        if self.task.target.coded is None:
+            raise UnusedError("there is no target of classes or values for it to predict")
+        if len(scores := [name for name in self.objectives if name not in _MINIMISED]) > 1:
+            raise UnusedError(f"one value cannot stand for {' and '.join(scores)}")
+        return guide_measure(self.context, function)
+
+    def weigh(self, function: Any) -> Any:
+        if self.task.target.coded is None:
+            pass_over("weigh", function, "there is no target of classes or values to weigh by")
+        return column_weights(self.context, function)
+
+    def goal(self, steering: Steering, first_individual: Any) -> "SelectionGoal":
+        goal = replace(self.reported_goal, objectives=steering.objectives)
+        goal = replace(goal, size_weight=_eased(goal.size_weight, steering.parsimony))
+        if steering.measure == SCORE:
+            goal = replace(goal, loss=self._constant_loss)
+        else:  # The guide stands for the one score among the objectives, whatever its name.
+            names = (name if name in _MINIMISED else "score" for name in goal.objectives)
+            goal = replace(goal, objectives=tuple(names))
+        return goal.for_fitness(users_fitness_type(first_individual))
+
+    def subsets(self, ending: Ending) -> pd.DataFrame:
+        """Return the front by rising size, then the chosen subset, with a column ``fitness``."""
+        front = sorted(ending.front, key=lambda entry: (entry.size, -entry.values[0]))
+        return pd.DataFrame(map(self.reported_goal.describe, [*front, ending.best]))
 
 
 def _eased(size_weight: float, parsimony: float) -> float:
     """Return the weight under which a feature costs `parsimony` times as much score."""
-    if not parsimony > 0:
-        raise ValueError(f"'parsimony' must return a positive number, not {parsimony!r}.")
     cost = parsimony * size_weight
     return size_weight if parsimony == 1 else cost / (1 - size_weight + cost)
 
@@ -129,7 +155,7 @@ class SelectionGoal:
     def for_fitness(self, users_type: Any) -> "SelectionGoal":
         """Choose the fitness class, which is the user's own if its weights suit."""
         signs = tuple(np.sign(users_type.weights)) if users_type else ()
-        objectives = self.objectives or (_SCORE_AND_SIZE if signs == (1, -1) else ())
+        objectives = self.objectives or (SCORE_AND_SIZE if signs == (1, -1) else ())
         weights = tuple(-1.0 if name in _MINIMISED else 1.0 for name in objectives) or (1.0,)
         if len(signs) > 1 and signs != weights:
             raise ValueError(
@@ -157,7 +183,7 @@ class SelectionGoal:
         merit = self.merit(values[:, 0], sizes, costs)
         gains = dict(zip(["score", *self.scorers], values.T, strict=True))
         gains |= {"size": -sizes, "cost": None if costs is None else -costs}
-        criteria = np.array([gains[name] for name in self.objectives or _SCORE_AND_SIZE]).T
+        criteria = np.array([gains[name] for name in self.objectives or SCORE_AND_SIZE]).T
         fitness = (
             criteria * np.abs(self.fitness_type.weights) if self.objectives else merit[:, None]
         )

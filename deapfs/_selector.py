@@ -25,14 +25,15 @@ from deapfs._core.task import Task
 from deapfs._core.text import canonical
 from deapfs._engine.encoding import Encoding
 from deapfs._engine.evaluator import Evaluator
-from deapfs._engine.search import Search
-from deapfs._engine.settings import Settings
+from deapfs._engine.plan import Settings, resolve
+from deapfs._engine.search import Search, evolve
 from deapfs._engine.streams import global_states_kept
+from deapfs._engine.usage import mark_as_recipe
 from deapfs._families import make_task
 from deapfs._families.routing import route, router
 from deapfs._scoring.cutting import cut_model
 from deapfs._scoring.preparation import accepts_missing, needs_target
-from deapfs._selection import SelectionGoal, read_objectives, select
+from deapfs._selection import Selection, SelectionGoal, read_objectives
 
 
 class FeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
@@ -189,11 +190,13 @@ class FeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
             name, toolbox = self._toolbox(task, goal.objectives)
             evaluator.begin(seed, task.fingerprint)
             with until(settings.deadline):
-                subsets, ending, path, splits = select(task, toolbox, goal, evaluator, settings)
+                selection = Selection(task, goal, evaluator, settings)
+                ending = evolve(resolve(toolbox, selection, settings, seed))
 
-        self.estimator_, self.splits_, self.seed_ = task.estimator, splits, seed
+        subsets = selection.subsets(ending)
+        self.estimator_, self.splits_, self.seed_ = task.estimator, selection.splits, seed
         self.task_, self.algorithm_, self.toolbox_ = task.target.kind, name, toolbox
-        self.scoring_path_, self.stop_reason_ = path, ending.stop_reason
+        self.scoring_path_, self.stop_reason_ = selection.scoring_path, ending.stop_reason
         self.logbook_, self.n_evals_ = ending.logbook, ending.n_evals
         self._subsets: pd.DataFrame = subsets
         self.front_: pd.DataFrame = subsets[:-1].drop(columns="fitness")
@@ -303,19 +306,17 @@ class FeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
 
     def _toolbox(self, task: Task, objectives: tuple[str, ...]) -> tuple[str, Toolbox]:
         if isinstance(self.algorithm, str):
-            name = canonical(self.algorithm)
-            return name, recommend(
-                task, objectives, self.costs is not None
-            ) if name == "auto" else algorithms.get(name)
+            if (name := canonical(self.algorithm)) != "auto":
+                return name, algorithms.get(name)
+            toolbox = recommend(task, objectives, self.costs is not None)
+            if "guide" not in vars(toolbox):
+                vars(toolbox).pop("parsimony", None)
+            mark_as_recipe(toolbox)
+            return name, toolbox
         if not isinstance(self.algorithm, Toolbox):
             raise TypeError(
                 "algorithm must be a name or a Toolbox, such as algorithms.isbpso(), "
                 f"not {self.algorithm!r}."
-            )
-        if hasattr(self.algorithm, "evaluate"):
-            raise ValueError(
-                "The toolbox has its own 'evaluate', which the selector would not use. "
-                "Unregister it, or run the toolbox with deapfs.run."
             )
         return "toolbox", self.algorithm
 

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from numbers import Real
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from deap import base, tools
@@ -17,15 +17,15 @@ from deapfs._core.introspection import wanted_keywords
 from deapfs._core.seeding import draw_seed
 from deapfs._core.types import Bits, Vector
 from deapfs._engine.aliases import registered, users_fitness_type
-from deapfs._engine.archive import Entry, by_priority
+from deapfs._engine.archive import Entry, Rating, by_priority
 from deapfs._engine.encoding import Encoding
-from deapfs._engine.evaluator import GUIDE, SCORE, Evaluator
-from deapfs._engine.goal import Goal, Problem, Rating
-from deapfs._engine.loop import evolve
+from deapfs._engine.evaluator import SCORE, Evaluator
 from deapfs._engine.measure import Measure
-from deapfs._engine.search import Search
-from deapfs._engine.settings import Settings
+from deapfs._engine.plan import SCORE_AND_SIZE, Settings, Steering, UnusedError, pass_over, resolve
+from deapfs._engine.search import Search, evolve
 from deapfs._engine.streams import global_states_kept
+
+_NO_DATA = "deapfs.run has no data"
 
 
 @dataclass(frozen=True)
@@ -82,6 +82,7 @@ def run(
         A recipe with the alias ``evaluate``. That gets a list of zeros and ones, once for each
         string and never one of all zeros, and returns a tuple. ``weigh`` is called without
         arguments; one that needs data gives equal weights, and a ``guide`` that does is left out.
+        You are warned of that, unless they are the recipe's own.
     n_bits : int
         The length of a string.
     fitness_weights : tuple of float, optional
@@ -116,16 +117,11 @@ def run(
     encoding = Encoding(n_bits, min_features, max_features, keep, feature_groups)
     evaluate = registered(toolbox, "evaluate")
 
-    def weigh(operator: Any) -> Any:
-        return np.ones(n_bits) if _needs_data("weigh", operator) else operator()
-
     with global_states_kept(), Evaluator(checkpoint, n_jobs) as evaluator:
         seed = draw_seed(random_state, evaluator.stored_seed)
         evaluator.begin(seed, lambda: {"n_bits": str(n_bits), "evaluate": digest(evaluate)})
-        problem = Problem(
-            encoding, evaluator, lambda first: _pose(toolbox, weights, evaluator, first), weigh
-        )
-        best, entries, logbook, n_evals, stop_reason = evolve(toolbox, problem, settings, seed)
+        plan = resolve(toolbox, _BitProblem(encoding, evaluator, n_bits, weights), settings, seed)
+        best, entries, logbook, n_evals, stop_reason = evolve(plan)
     entries.sort(key=by_priority, reverse=True)
     front = [_as_columns(entry, encoding) for entry in entries]
     return Result(_as_columns(best, encoding), best.values[0], logbook, n_evals, stop_reason, front)
@@ -145,24 +141,52 @@ def _needs_data(alias: str, function: Any) -> bool:
     return bool(wanted_keywords(alias, function, 0, ["y"]))
 
 
-def _pose(
-    toolbox: Any, weights: tuple[float, ...] | None, evaluator: Evaluator, first: Any
-) -> dict[str, Goal]:
-    """Settle the weights, add the toolbox's functions as measures, and return their goals."""
-    own_type = users_fitness_type(first)
-    weights = weights or (own_type and _checked(own_type.weights, "A fitness's weights"))
-    functions = {SCORE: "evaluate"}
-    if hasattr(toolbox, "guide") and not _needs_data("guide", toolbox.guide):
-        functions[GUIDE] = "guide"
-    for name, alias in functions.items():
-        evaluator.add(name, _Registered(toolbox, alias, weights, first), toolbox.map)
-    weights = weights or (1.0,)
-    has_several = len(weights) > 1
-    if not has_several and hasattr(toolbox, "objectives"):
-        weights += (-1.0,)
-    if not (own_type and tuple(own_type.weights) == weights):
-        own_type = fitness_type(weights)
-    return dict.fromkeys(functions, _UsersGoal(own_type, GUIDE not in functions, has_several))
+@dataclass
+class _BitProblem:
+    encoding: Encoding
+    evaluator: Evaluator
+    n_bits: int
+    weights: tuple[float, ...] | None
+    objectives: tuple[str, ...] = ()
+
+    def pose(self, aliases: dict[str, Any]) -> None:
+        self.evaluator.add(SCORE, _Registered("evaluate", aliases["evaluate"]), aliases["map"])
+        if "objectives" in aliases:
+            self.objectives = self.check_objectives(aliases["objectives"]())
+        if "rows" in aliases:
+            pass_over("rows", aliases["rows"], _NO_DATA)
+
+    def check_objectives(self, objectives: Any) -> tuple[str, ...]:
+        if tuple(objectives) != SCORE_AND_SIZE:
+            reason = f"{_NO_DATA}: its objectives are the values of 'evaluate', or one and the size"
+            pass_over("objectives", None, reason)
+        return SCORE_AND_SIZE
+
+    def guide(self, function: Any) -> Measure:
+        if _needs_data("guide", function):
+            raise UnusedError(_NO_DATA)
+        return _Registered("guide", function)
+
+    def weigh(self, function: Any) -> Any:
+        if not _needs_data("weigh", function):
+            return function()
+        pass_over("weigh", function, f"{_NO_DATA}, so all bits weigh the same")
+        return np.ones(self.n_bits)
+
+    def goal(self, steering: Steering, first_individual: Any) -> "_UsersGoal":
+        if steering.parsimony != 1:
+            pass_over("parsimony", None, "deapfs.run puts no price on a bit")
+        own_type = users_fitness_type(first_individual)
+        weights = self.weights or (own_type and _checked(own_type.weights, "A fitness's weights"))
+        for workers in self.evaluator.workers.values():
+            cast(_Registered, workers.measure).expect(weights, first_individual)
+        weights = weights or (1.0,)
+        has_several = len(weights) > 1
+        if steering.objectives and not has_several:
+            weights += (-1.0,)
+        if not (own_type and tuple(own_type.weights) == weights):
+            own_type = fitness_type(weights)
+        return _UsersGoal(own_type, steering.measure == SCORE, has_several)
 
 
 class _UsersGoal:
@@ -183,13 +207,15 @@ class _UsersGoal:
 
 
 class _Registered(Measure):
-    def __init__(self, toolbox: Any, alias: str, weights: Any, first: Any) -> None:
-        self.alias, self.function = alias, getattr(toolbox, alias)
+    def __init__(self, alias: str, function: Any) -> None:
+        self.alias, self.function, self.has_warned = alias, function, False
+        self.key = self._stem = SCORE if alias == "evaluate" else f"guide {digest(function)}"
+
+    def expect(self, weights: Any, first_individual: Any) -> None:
+        """Learn how many values the function returns, and whether it takes arrays."""
         self.directions, self.has_weights = weights or (1.0,), bool(weights)
-        self.dtype = first.dtype if isinstance(first, np.ndarray) else None
-        self.key = SCORE if alias == "evaluate" else f"guide {digest(self.function)}"
-        self.key += f" of {len(self.directions)} values" * (len(self.directions) > 1)
-        self.has_warned = False
+        self.dtype = first_individual.dtype if isinstance(first_individual, np.ndarray) else None
+        self.key = self._stem + f" of {len(self.directions)} values" * (len(self.directions) > 1)
 
     def score_one(self, mask: Bits) -> float | list[float]:
         bits: Any = _List(mask.astype(int).tolist())
@@ -234,6 +260,7 @@ class _Array(_BitsAlone, np.ndarray):
 def _as_columns(entry: Entry, encoding: Encoding) -> Individual:
     individual = Individual(encoding.columns(np.frombuffer(entry.bits, bool)))
     adopt_solution(individual, entry.individual)
+    individual.fitness.wvalues = entry.fitness
     if len(individual) != len(entry.bits):
         vars(individual).pop("decoded", None)  # Its position is in the space of free bits.
     return individual

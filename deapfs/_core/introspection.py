@@ -122,14 +122,14 @@ def _callees(wrapper: Any) -> list[Any]:
         return []
     if inspect.isfunction(wrapper):
         takes_anything = wrapper.__code__.co_flags & inspect.CO_VARARGS
-        places = [_enclosed(wrapper), _named(wrapper) if takes_anything else []]
+        places = [enclosed(wrapper), _named(wrapper) if takes_anything else []]
     else:
         places = [list(getattr(getattr(wrapper, "__self__", wrapper), "__dict__", {}).values())]
     found = ([each for each in place if callable(each) and each is not wrapper] for place in places)
     return next(filter(None, found), [])
 
 
-def _enclosed(function: Any) -> list[Any]:
+def enclosed(function: Any) -> list[Any]:
     values = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
     for cell in function.__closure__ or ():
         try:

@@ -1,13 +1,18 @@
-"""Calling a toolbox's operators with the shared state that they declare."""
+"""Checks on what a toolbox's operators take and return."""
 
-from collections.abc import Callable, Mapping, Set
+from collections.abc import Callable, Mapping, Sequence, Set
+from functools import lru_cache
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+from deap import tools
 
-from deapfs._core.individual import MAXIMISED, Individual, from_foreign
-from deapfs._core.introspection import open_parameters, unwrapped
+from deapfs._core.individual import MAXIMISED, Individual, fitnesses, from_foreign
+from deapfs._core.introspection import open_parameters, undecorated, unwrapped
 from deapfs._core.types import Masks
+
+Select = Callable[[Sequence[Any]], Any]
 
 _OPERANDS = ("individual", "individuals", "ind1", "population")
 _EXAMPLES = {
@@ -84,3 +89,35 @@ def check_step(step: Any, taker: str) -> None:
             f"{taker} takes steps, but {getattr(unwrapped(step), '__name__', step)} is an "
             "operator. Register it under an alias, and use a step that calls that alias."
         )
+
+
+@lru_cache(maxsize=32)
+def selection_by(operator: Any) -> Callable[[Select, Sequence[Any]], Any]:
+    """Return what applies a selection. Some of DEAP's assume what its own scripts prepare."""
+    inside = list(undecorated(operator))
+    if any(each in (tools.selRoulette, tools.selStochasticUniversalSampling) for each in inside):
+        return _on_positive_fitness
+    return _with_crowding if any(each is tools.selTournamentDCD for each in inside) else _as_is
+
+
+def _as_is(select: Select, individuals: Sequence[Any]) -> Any:
+    return select(individuals)
+
+
+def _on_positive_fitness(select: Select, individuals: Sequence[Any]) -> Any:
+    """Unless all are positive and maximised, move fitnesses until the worst is just above 0."""
+    values = fitnesses(individuals)
+    if values.min() > 0 and individuals[0].fitness.weights[0] > 0:
+        return select(individuals)
+    shares = (values - values[values > -np.inf].min(initial=0)).clip(0) + 1e-9
+    stand_ins = [
+        SimpleNamespace(member=member, fitness=MAXIMISED((share,)))
+        for member, share in zip(individuals, shares.tolist(), strict=True)
+    ]
+    return [stand_in.member for stand_in in select(stand_ins)]
+
+
+def _with_crowding(select: Select, individuals: Sequence[Any]) -> Any:
+    if not all(hasattr(member.fitness, "crowding_dist") for member in individuals):
+        tools.selNSGA2(individuals, len(individuals))
+    return select(individuals)

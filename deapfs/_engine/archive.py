@@ -7,16 +7,29 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from deapfs._engine.goal import Rating
+from deapfs._core.types import Vector
+
+
+class Rating(NamedTuple):
+    """A row for each subset of a batch. Everywhere, more is better."""
+
+    fitness: Vector
+    """DEAP's weighted values."""
+    priority: Vector
+    """The best subset has the greatest row. The first column, its merit, goes to the log."""
+    criteria: Vector
+    """What the front is taken over."""
 
 
 class Entry(NamedTuple):
     priority: list[float]
+    fitness: tuple[float, ...]
     values: list[float]
     """What was measured. The first is the score."""
     size: int
     bits: bytes
     individual: Any
+    """Steps see it as the best, and may change it. The fields above stay as measured."""
 
 
 by_priority = attrgetter("priority")

@@ -2,21 +2,26 @@
 
 import math
 import os
+import time
 import warnings
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, nullcontext
 from typing import Any
 
 import numpy as np
 
 from deapfs._core.types import Masks, Vector
+from deapfs._engine.confinement import as_worker, in_worker
 from deapfs._engine.journal import Journal, open_journal
 from deapfs._engine.measure import Failure, Measure, Outcome
 from deapfs._engine.verification import discrepancy, telling_rows
-from deapfs._engine.workers import Workers
+from deapfs._engine.workers import Backend, choose_backend
 
 SCORE, GUIDE = "score", "guide"
 """The measure that is reported, and the one that may steer a search in its place."""
+
+_MOST_CHUNK_SECONDS = 1.5
+"""SCOOP sends a task again when it takes seconds."""
 
 
 class Evaluator(ExitStack):
@@ -126,11 +131,47 @@ class Evaluator(ExitStack):
                     f"were passed over. The first error was {failure.message}"
                 )
                 notes = getattr(failure.error, "__notes__", [])
-                warnings.warn("\n".join([summary, *notes]), RuntimeWarning, stacklevel=5)
+                warnings.warn("\n".join([summary, *notes]), RuntimeWarning, stacklevel=4)
 
     def _scored_all_columns(self, name: str) -> bool:
         (key,) = _keys(np.ones((1, self._n_columns), bool))
         return not np.isnan(self._caches[name].values.get(key, math.nan)).any()
+
+
+class Workers(ExitStack):
+    """Scores one measure's batches: here, or elsewhere in chunks sized by their measured cost."""
+
+    def __init__(self, measure: Measure, toolbox_map: Any, n_jobs: int | None) -> None:
+        super().__init__()
+        stays_here = in_worker() or measure.is_cheap
+        backend = Backend() if stays_here else choose_backend(measure, toolbox_map, n_jobs, self)
+        self.measure, self._backend = measure, backend
+        self.name, self.count = backend.name, backend.n_workers
+        self.seconds_each: float | None = None
+
+    def score(self, masks: Masks) -> Sequence[Outcome]:
+        if send := self._backend.send:
+            if self.seconds_each is None and len(masks) > 1:
+                # One subset shows the cost, and compiles the kernel before any worker needs it.
+                return [*self.score(masks[:1]), *self.score(masks[1:])]
+            n_chunks = self._n_chunks(len(masks))
+            if n_chunks > 1 or (not self._backend.least_seconds and self.seconds_each):
+                reports = send(np.array_split(masks, n_chunks))
+                self.seconds_each = max(1e-9, sum(seconds for _, seconds in reports) / len(masks))
+                return [outcome for outcomes, _ in reports for outcome in outcomes]
+        started = time.perf_counter()
+        with nullcontext() if self.measure.releases_gil else as_worker():
+            outcomes = self.measure.score(masks)
+        self.seconds_each = max(1e-9, (time.perf_counter() - started) / len(masks))
+        return outcomes
+
+    def _n_chunks(self, n_masks: int) -> int:
+        seconds, least = n_masks * (self.seconds_each or 0), self._backend.least_seconds
+        worthwhile = seconds / least if least else n_masks
+        wanted = max(self.count * self._backend.chunks_each, seconds / _MOST_CHUNK_SECONDS)
+        n_chunks = int(min(worthwhile, wanted, n_masks))
+        whole_rounds = n_chunks - n_chunks % self.count
+        return max(1, whole_rounds if whole_rounds and n_chunks < n_masks else n_chunks)
 
 
 def _keys(masks: Masks) -> list[bytes]:
@@ -140,7 +181,7 @@ def _keys(masks: Masks) -> list[bytes]:
 
 class _Cache:
     def __init__(self, measure: Measure) -> None:
-        self.directions, self.width = measure.directions, len(measure.directions)
+        self.measure = measure
         self.values: dict[bytes, Any] = {}
         self.first_failure: Failure | None = None
         self.n_failures = 0
@@ -154,13 +195,15 @@ class _Cache:
                     continue
                 outcomes[key] = outcome = Failure(ValueError(f"The score is {outcome}."))
             self.first_failure = self.first_failure or outcome
-            self.n_failures += 1
-            self.values[key] = math.nan if self.width == 1 else [math.nan] * self.width
+            self.n_failures, width = self.n_failures + 1, len(self.measure.directions)
+            self.values[key] = math.nan if width == 1 else [math.nan] * width
 
     def table(self, keys: list[bytes]) -> Vector:
-        return np.array([self.values[key] for key in keys], float).reshape(len(keys), self.width)
+        values = np.array([self.values[key] for key in keys], float)
+        return values.reshape(len(keys), len(self.measure.directions))
 
     def _is_sound(self, outcome: float | list[float]) -> bool:
+        directions = self.measure.directions
         if not isinstance(outcome, list):
-            return outcome * self.directions[0] > -math.inf
-        return all(v * sign > -math.inf for v, sign in zip(outcome, self.directions, strict=True))
+            return outcome * directions[0] > -math.inf
+        return all(v * sign > -math.inf for v, sign in zip(outcome, directions, strict=True))

@@ -1,141 +1,122 @@
-"""The state of a whole run, which all its populations share."""
+"""The accounts of a run, which all its populations share: the budget, and the best so far."""
 
 import math
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import takewhile
-from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from deap import tools
 
-from deapfs._core.individual import Individual, fitnesses, get_bits, snapshot
+from deapfs._core.individual import Individual, snapshot
 from deapfs._core.types import Bits, Masks, Vector
 from deapfs._engine.archive import Archive, Entry, by_priority
-from deapfs._engine.budget import Budget, Stop
-from deapfs._engine.evaluator import GUIDE, SCORE
-from deapfs._engine.goal import Goal, Problem
+from deapfs._engine.evaluator import SCORE
+from deapfs._engine.plan import Goal, Plan, Steering
 from deapfs._engine.streams import Streams
 
 _HOPELESS_FAILURES = 200
-_weighted_values = attrgetter("fitness.wvalues")
+_SECONDS_BETWEEN_CLOCK_CHECKS = 0.5
+
+
+class Stop(BaseException):
+    """Unwinds the steps when the run is over. A step's `except Exception` does not catch it."""
+
+
+class Request(NamedTuple):
+    """Individuals that are to be scored, with their bits as one array."""
+
+    steering: Steering
+    individuals: Sequence[Any]
+    bits: Masks
+    reserve: int
+    """How many evaluations must be left afterwards."""
 
 
 @dataclass
 class Population:
-    """Individuals that evolve together, with their mask and the best that they have found."""
+    """Individuals that evolve together: the run's, or an island's. Phases take turns on one."""
 
     allowed: Bits
     members: list[Any] = field(default_factory=list)
-    best: Any = None
+    bests: dict[Steering, Any] = field(default_factory=dict)
 
 
 class Run:
-    def __init__(self, problem: Problem, budget: Budget, seed: int) -> None:
-        self.problem, self.encoding, self.budget = problem, problem.encoding, budget
-        self.rng, self.streams = np.random.default_rng(seed), Streams(seed)
-        self.logbook, self.generation = tools.Logbook(), 0
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self.encoding, self.evaluator = plan, plan.encoding, plan.evaluator
+        self.rng, self.streams = np.random.default_rng(plan.seed), Streams(plan.seed)
+        self.logbook, self.generation, self.n_evals = tools.Logbook(), 0, 0
+        self.limit, self.deadline = plan.settings.max_evals or math.inf, plan.settings.deadline
         self.population = Population(np.ones(self.encoding.n_bits, bool))
         self.population.allowed.flags.writeable = False
         self.weights: dict[Any, Vector] = {}
-        self.goals: dict[str, Goal] = {}
-        self.archive = Archive(keeps_ties=False)
+        self.goals: dict[Steering, Goal] = {}
+        self.archives: dict[Steering, Archive] = {}
+        self._first_individual: Any = None
         self._has_a_score = False
 
-    @property
-    def steering(self) -> str:
-        """The name of the measure that gives individuals their fitness."""
-        return GUIDE if GUIDE in self.goals else SCORE
+    def goal(self, steering: Steering, individual: Any = None) -> Goal:
+        """Return a goal. It waits for an individual, whose ``creator`` fitness may decide it."""
+        if steering not in self.goals:
+            if self._first_individual is None:
+                self._first_individual = individual
+            goal = self.goals[steering] = self.plan.problem.goal(steering, self._first_individual)
+            self.archives[steering] = Archive(goal.keeps_ties)
+        return self.goals[steering]
 
     @property
-    def goal(self) -> Goal:
-        return self.goals[self.steering]
+    def has_a_result(self) -> bool:
+        return any(archive.best for archive in self.archives.values())
+
+    @property
+    def is_overdue(self) -> bool:
+        return time.monotonic() > self.deadline
 
     @property
     def n_gains(self) -> int:
-        """How often the best has improved, or the front if the goal watches that."""
-        return self.archive.n_records + self.archive.n_advances * self.goal.watches_front
-
-    def settle_goal(self, first_individual: Any) -> None:
-        """Fix the goal. It waits for an individual, whose ``creator`` fitness may decide it."""
-        if not self.goals:
-            self.goals = self.problem.goals(first_individual)
-            self.archive = Archive(self.goal.keeps_ties)
-
-    def charge(self, individuals: Sequence[Any], bits: Masks, reserve: int = 0) -> None:
-        """Score individuals in order, as far as time and the budget less a reserve allow."""
-        self.streams.leave()
-        budget, name, done = self.budget, self.steering, 0
-        while done < len(bits):
-            count = budget.allowance(
-                len(bits) - done, reserve, self.problem.evaluator.workers[name]
-            )
-            if self.archive.best and budget.is_overdue:
-                raise Stop("max_time")
-            some = slice(done, done + count)
-            self._has_a_score |= self._score(individuals[some], bits[some], name, self.archive)
-            self.population.best = self.archive.best and self.archive.best.individual
-            budget.n_evals, done = budget.n_evals + count, done + count
-            if not self._has_a_score and budget.n_evals >= _HOPELESS_FAILURES:
-                raise self.error(name)
-        self.streams.enter()
-
-    def check_fitnesses_are_ours(self) -> None:
-        """Refuse a step that scores individuals itself: the result would never hear of them."""
-        best, members = self.population.best, self.population.members
-        highest = max(map(_weighted_values, members), default=())
-        if best and highest[:1] > best.fitness.wvalues[:1]:
-            top = members[fitnesses(members).argmax()]
-            columns = self.encoding.columns(get_bits(top)[None])
-            known = (entry.individual.fitness.wvalues[0] for entry in self.archive.front)
-            is_new = top.fitness.wvalues[0] > max(known)
-            if is_new and not self.problem.evaluator.has_measured(columns, self.steering):
-                raise ValueError(
-                    "A step set an individual's fitness itself, which bypasses the budget and the "
-                    "result. In a step, score with search.evaluate(individuals)."
-                )
-
-    def conclude(self, most_finalists: int | None) -> tuple[Entry, list[Entry]]:
-        """Return the chosen subset and the front, with the values of the reported measure."""
-        if self.archive.best is None:
-            raise self.error(self.steering)
-        is_scalar = len(self.goal.fitness_type.weights) == 1
-        finalists = [self.archive.best, *self.archive.front] if is_scalar else self.archive.front
-        finalists.sort(key=by_priority, reverse=True)
-        if self.steering == SCORE:
-            return finalists[0], self.archive.front
-        # The model may fail on the guide's favourite; then the next in line is taken.
-        for favourite in finalists:
-            if scored := self._rescored([favourite]).best:
-                break
-        else:
-            raise self.error(SCORE)
-        wanted = _spread_by_size(favourite, finalists, most_finalists or len(finalists))
-        if self.budget.deadline < math.inf:
-            in_time = takewhile(lambda _: not self.budget.is_overdue, wanted[1:])
-            wanted = [wanted[0], *(each for each in in_time if self._rescored([each]).best)]
-        front = self._rescored(wanted).front
-        return scored if is_scalar else max(front, key=by_priority), front
-
-    def error(self, name: str) -> BaseException:
-        """Return what to raise when no subset has a score."""
-        return self.problem.evaluator.first_error(name) or ValueError(
-            "The run ended before any subset was scored: its steps never called search.evaluate."
+        """How often a best has improved, or a front that its goal watches."""
+        return sum(
+            archive.n_records + archive.n_advances * self.goals[steering].watches_front
+            for steering, archive in self.archives.items()
         )
 
-    def _rescored(self, entries: list[Entry]) -> Archive:
-        archive, individuals = Archive(keeps_ties=False), []
-        for entry in entries:
-            individuals.append(snapshot(entry.individual))
-            individuals[-1][:] = Individual(entry.bits)
-        self._score(individuals, np.array(individuals, bool), SCORE, archive)
-        return archive
+    def allowance(self, wanted: int, reserve: int, measure: str) -> int:
+        """Return how many subsets may be scored before the next look at the clock."""
+        left = self.limit - reserve - self.n_evals
+        if left <= 0:
+            raise Stop("max_evals")
+        if self.deadline < math.inf:
+            if self.has_a_result and self.is_overdue:
+                raise Stop("max_time")
+            if not (workers := self.evaluator.workers[measure]).measure.is_cheap:
+                each = _SECONDS_BETWEEN_CLOCK_CHECKS / (workers.seconds_each or math.inf)
+                left = min(left, workers.count * max(1, each))
+        return int(min(wanted, left))
 
-    def _score(self, individuals: Sequence[Any], bits: Masks, name: str, archive: Archive) -> bool:
-        """Measure, set fitnesses and offer to an archive. Tell whether any got a score."""
-        encoding, goal = self.encoding, self.goals[name]
-        values = self.problem.evaluator(encoding.columns(bits), name)
+    def book(
+        self, steering: Steering, individuals: Sequence[Any], bits: Masks, values: Vector
+    ) -> None:
+        """Give measured individuals their fitness, and count them against the budget."""
+        reported = self.plan.reported
+        if steering.measure == SCORE and steering != reported:  # A real score always counts.
+            self.rate(reported, individuals, bits, values)
+        self._has_a_score |= self.rate(steering, individuals, bits, values)
+        self.n_evals += len(bits)
+        if not self._has_a_score and self.n_evals >= _HOPELESS_FAILURES:
+            raise self._error(steering.measure)
+
+    def rate(
+        self,
+        steering: Steering,
+        individuals: Sequence[Any],
+        bits: Masks,
+        values: Vector,
+        archive: Archive | None = None,
+    ) -> bool:
+        """Set fitnesses, and offer them to an archive. Tell whether any subset got a score."""
+        encoding, goal = self.encoding, self.goal(steering)
         n_ones, costs = bits.sum(axis=1), encoding.cost(bits)
         sizes = n_ones + encoding.n_kept
         rating, scores = goal.rate(values, sizes, costs), values[:, 0]
@@ -152,10 +133,61 @@ class Run:
 
         def entry(row: int) -> Entry:
             priority, kept = rating.priority[row].tolist(), snapshot(individuals[row])
-            return Entry(priority, values[row].tolist(), int(sizes[row]), bytes(kept), kept)
+            measured = kept.fitness.wvalues, values[row].tolist()
+            return Entry(priority, *measured, int(sizes[row]), bytes(kept), kept)
 
-        archive.offer(rating, (is_scored & encoding.permits(n_ones, costs)).nonzero()[0], entry)
+        rows = (is_scored & encoding.permits(n_ones, costs)).nonzero()[0]
+        (archive or self.archives[steering]).offer(rating, rows, entry)
+        if best := self.archives[steering].best:
+            self.population.bests[steering] = best.individual
         return bool(n_scored)
+
+    def conclude(self) -> tuple[Entry, list[Entry]]:
+        """Return the chosen subset and the front, with the values of the reported measure."""
+        if not self.has_a_result:
+            raise self._error(self.plan.algorithm.steering.measure)
+        is_scalar = len(self.goal(self.plan.reported).fitness_type.weights) == 1
+        reported = self.archives[self.plan.reported]
+        favourites = [reported.best]
+        for steering, archive in self.archives.items():
+            if steering.measure != SCORE and archive.best:
+                entries = [archive.best, *archive.front] if is_scalar else archive.front
+                favourites.append(self._judge(entries, steering.finalists))
+        if reported.best is None:
+            raise self._error(SCORE)
+        candidates = filter(None, favourites) if is_scalar else reported.front
+        return max(candidates, key=by_priority), reported.front
+
+    def _judge(self, entries: list[Entry], most_finalists: int | None) -> Entry | None:
+        """Give a guide's finalists their real scores, and return its favourite with its own."""
+        entries.sort(key=by_priority, reverse=True)
+        # The model may fail on the guide's favourite; then the next in line is taken.
+        for favourite in entries:
+            self._rescore([favourite], alone := Archive(keeps_ties=False))
+            if alone.best:
+                break
+        else:
+            return None
+        finalists = _spread_by_size(favourite, entries, most_finalists or len(entries))
+        for batch in [[each] for each in finalists] if self.deadline < math.inf else [finalists]:
+            self._rescore(batch)
+            if self.is_overdue:
+                break
+        return alone.best
+
+    def _rescore(self, entries: list[Entry], archive: Archive | None = None) -> None:
+        individuals = [snapshot(entry.individual) for entry in entries]
+        for individual, entry in zip(individuals, entries, strict=True):
+            individual[:] = Individual(entry.bits)
+        bits = np.array(individuals, bool)
+        values = self.evaluator(self.encoding.columns(bits))
+        self.rate(self.plan.reported, individuals, bits, values, archive)
+
+    def _error(self, measure: str) -> BaseException:
+        """Return what to raise when no subset has a score."""
+        return self.evaluator.first_error(measure) or ValueError(
+            "The run ended before any subset was scored: its steps never called search.evaluate."
+        )
 
 
 def _spread_by_size(first: Entry, entries: list[Entry], count: int) -> list[Entry]:

@@ -1,8 +1,9 @@
-"""What steps and callbacks see of a run."""
+"""The loop, and what steps and callbacks see of it."""
 
 import copy
+import warnings
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from deap import base, tools
@@ -10,11 +11,13 @@ from scipy.stats import rankdata
 
 from deapfs._core.individual import Individual, get_bits, set_bits
 from deapfs._core.introspection import offered_keywords
-from deapfs._core.types import Bits, Masks, Vector
-from deapfs._engine.aliases import checked_bits, checked_individual, registered
-from deapfs._engine.budget import Stop
-from deapfs._engine.run import Population, Run
-from deapfs._engine.stock_selection import selection_by
+from deapfs._core.types import Bits, Vector
+from deapfs._engine.aliases import checked_bits, checked_individual, registered, selection_by
+from deapfs._engine.archive import Entry
+from deapfs._engine.confinement import in_worker
+from deapfs._engine.monitor import Monitor
+from deapfs._engine.plan import Algorithm, Plan
+from deapfs._engine.run import Request, Run, Stop
 from deapfs.operators._space import Space, decode_threshold
 
 _SHARED = {
@@ -22,14 +25,57 @@ _SHARED = {
     *("population", "progress", "ranks", "rng", "space", "weights"),
 }
 
-Charge = Callable[[Sequence[Any], Masks, int], None]
+
+class Ending(NamedTuple):
+    best: Entry
+    front: list[Entry]
+    logbook: tools.Logbook
+    n_evals: int
+    stop_reason: str
+
+
+def evolve(plan: Plan) -> Ending:
+    """Run a plan until something stops it."""
+    run = Run(plan)
+    search = Search(run, plan.algorithm)
+    with Monitor(run, search) as monitor:
+        try:
+            reason = _advance(run, search._start) or monitor.end_generation()
+            while not reason:
+                monitor.begin_generation()
+                reason = _advance(run, search._generation) or monitor.end_generation()
+            if not run.has_a_result and run.n_evals < run.limit:
+                _advance(run, lambda: search.evaluate(copy.deepcopy(search.population[:1])))
+        except KeyboardInterrupt:
+            # Inside a study, the best so far must not pass for a finished search.
+            if not run.has_a_result or in_worker():
+                raise
+            reason = "interrupted"
+            message = "The search was interrupted and cut short; the result is the best so far."
+            warnings.warn(message, stacklevel=3)
+        monitor.end_run(reason)
+    best, front = run.conclude()
+    plan.evaluator.warn_of_failures()
+    return Ending(best, front, run.logbook, run.n_evals, reason)
+
+
+def _advance(run: Run, step: Callable[[], None]) -> str | None:
+    """Run a step on the run's own random streams; return the reason if it ends the run."""
+    try:
+        run.streams.enter()
+        step()
+    except Stop as stop:
+        return str(stop)
+    finally:
+        run.streams.leave()
+    return None
 
 
 class Search:
     """A view of a run in progress. The loop makes it, and passes it to every step and callback.
 
-    A phase has a view with its own aliases, state and progress. An island's view also has its own
-    population, mask and best.
+    A phase has a view with its own aliases, fitness, state and progress. An island's view also has
+    its own population, mask and best.
 
     Attributes
     ----------
@@ -49,10 +95,12 @@ class Search:
         One row for the start, and one for each generation.
     """
 
-    def __init__(self, _run: Run, _toolbox: base.Toolbox) -> None:
+    def __init__(self, _run: Run, _algorithm: Algorithm) -> None:
         self._run, self._encoding, self._population = _run, _run.encoding, _run.population
-        self._charge: Charge = _run.charge
-        self.toolbox, self.rng = copy.copy(_toolbox), _run.rng
+        self._algorithm, self._steering = _algorithm, _algorithm.steering
+        self._charge: Callable[[Request], None] = self._score
+        self.toolbox: base.Toolbox = copy.copy(_algorithm.toolbox)
+        self.rng = _run.rng
         self.logbook: tools.Logbook = _run.logbook
         self.n_bits = self._encoding.n_bits
         self.min_size, self.max_size = self._encoding.min_size, self._encoding.max_size
@@ -61,15 +109,6 @@ class Search:
         self._keywords: dict[Any, tuple[Any, list[str]]] = {}
         self._spaces: dict[Any, Space] = {}
         self._ranks: dict[Any, Vector] = {}
-
-    def _view(
-        self, toolbox: Any, population: Population | None = None, charge: Charge | None = None
-    ) -> "Search":
-        """Return a view in which a toolbox's aliases stand in front of this one's."""
-        view = Search(self._run, self.toolbox)
-        vars(view.toolbox).update(vars(toolbox))
-        view._population, view._charge = population or self._population, charge or self._charge
-        return view
 
     @property
     def population(self) -> list[Any]:
@@ -88,7 +127,7 @@ class Search:
     @property
     def best(self) -> Any:
         """The best individual so far: by fitness, then fewer features, then first seen."""
-        return self._population.best
+        return self._population.bests.get(self._steering)
 
     @property
     def generation(self) -> int:
@@ -98,16 +137,15 @@ class Search:
     @property
     def n_evals(self) -> int:
         """The number of subsets asked for so far, cached or not."""
-        return self._run.budget.n_evals
+        return self._run.n_evals
 
     @property
     def space(self) -> Space:
         """The space of real positions, from the aliases ``bounds`` and ``decode``."""
-        aliases = vars(self.toolbox)
-        key = bounds, decode = aliases.get("bounds"), aliases.get("decode", decode_threshold)
+        key = bounds, decode = self._optional("bounds"), self._optional("decode")
         if key not in self._spaces:
             low, high = bounds() if bounds else (0.0, 1.0)
-            self._spaces[key] = Space(low, high, decode)
+            self._spaces[key] = Space(low, high, decode or decode_threshold)
         return self._spaces[key]
 
     @property
@@ -115,13 +153,13 @@ class Search:
         """One weight for each bit, from the alias ``weigh``, computed on first use."""
         weigh, known = registered(self.toolbox, "weigh"), self._run.weights
         if weigh not in known:
-            known[weigh] = self._encoding.bit_weights(self._run.problem.weigh(weigh))
+            known[weigh] = self._encoding.bit_weights(self._run.plan.problem.weigh(weigh))
         return known[weigh]
 
     @property
     def ranks(self) -> Vector | None:
         """Each bit's rank by `weights`, from 0 for the best, or None if nothing weighs them."""
-        weigh = getattr(self.toolbox, "weigh", None)
+        weigh = self._optional("weigh")
         if weigh and weigh not in self._ranks:
             self._ranks[weigh] = rankdata(-self.weights) - 1
         return self._ranks.get(weigh)
@@ -195,8 +233,19 @@ class Search:
             for row in (bits != given).any(axis=1).nonzero()[0]:
                 set_bits(individuals[row], bits[row])
         # Until a feasible subset is known, one evaluation is held back to score one.
-        is_settled = repair or self._run.archive.best or self._encoding.is_feasible(bits[0])
-        self._charge(individuals, bits, 0 if is_settled else 1)
+        is_settled = repair or self._run.has_a_result or self._encoding.is_feasible(bits[0])
+        self._charge(Request(self._steering, individuals, bits, 0 if is_settled else 1))
+
+    def _score(self, request: Request) -> None:
+        """Score individuals in order, as far as time and the budget allow."""
+        run, (steering, individuals, bits, reserve), done = self._run, request, 0
+        run.streams.leave()
+        while done < len(bits):
+            some = slice(done, done + run.allowance(len(bits) - done, reserve, steering.measure))
+            values = run.evaluator(self._encoding.columns(bits[some]), steering.measure)
+            run.book(steering, individuals[some], bits[some], values)
+            done = some.stop
+        run.streams.enter()
 
     def restrict(self, allowed: Any) -> None:
         """Mask bits for good.
@@ -237,8 +286,7 @@ class Search:
         if not (hasattr(made, "__len__") and len(made) and hasattr(made[0], "__len__")):
             raise TypeError(f"'population' must return a list of individuals, not {made!r:.60}.")
         individuals = [checked_individual(bits, self.n_bits, "population") for bits in made]
-        self._run.settle_goal(made[0])
-        fitness_type = self._run.goal.fitness_type
+        fitness_type = self._run.goal(self._steering, made[0]).fitness_type
         for individual in individuals:
             if type(individual.fitness) is not fitness_type:
                 individual.fitness = fitness_type()
@@ -266,10 +314,29 @@ class Search:
             raise ValueError(f"'{alias}' must return k={k} individuals, but gave {len(chosen)}.")
         return list(chosen)
 
-    def _start(self) -> None:
-        """Make the first population and score it, or run the step ``start``."""
+    def _optional(self, alias: str) -> Any:
+        return vars(self.toolbox).get(alias)
+
+    def _start(self, seeds: Sequence[Any] = ()) -> None:
+        """Make a population that begins with these bits, and score it or run ``start``."""
+        if self.max_size == 0:
+            self.population = [Individual(bytes(self.n_bits))]
+            self._run.goal(self._steering, self.population[0])
+            self.evaluate(self.population)
+            self.stop("converged")
         self.population = self.new_population()
-        if hasattr(self.toolbox, "start"):
-            self.toolbox.start(self)
+        for member, seed in zip(self.population, seeds, strict=False):
+            member[:] = seed
+        self._score_first_population()
+
+    def _score_first_population(self) -> None:
+        if self._algorithm.start:
+            self._algorithm.start(self)
         else:
             self.evaluate(self.population)
+
+    def _generation(self) -> None:
+        if callable(self.toolbox.generation(self)):
+            raise TypeError(
+                "'generation' must be a step, but it returned one. Register the result."
+            )

@@ -2,7 +2,7 @@
 
 from deap.base import Toolbox
 
-from deapfs.algorithms._base import binary
+from deapfs.algorithms._base import binary, recipe
 from deapfs.operators import init_random
 from deapfs.steps import (
     add_and_prune,
@@ -13,6 +13,7 @@ from deapfs.steps import (
 )
 
 
+@recipe
 def sfs() -> Toolbox:
     """Sequential forward selection (Kohavi and John 1997)."""
     toolbox = Toolbox()
@@ -23,6 +24,7 @@ def sfs() -> Toolbox:
     return toolbox
 
 
+@recipe
 def sbs() -> Toolbox:
     """Sequential backward selection (Kohavi and John 1997)."""
     toolbox = sfs()
@@ -32,6 +34,7 @@ def sbs() -> Toolbox:
     return toolbox
 
 
+@recipe
 def sffs(*, lookahead: float = 10) -> Toolbox:
     """Sequential floating forward selection (Pudil, Novovicova and Kittler 1994).
 
@@ -45,6 +48,7 @@ def sffs(*, lookahead: float = 10) -> Toolbox:
     return toolbox
 
 
+@recipe
 def random_search(size: int = 30, generations: int = 100, *, probability: float = 0.5) -> Toolbox:
     """Independent random subsets: the floor that any search should beat.
 

@@ -7,13 +7,14 @@ from deap import tools
 from deap.base import Toolbox
 
 from deapfs import operators as ops
-from deapfs.algorithms._base import binary
+from deapfs.algorithms._base import binary, recipe
 from deapfs.operators._schedule import Scheduled
 from deapfs.operators._transfer import transfer_name
 from deapfs.steps import breed_bests, every, fly, narrow, sequence, when_stalled
 from deapfs.weights import mutual_information
 
 
+@recipe
 def sbpso(
     size: int = 30,
     generations: int = 100,
@@ -51,6 +52,7 @@ def sbpso(
     return toolbox
 
 
+@recipe
 def isbpso(
     size: int = 30,
     generations: int = 100,
@@ -108,6 +110,7 @@ def isbpso(
     return toolbox
 
 
+@recipe
 def dynamic_sbpso(
     size: int = 30, generations: int = 100, *, alpha: float = 2.0, asynchronous: bool = False
 ) -> Toolbox:
@@ -129,6 +132,7 @@ def dynamic_sbpso(
     return toolbox
 
 
+@recipe
 def pbpso(
     size: int = 30,
     generations: int = 100,
@@ -162,6 +166,7 @@ def pbpso(
     return toolbox
 
 
+@recipe
 def bpso(
     size: int = 30,
     generations: int = 100,
@@ -207,6 +212,7 @@ def bpso(
     return toolbox
 
 
+@recipe
 def ubpso(
     size: int = 30,
     generations: int = 100,
@@ -247,6 +253,7 @@ def ubpso(
     )
 
 
+@recipe
 def qbpso(size: int = 30, generations: int = 100, *, asynchronous: bool = False) -> Toolbox:
     """Quantum-inspired binary PSO (Jeong et al. 2010).
 

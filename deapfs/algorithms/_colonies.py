@@ -5,7 +5,7 @@ from functools import partial
 from deap.base import Toolbox
 
 from deapfs import operators as ops
-from deapfs.algorithms._base import Bounds, Decoder, real_valued
+from deapfs.algorithms._base import Bounds, Decoder, real_valued, recipe
 from deapfs.steps import (
     employed_phase,
     keep_better_half,
@@ -18,6 +18,7 @@ from deapfs.steps import (
 _PRESETS = {"paper": ((0.0, 1.0), 0.5), "wide": ((-10.0, 10.0), 0.8)}
 
 
+@recipe
 def abc(
     size: int = 10,
     generations: int = 100,
@@ -54,6 +55,7 @@ def abc(
     return toolbox
 
 
+@recipe
 def gabc(
     size: int = 10,
     generations: int = 100,
@@ -90,6 +92,7 @@ def gabc(
     return toolbox
 
 
+@recipe
 def qabc(
     size: int = 10,
     generations: int = 100,
@@ -126,6 +129,7 @@ def qabc(
     return toolbox
 
 
+@recipe
 def bstabc_dcm(
     size: int = 10,
     generations: int = 100,

@@ -4,10 +4,11 @@ from deap import tools
 from deap.base import Toolbox
 
 from deapfs import operators as ops
-from deapfs.algorithms._base import binary
+from deapfs.algorithms._base import binary, recipe
 from deapfs.steps import climb, estimate, outbreed
 
 
+@recipe
 def chc(size: int = 50, generations: int = 100, *, divergence: float = 0.35) -> Toolbox:
     """CHC: elitist crossing of dissimilar parents, with restarts (Eshelman 1991).
 
@@ -28,6 +29,7 @@ def chc(size: int = 50, generations: int = 100, *, divergence: float = 0.35) -> 
     return toolbox
 
 
+@recipe
 def pbil(
     size: int = 30, generations: int = 100, *, rate: float = 0.1, negative_rate: float = 0.075
 ) -> Toolbox:
@@ -50,6 +52,7 @@ def pbil(
     return toolbox
 
 
+@recipe
 def binary_de(
     size: int = 10, generations: int = 300, *, rate: float = 0.1, asynchronous: bool = False
 ) -> Toolbox:
@@ -72,6 +75,7 @@ def binary_de(
     return toolbox
 
 
+@recipe
 def sfe(
     size: int = 1, generations: int = 6000, *, share: tuple[float, float] = (0.3, 0.001)
 ) -> Toolbox:

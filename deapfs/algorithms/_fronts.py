@@ -5,9 +5,10 @@ from deap.base import Toolbox
 
 from deapfs import operators as ops
 from deapfs import steps
-from deapfs.algorithms._base import binary, for_fronts, real_valued
+from deapfs.algorithms._base import binary, for_fronts, real_valued, recipe
 
 
+@recipe
 def sparse_ea(size: int = 30, generations: int = 100) -> Toolbox:
     """SparseEA: moves of one feature, ranked by its score alone (Tian et al. 2020).
 
@@ -31,6 +32,7 @@ def sparse_ea(size: int = 30, generations: int = 100) -> Toolbox:
     return toolbox
 
 
+@recipe
 def daea(size: int = 30, generations: int = 100) -> Toolbox:
     """DAEA: a genetic algorithm that weeds out similar subsets (Xu, Xue and Zhang 2021).
 
@@ -51,6 +53,7 @@ def daea(size: int = 30, generations: int = 100) -> Toolbox:
     return toolbox
 
 
+@recipe
 def moead(
     size: int = 30, generations: int = 100, *, scale: float = 0.7, rate: float = 0.6
 ) -> Toolbox:
@@ -78,6 +81,7 @@ def moead(
     return toolbox
 
 
+@recipe
 def cmdpso(size: int = 30, generations: int = 100, *, max_speed: float = 0.6) -> Toolbox:
     """CMDPSOFS: PSO with crowding, mutation and dominance (Xue, Zhang and Browne 2013).
 
@@ -100,6 +104,7 @@ def cmdpso(size: int = 30, generations: int = 100, *, max_speed: float = 0.6) ->
     return toolbox
 
 
+@recipe
 def porss(size: int = 30, generations: int = 100) -> Toolbox:
     """PORSS: Pareto optimisation with recombination, from nothing up (Qian, Bian and Feng 2020).
 

@@ -4,10 +4,11 @@ from deap import tools
 from deap.base import Toolbox
 
 from deapfs import operators as ops
-from deapfs.algorithms._base import binary, for_fronts
+from deapfs.algorithms._base import binary, for_fronts, recipe
 from deapfs.steps import breed
 
 
+@recipe
 def ga(
     size: int = 30, generations: int = 100, *, cxpb: float = 0.9, indpb: float = 0.02
 ) -> Toolbox:
@@ -33,6 +34,7 @@ def ga(
     return toolbox
 
 
+@recipe
 def nsga2(size: int = 30, generations: int = 100, *, cxpb: float = 0.9) -> Toolbox:
     """NSGA-II on score against size, from a sparse start, without duplicates (Deb et al. 2002).
 

@@ -2,7 +2,7 @@
 
 from deap.base import Toolbox
 
-from deapfs.algorithms._base import binary, for_fronts
+from deapfs.algorithms._base import binary, for_fronts, recipe
 from deapfs.guides import smooth_score
 from deapfs.operators import (
     cx_differing,
@@ -15,6 +15,7 @@ from deapfs.steps import anneal, breed
 from deapfs.weights import combined_rank
 
 
+@recipe
 def guided_annealing(
     size: int = 30, generations: int = 100, *, temperature: float = 0.006, focus: float = 1.0
 ) -> Toolbox:
@@ -40,6 +41,7 @@ def guided_annealing(
     return toolbox
 
 
+@recipe
 def guided_front(
     size: int = 30, generations: int = 100, *, cxpb: float = 0.5, focus: float = 1.0
 ) -> Toolbox:

@@ -5,11 +5,12 @@ from functools import partial
 from deap.base import Toolbox
 
 from deapfs import operators as ops
-from deapfs.algorithms._base import Bounds, real_valued
+from deapfs.algorithms._base import Bounds, real_valued, recipe
 from deapfs.operators._transfer import transfer_name
 from deapfs.steps import besiege, fly
 
 
+@recipe
 def woa(
     size: int = 30,
     generations: int = 100,
@@ -39,6 +40,7 @@ def woa(
     return toolbox
 
 
+@recipe
 def hho(
     size: int = 30, generations: int = 100, *, transfer: str = "S2", bounds: Bounds | None = None
 ) -> Toolbox:

@@ -3,11 +3,12 @@
 from deap.base import Toolbox
 
 from deapfs import operators as ops
-from deapfs.algorithms._base import Bounds, Decoder, real_valued
+from deapfs.algorithms._base import Bounds, Decoder, real_valued, recipe
 from deapfs.operators._schedule import Scheduled
 from deapfs.steps import brainstorm, compete, fly, hunt
 
 
+@recipe
 def pso(
     size: int = 10,
     generations: int = 100,
@@ -46,6 +47,7 @@ def pso(
     return toolbox
 
 
+@recipe
 def cpso(
     size: int = 30, generations: int = 100, *, cut: float = 0.6, asynchronous: bool = False
 ) -> Toolbox:
@@ -71,6 +73,7 @@ def cpso(
     return toolbox
 
 
+@recipe
 def clpso(
     size: int = 10,
     generations: int = 100,
@@ -105,6 +108,7 @@ def clpso(
     return toolbox
 
 
+@recipe
 def cso(
     size: int = 30,
     generations: int = 200,
@@ -134,6 +138,7 @@ def cso(
     return toolbox
 
 
+@recipe
 def gwo(
     size: int = 10,
     generations: int = 100,
@@ -160,6 +165,7 @@ def gwo(
     return toolbox
 
 
+@recipe
 def bso(
     size: int = 10,
     generations: int = 100,

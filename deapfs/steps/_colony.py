@@ -58,7 +58,7 @@ def onlooker_phase(search: Search, asynchronous: bool = False) -> None:
         index_in(sources, source) for source in search.select("recruit", sources, len(sources))
     ]
     for batch in in_batches(drawn, asynchronous):
-        if hasattr(search.toolbox, "refer"):
+        if search._optional("refer"):
             batch = [index_in(sources, search.call("refer", sources[index])) for index in batch]
         try_moves(search, "forage", batch, _count_trial)
 

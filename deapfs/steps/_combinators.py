@@ -9,8 +9,9 @@ from typing import Any
 from deap import base
 
 from deapfs._engine.aliases import check_step
-from deapfs._engine.budget import Stop
+from deapfs._engine.run import Stop
 from deapfs._engine.search import Search
+from deapfs.steps._parts import Part, check_parts
 
 Step = Callable[[Search], None]
 
@@ -142,44 +143,69 @@ class with_probability:
 
 @dataclass(eq=False, init=False)
 class phases:
-    """Run the ``generation`` of each toolbox in turn, on one population.
+    """Run each toolbox in turn, as a whole algorithm.
 
-    `shares` divide the run, by default equally. Within a phase, progress goes from 0 to 1, steps
-    start with a fresh ``state``, and the phase's own aliases stand in front of the outer toolbox's.
-    A phase that converges leaves the rest of its share to the next.
+    A phase begins with its own ``population`` and ``start``. After the first, one member is the
+    best so far. A toolbox without ``population`` carries on with the members that it finds. Its
+    aliases, a ``guide`` included, stand in front of the outer toolbox's. Masks stay.
+
+    `shares` divide the run, by default equally, and within a phase progress goes from 0 to 1. A
+    phase that converges leaves the rest of its share to the next. The logbook gains ``phase``.
 
     Parameters
     ----------
     *toolboxes : deap.base.Toolbox
         One for each phase, in order.
     shares : sequence of float, default=()
-        The phases' relative lengths.
+        The phases' relative lengths. One of 0 gets only what those before it leave.
     """
 
     toolboxes: tuple[base.Toolbox, ...]
     shares: tuple[float, ...] = ()
 
     def __init__(self, *toolboxes: base.Toolbox, shares: Sequence[float] = ()) -> None:
-        if not toolboxes or not all(hasattr(toolbox, "generation") for toolbox in toolboxes):
-            raise TypeError("phases() takes toolboxes that have the alias 'generation'.")
+        check_parts(self, toolboxes)
         self.toolboxes, self.shares = toolboxes, tuple(shares) or (1,) * len(toolboxes)
-        if len(self.shares) != len(toolboxes) or min(self.shares) <= 0:
-            raise ValueError(f"phases() takes one positive share for each toolbox, not {shares}.")
+        if len(self.shares) != len(toolboxes) or min(self.shares) < 0 or not self.shares[0]:
+            raise ValueError(
+                f"phases() takes one positive share for each toolbox, not {shares}. "
+                "After the first, 0 is allowed."
+            )
 
     def __call__(self, search: Search) -> None:
         edges = [0.0, *(total / sum(self.shares) for total in accumulate(self.shares))]
-        edges = search.state.setdefault(self, edges)
+        edges, begun = search.state.setdefault(self, (edges, {}))
         current = sum(start <= search.progress + _ROUNDING for start in edges[:-1]) - 1
         start, share = edges[current], edges[current + 1] - edges[current]
         can_hand_over = current + 1 < len(self.toolboxes) and search.generations < math.inf
-        if (self, current) not in search.state:
-            search.state[self, current] = search._view(self.toolboxes[current])
-        phase = search.state[self, current]
+        earlier = [part.view for part in begun.values()]
+        if is_new := current not in begun:
+            begun[current] = Part(search, self.toolboxes[current])
+        phase = begun[current].view
         phase.progress = max(0.0, search.progress - start) / share
         phase.generations = search.generations * share
+        search.logbook.record(phase=current)
         try:
-            phase.toolbox.generation(phase)
+            if is_new:
+                _begin(begun[current], earlier)
+            phase._generation()
         except Stop as stop:
             if not (can_hand_over and str(stop) == "converged"):
                 raise
             edges[current + 1] = search.progress
+
+
+def _begin(phase: Part, earlier: list[Search]) -> None:
+    view = phase.view
+    if not view._algorithm.has_population:
+        if view._algorithm.start:
+            view._score_first_population()
+        elif scored := [member for member in view.population if member.fitness.valid]:
+            phase.rate(scored)
+        return
+    # Phases with different guides each have a best of their own.
+    sources = [each for each in (*earlier[::-1], phase.outer) if earlier and each.best]
+    seeds = {bytes(each.best): (each.best, each) for each in sources}.values()
+    view._start([best for best, _ in seeds])
+    for best, source in seeds:  # A start may have put it aside.
+        phase.receive(best, source)

@@ -17,7 +17,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from deapfs import FeatureSelector, algorithms
 from deapfs._engine import journal
-from deapfs._engine.workers import Workers
+from deapfs._engine.evaluator import Workers
 
 X, y = classification()
 CHECKED = 6

@@ -219,13 +219,13 @@ def test_var_and_and_a_hall_of_fame_in_a_step():
     assert pickle.loads(pickle.dumps(hall))[1].fitness.values == (N - 1,)
 
 
-def test_a_step_that_scores_by_itself_is_refused():
+def test_a_step_that_scores_by_itself_is_warned_of():
     toolbox = algorithms.ga()
     toolbox.register(
         "generation",
         lambda s: deap_algorithms.eaSimple(s.population, s.toolbox, 0.5, 0.5, 5, verbose=False),
     )
-    with pytest.raises(ValueError, match=r"score with search\.evaluate"):
+    with pytest.warns(UserWarning, match=r"score with search\.evaluate"):
         solve(toolbox, 40, count_ones)
 
 

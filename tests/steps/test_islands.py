@@ -6,7 +6,7 @@ from problems import Linear, classification, essentials, solve
 
 import deapfs
 from deapfs import FeatureSelector, algorithms, steps
-from deapfs._engine.workers import Workers
+from deapfs._engine.evaluator import Workers
 
 
 def archipelago(*toolboxes, **settings):
