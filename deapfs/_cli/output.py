@@ -1,19 +1,21 @@
 """Check where results will go before a search, and write the reduced table after it."""
 
+import io
 import os
 import re
+import shutil
 import tempfile
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pandas as pd
 
-from deapfs._core.text import runs_as_formula
+from deapfs._core.files import naming
+from deapfs._core.text import guarded
 
 _TABLE_NAME = re.compile(r"\.(?:(csv|tsv)(?:\.gz|\.bz2|\.xz|\.zip)?|(xlsx|parquet))$", re.I)
-_SIGNED_NUMBER = re.compile(r"[+-]([\d.,]+(e[+-]?\d+)?%?|inf)", re.I)
 _SHEET_ROWS, _SHEET_COLUMNS = 1_048_576, 16_384
 
 
@@ -59,11 +61,17 @@ def check_fits(path: Path, n_rows: int, n_columns: int = 1) -> None:
 def replacing(path: Path) -> Iterator[Path]:
     """Give a path to write to, whose file takes the place of `path` only once it is whole."""
     real = path.resolve()
-    with tempfile.TemporaryDirectory(dir=real.parent, prefix=".deapfs-") as folder:
+    with naming(path), tempfile.TemporaryDirectory(dir=real.parent, prefix=".deapfs-") as folder:
         draft = Path(folder, path.name)
         yield draft
         with draft.open("rb+") as file:
             os.fsync(file.fileno())
+        if real.exists():
+            shutil.copymode(real, draft)
+            # The mode's rights for a group are meant for that group.
+            with suppress(AttributeError, PermissionError):
+                os.chown(draft, -1, real.stat().st_gid)
+                os.chown(draft, real.stat().st_uid, -1)
         draft.replace(real)
 
 
@@ -94,7 +102,8 @@ def _dense(column: pd.Series) -> pd.Series:
 def _write_workbook(table: pd.DataFrame, path: Path) -> None:
     from openpyxl.utils.exceptions import IllegalCharacterError
 
-    with pd.ExcelWriter(path.with_suffix(".xlsx"), engine="openpyxl") as writer:
+    archive = io.BytesIO()  # pandas would refuse a path that ends in .XLSX.
+    with pd.ExcelWriter(archive, engine="openpyxl") as writer:
         try:
             table.to_excel(writer, sheet_name="selected", index=False)
         except IllegalCharacterError:
@@ -103,7 +112,7 @@ def _write_workbook(table: pd.DataFrame, path: Path) -> None:
             for cell in row:
                 if isinstance(cell.value, str):
                     cell.data_type = "s"  # openpyxl takes "=..." for a formula.
-    path.with_suffix(".xlsx").replace(path)
+    path.write_bytes(archive.getbuffer())
 
 
 def _without_formulas(table: pd.DataFrame) -> pd.DataFrame:
@@ -111,10 +120,10 @@ def _without_formulas(table: pd.DataFrame) -> pd.DataFrame:
     changed = []
 
     def guard(text: object) -> object:
-        if not (isinstance(text, str) and runs_as_formula(text)) or _SIGNED_NUMBER.fullmatch(text):
-            return text
-        changed.append(text)
-        return "'" + text
+        safe = guarded(text) if isinstance(text, str) else text
+        if safe is not text:
+            changed.append(text)
+        return safe
 
     table = table.copy()
     for name, column in table.items():
@@ -124,7 +133,8 @@ def _without_formulas(table: pd.DataFrame) -> pd.DataFrame:
     if changed:
         warnings.warn(
             f"text such as {changed[0]!r} got a leading apostrophe, so that no spreadsheet runs "
-            "it as a formula; .xlsx and .parquet keep it as it is",
+            "it as a formula. deapfs reads it back as it was; for other programs, use .xlsx or "
+            ".parquet",
             stacklevel=2,
         )
     return table

@@ -36,6 +36,7 @@ _LAYOUT_OPTIONS: dict[str, dict[str, Any]] = {
     "--thousands": {"metavar": "CHAR", "help": "The mark between groups of digits."},
     "--encoding": {"metavar": "NAME", "help": "Such as cp1252 or utf-16.  [default: utf-8]"},
     "--sheet": {"metavar": "NAME", "help": "The sheet of a workbook.  [default: the first]"},
+    "--variables": {"metavar": "X,Y", "help": "The matrix and the labels of a MATLAB file."},
 }
 ROLES = [flag.removeprefix("--") for flag in _ROLE_OPTIONS]
 

@@ -1,14 +1,15 @@
 """The JSON file in which ``select --save`` keeps a selection for ``deapfs apply``."""
 
 import json
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from deapfs._cli.drift import Summary, is_summary
 from deapfs._cli.output import replacing
 
-_FORMAT, _VERSION = "deapfs-selection", 1
+_FORMAT, _VERSION = "deapfs-selection", 2
 _RECORDED = ("dataset", "task", "algorithm", "estimator", "scoring", "positive", "seed", "score")
 
 
@@ -21,6 +22,7 @@ class Selection:
     groups: list[str]
     nominal: list[str]
     n_nameless_columns: int
+    columns: dict[str, Summary] = field(default_factory=dict)
 
     def save(self, path: Path, result: dict[str, Any]) -> None:
         origin = {key: result[key] for key in _RECORDED} | {"deapfs": version("deapfs")}
@@ -37,16 +39,26 @@ class Selection:
             raise ValueError(f"{refusal} ({error})") from None
         if not isinstance(content, dict) or content.get("format") != _FORMAT:
             raise ValueError(refusal)
-        if content.get("version") != _VERSION:
+        if content.get("version") not in range(1, _VERSION + 1):
             raise ValueError(
                 f"{path} has format version {content.get('version')!r}, and this deapfs reads "
-                f"version {_VERSION}; upgrade deapfs"
+                f"up to version {_VERSION}; upgrade deapfs"
             )
-        for field in fields(cls):
-            value = content.get(field.name)
-            is_names = isinstance(value, list) and all(isinstance(name, str) for name in value)
-            if not (isinstance(value, int) if field.type is int else is_names):
-                raise ValueError(f"{path}: {field.name!r} is missing or of the wrong type")
+        if content["version"] == 1:
+            content["columns"] = {}
+        for key, is_valid in _CHECKS.items():
+            if not is_valid(content.get(key)):
+                raise ValueError(f"{path}: {key!r} is missing or of the wrong type")
         if not content["selected"]:
             raise ValueError(f"{path} selects no column")
-        return cls(**{field.name: content[field.name] for field in fields(cls)})
+        return cls(**{key: content[key] for key in _CHECKS})
+
+
+def _are_names(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(name, str) for name in value)
+
+
+_CHECKS = dict.fromkeys(["selected", "targets", "groups", "nominal"], _are_names) | {
+    "n_nameless_columns": lambda value: isinstance(value, int),
+    "columns": lambda value: isinstance(value, dict) and all(map(is_summary, value.values())),
+}

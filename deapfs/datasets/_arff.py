@@ -84,7 +84,23 @@ def read_arff(text: str) -> RawTable:
     elif inputs:
         outputs = [name for name in columns if name not in inputs]
     originals = {names[position]: cells for position, cells in texts.items()}
-    return RawTable(columns, numbers, outputs, last_target_only=True, originals=originals)
+    table = RawTable(columns, numbers, outputs, last_target_only=True, originals=originals)
+    if not outputs:
+        _declare_meka_targets(table, "".join(roles.get("@relation", [])))
+    return table
+
+
+def _declare_meka_targets(table: RawTable, relation: str) -> None:
+    """MEKA counts the targets with -C: from the first column or, if negative, from the last."""
+    own, *filters = relation.split("-weka.filters")
+    match, names = re.search(r":(?:.*\s)?-[Cc]\s+(-?[1-9][0-9]{0,8})\b", own), list(table.columns)
+    if not match:
+        return
+    count = int(match[1])
+    if abs(count) >= len(names) or re.search("Remove-|Reorder", "".join(filters)):
+        table.why_no_target = f"@relation says -C {count}, but columns were moved since. Mend that"
+    else:
+        table.targets, table.last_target_only = names[:count] if count > 0 else names[count:], False
 
 
 def _content(text: str) -> _Lines:
@@ -110,7 +126,9 @@ def _read_header(lines: _Lines) -> tuple[list[_Attribute], dict[str, list[str]]]
             is_one_name = any(attribute.name == body for attribute in attributes)
             listed = [body] if is_one_name else _listed(body)
             roles[keyword.removesuffix("s")] = [_unquote(name, number) for name in listed]
-        elif keyword != "@relation":
+        elif keyword == "@relation":
+            roles[keyword] = [body]
+        else:
             raise ValueError(f"line {number}: expected @attribute, then @data, not {quote(line)}")
     raise ValueError("the @data line is missing")
 

@@ -1,8 +1,10 @@
-"""Read workbooks and Parquet files, checking the declared size before the contents."""
+"""Read workbooks, Parquet, SPSS and Stata files through pandas."""
 
 import io
+import tempfile
 import warnings
 import zipfile
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -27,14 +29,20 @@ from deapfs.datasets._table import (
 
 
 def read_excel(data: bytes, options: Options) -> RawTable:
+    is_zip = data.startswith(b"PK")
+    kind = "an Excel workbook" if is_zip else "an .xls workbook (with xlrd or python-calamine)"
     # The warnings are about styles and other things that are not read here.
-    with decoding("an Excel workbook"), warnings.catch_warnings(action="ignore"):
-        check_bytes(sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(data)).filelist))
-        with pd.ExcelFile(io.BytesIO(data)) as book:
+    with decoding(kind), warnings.catch_warnings(action="ignore"):
+        members = zipfile.ZipFile(io.BytesIO(data)).infolist() if is_zip else []
+        check_bytes(sum(member.file_size for member in members))
+        # Only this engine tells which sheets are hidden.
+        engine = "openpyxl" if any(m.filename == "xl/workbook.xml" for m in members) else None
+        with pd.ExcelFile(io.BytesIO(data), engine) as book:
             title, *others = [options.sheet] if options.sheet else _tables(book, options)
             if title not in book.sheet_names:
                 raise RefusedError(f"there is no sheet {title!r}, only {some(book.sheet_names)}")
-            _check_extent(book.book[title])
+            if book.engine == "openpyxl":
+                _check_extent(book.book[title])
             cells = _cells(book, title)
     if others:
         warn(f"read sheet {title!r} of {some([title, *others])}; {option('sheet')} picks another")
@@ -51,7 +59,7 @@ def _tables(book: pd.ExcelFile, options: Options) -> list[str]:
     tables = [
         title
         for title in titles
-        if book.book[title].sheet_state == "visible"
+        if (book.engine != "openpyxl" or book.book[title].sheet_state == "visible")
         and ((_cells(book, title, SAMPLE_ROWS) != "").sum(axis=1) >= width).sum() > 1
     ]
     if not tables:
@@ -72,7 +80,7 @@ def _as_grid(cells: np.ndarray, options: Options) -> pd.DataFrame:
 
     def text(value: object) -> str:
         if pd.isna(value):
-            return "?"
+            return "#VALUE!"  # pandas does not say which error the cell holds.
         return str(value).replace(".", decimal) if isinstance(value, float) else str(value).strip()
 
     check_size(*cells.shape)
@@ -95,14 +103,28 @@ def read_parquet(data: bytes, options: Options) -> RawTable:
     # pandas stores its index last, where it would be taken for the target.
     frame = frame.iloc[:, np.argsort([name not in index for name in frame], kind="stable")]
     if options.transpose:
-        cells = np.vstack([frame.columns, frame.astype("string")])
+        cells = np.vstack([frame.columns, frame.astype("string").fillna("")])
         return table_from_grid(_as_grid(cells, options), options)
     is_nameless = frame.columns.str.startswith("__index_level_")
-    named = frame.loc[:, ~is_nameless]
-    columns = zip(unique_names(list(named)), named.items(), strict=True)
-    return RawTable(
-        {name: column.array for name, (_, column) in columns},
-        # These are what Dask and fastparquet call an index that has no name.
-        not_features={"__null_dask_index__", *(["index"] if "index" in index else [])},
-        index=frame.iloc[:, is_nameless.argmax()].array if is_nameless.any() else None,
-    )
+    table = _table_of(frame.loc[:, ~is_nameless])
+    # These are what Dask and fastparquet call an index that has no name.
+    table.not_features = {"__null_dask_index__", *(["index"] if "index" in index else [])}
+    table.index = frame.iloc[:, is_nameless.argmax()].array if is_nameless.any() else None
+    return table
+
+
+def read_spss(data: bytes, options: Options) -> RawTable:
+    with decoding("an SPSS file"), tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "data.sav")).write_bytes(data)  # pandas takes only a path.
+        return _table_of(pd.read_spss(path).replace("", None))
+
+
+def read_stata(data: bytes, options: Options) -> RawTable:
+    with decoding("a Stata file"):
+        return _table_of(pd.read_stata(io.BytesIO(data)).replace("", None))
+
+
+def _table_of(frame: pd.DataFrame) -> RawTable:
+    check_size(*frame.shape)
+    columns = (column.array for _, column in frame.items())
+    return RawTable(dict(zip(unique_names(list(frame)), columns, strict=True)))

@@ -14,7 +14,8 @@ import pyarrow.compute as pc
 
 from deapfs.datasets._table import Options, RawTable, option, quote, warn
 
-MISSING_ANYWHERE = frozenset({"", "?"})
+SHEET_ERRORS = ("#NAME?", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NULL!")
+MISSING_ANYWHERE = frozenset({"", "?", *SHEET_ERRORS})
 # Among labels these may be meant: NA is also a country.
 MISSING_NUMBER = frozenset({"na", "n/a", "#n/a", "<na>", "nan", "null", "<null>", "none"})
 
@@ -30,8 +31,15 @@ _NUMERAL = re.compile(
 _DATE = re.compile(r"\d{1,4}([-/.])\d{1,2}\1\d{2,4}([ T].*)?|\d{1,2}:\d\d.*")
 _QUANTITY = re.compile(r"[+-]?\d[\d.,]{0,60}\s?[^\d\s].{0,7}(?<!\d)|[A-Z]{3} ?\d+[.,]\d+")
 
-_WITH_MARK = r"^[+-]?\d*[{0}]\d+([eE][+-]?\d+)?$"
-_GROUPED = r"^[+-]?[1-9]\d{{0,2}}([{0}]\d{{3}})+$"
+_UNIT = re.compile(rf"^([-+{_MINUS}]?)([{_CURRENCY}])\s?|\s?([{_CURRENCY}%])$")
+_GROUPING = (",", ".", " ", "'", _APOSTROPHE)
+
+# A sign such as $ stands in front only where the decimal mark is a point, so $1,200 is in no doubt.
+_BEFORE, _AFTER = rf"^[-+{_MINUS}€ ]*", rf"[\pZ%{_CURRENCY}]*$"
+_GROUPED = rf"{_BEFORE}[1-9]\d{{0,2}}([MARK]\d{{3}})+{_AFTER}"
+_SHOWS_MARK = (
+    rf"{_BEFORE}([\d\pZ'OTHER]*[MARK]\d+([eE][+-]?\d+)?|\d+([OTHER]\d{{3}}){{2,}}){_AFTER}"
+)
 
 
 def is_missing(cell: str, options: Options) -> bool:
@@ -54,12 +62,13 @@ def with_decimal_mark(table: RawTable, names: Collection[str], options: Options)
     cells = pa.chunked_array([table.columns[name] for name in names])
 
     def matching(pattern: str, mark: str) -> pa.ChunkedArray:
-        return pc.match_substring_regex(cells, pattern.format(mark))
+        pattern = pattern.replace("MARK", mark).replace("OTHER", _other(mark))
+        return pc.match_substring_regex(cells, pattern)
 
     if not (table.dot_may_group or pc.any(pc.match_substring(cells, ",")).as_py()):
         return replace(options, decimal=".")
     for mark in ".,":
-        if pc.any(pc.and_not(matching(_WITH_MARK, mark), matching(_GROUPED, mark))).as_py():
+        if pc.any(pc.and_not(matching(_SHOWS_MARK, mark), matching(_GROUPED, mark))).as_py():
             return replace(options, decimal=mark)
     for mark in ",." if table.dot_may_group else ",":
         doubtful = pc.index(matching(_GROUPED, mark), True).as_py()
@@ -73,6 +82,10 @@ def with_decimal_mark(table: RawTable, names: Collection[str], options: Options)
     return replace(options, decimal=".")
 
 
+def _other(mark: str | None) -> str:
+    return "." if mark == "," else ","
+
+
 def as_labels(cells: pa.Array, options: Options) -> pd.Categorical:
     labels = sorted(set(cells.unique().to_pylist()) - MISSING_ANYWHERE - set(options.missing))
     codes = pc.index_in(cells, pa.array(labels, cells.type)).fill_null(-1)
@@ -83,13 +96,13 @@ def typed(table: RawTable, name: str, options: Options) -> np.ndarray | pd.Categ
     cells = table.columns[name]
     if options.decimal != "," and not options.missing:
         with suppress(pa.ArrowInvalid):
-            return _numbers(cells)
+            return as_numbers(cells)
     texts = cells.to_numpy(zero_copy_only=False)
     counts = {cell: n for cell, n in Counter(texts).items() if not is_missing(cell, options)}
-    plain = {cell: plain_number(cell, options) for cell in counts}
+    plain = plain_numbers(counts, options, table.dot_may_group)
     culprit = next((cell for cell in plain if plain[cell] is None), None)
     if culprit is None:
-        return _numbers(pa.array([plain.get(cell, "nan") for cell in texts]))
+        return as_numbers(pa.array([plain.get(cell, "nan") for cell in texts]))
     if _most(is_numeral, counts):
         raise ValueError(
             f"{table.place(pc.index(cells, culprit).as_py())}, column {quote(name)}: "
@@ -105,7 +118,9 @@ def typed(table: RawTable, name: str, options: Options) -> np.ndarray | pd.Categ
 @cache
 def _number(decimal: str, thousands: str | None) -> re.Pattern[str]:
     between = r"\s" if (thousands or " ").isspace() else re.escape(thousands or "")
-    grouped = rf"|[1-9][0-9]*({between}[0-9]+)*{between}[0-9]{{3}}" if thousands else ""
+    size = "2,3" if thousands == "," else "3"  # India writes 1,23,456.
+    groups = rf"({between}[0-9]{{{size}}})*{between}[0-9]{{3}}"
+    grouped = rf"|[1-9][0-9]{{0,2}}{groups}" if thousands else ""
     digits = rf"([0-9]+{grouped})([{decimal}][0-9]*)?|[{decimal}][0-9]+"
     return re.compile(rf"[+-]?(({digits})(e[+-]?[0-9]+)?|inf|infinity)", re.I)
 
@@ -118,7 +133,30 @@ def plain_number(cell: str, options: Options) -> str | None:
     return "".join(cell.replace(options.thousands or " ", "").split()).replace(",", ".")
 
 
-def _numbers(cells: pa.Array) -> np.ndarray:
+def plain_numbers(
+    cells: Collection[str], options: Options, dot_may_group: bool
+) -> dict[str, str | None]:
+    """Respell a column's cells, if they agree on a unit and on a way to group digits."""
+    bare = {cell: cell for cell in cells if is_numeral(cell)}
+    if len({match and (match[2] or match[3]) for match in map(_UNIT.search, bare)}) == 1:
+        bare = {cell: _UNIT.sub(r"\1", cell, count=1) for cell in bare}
+
+    def fits(reading: Options) -> bool:
+        return all(plain_number(cell, reading) for cell in bare.values())
+
+    readings = []
+    if not (options.thousands or fits(options)):
+        own, other = options.decimal or ".", _other(options.decimal)
+        readings = [
+            Options(decimal=d, thousands=t) for d in (own, other) for t in _GROUPING if t != d
+        ]
+        if fits(Options(decimal=other)):  # Only the file's decimal mark says that 1,234 is grouped.
+            readings = [Options(thousands=other)] if other == "," or dot_may_group else []
+    reading = next(filter(fits, readings), options)
+    return {cell: plain_number(bare.get(cell, cell), reading) for cell in cells}
+
+
+def as_numbers(cells: pa.Array) -> np.ndarray:
     numbers = cells.cast(pa.float64()).to_numpy()
     if (numbers == np.trunc(numbers)).all():
         with suppress(pa.ArrowInvalid):
@@ -140,13 +178,19 @@ def warn_if_doubtful(name: str, counts: Mapping[str, int]) -> None:
     }
     if doubt := next(filter(doubts.get, doubts), None):
         warn_of_nominal(name, doubt)
-    spellings: dict[str, str] = {}
-    for label in sorted(counts):
-        twin = spellings.setdefault(" ".join(label.casefold().split()), label)
-        # One-letter codes often differ by case on purpose.
-        if twin != label and len(label) > 1:
-            warn(f"column {quote(name)} has both {quote(twin)} and {quote(label)}, kept apart")
-            return
+    for rare, usual in twins(counts)[:1]:
+        warn(f"column {quote(name)} has both {quote(rare)} and {quote(usual)}, kept apart")
+
+
+def twins(counts: Mapping[str, int]) -> list[tuple[str, str]]:
+    """Pair each label with a commoner one from which it differs only by case or blanks."""
+    usual: dict[str, str] = {}
+    pairs = [
+        (label, usual.setdefault(" ".join(label.casefold().split()), label))
+        for label in sorted(counts, key=lambda label: (counts[label], label), reverse=True)
+    ]
+    # One-letter codes often differ by case on purpose.
+    return [(label, twin) for label, twin in pairs if label != twin and len(label) > 1]
 
 
 def warn_of_nominal(name: str, contents: str) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
+from unicodedata import normalize
 
 from deapfs.datasets._table import quote, some
 
@@ -12,13 +13,22 @@ def find_column(names: Sequence[str], key: str | int, role: str) -> str:
         if not -len(names) <= key < len(names):
             raise ValueError(f"{role}: there is no column {key} among {len(names)}")
         return names[key]
-    for name in (key, " ".join(key.split())):
-        if name in names:
-            return name
-    by_lower_case = {name.lower(): name for name in names}
-    close = get_close_matches(key.lower(), by_lower_case, n=1, cutoff=0.75)
-    hint = f"Did you mean {quote(by_lower_case[close[0]])}?" if close else f"It has {some(names)}"
+    if found := key if key in names else {as_seen(name): name for name in names}.get(as_seen(key)):
+        return found
+    close = near_name(key, names)
+    hint = f"Did you mean {quote(close)}?" if close else f"It has {some(names)}"
     raise ValueError(f"{role}: there is no column {quote(key)}. {hint}")
+
+
+def as_seen(text: str) -> str:
+    """Even out what the eye cannot tell apart: runs of blanks, and how an accent is stored."""
+    return normalize("NFC", " ".join(text.split()))
+
+
+def near_name(key: str, names: Iterable[str]) -> str | None:
+    by_lower_case = {name.lower(): name for name in names}
+    close = get_close_matches(key.lower(), by_lower_case, n=1, cutoff=0.7)
+    return by_lower_case[close[0]] if close else None
 
 
 def find_columns(names: Sequence[str], keys: Iterable[str | int], role: str) -> list[str]:

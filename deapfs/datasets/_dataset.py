@@ -3,15 +3,19 @@
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from pandas.api.types import infer_dtype
 
 from deapfs.datasets._cells import (
     MISSING_NUMBER,
+    SHEET_ERRORS,
     as_labels,
+    twins,
     typed,
     warn_if_doubtful,
     warn_of_nominal,
@@ -56,8 +60,8 @@ def assemble(
     nominal: list[str | int],
 ) -> Dataset:
     names = list(table.columns)
-    if len(names) == 1 and table.hint and not table.targets:
-        raise ValueError(table.hint)
+    if len(names) == 1 and table.lines and not table.targets:
+        raise ValueError(f"only one column was found. If there are more, set {option('separator')}")
     dropped = match_columns(names, drop, "drop")
     labelled = {*find_columns(names, nominal, "nominal")}
     group_name = None if groups is None else find_column(names, groups, "groups")
@@ -92,10 +96,8 @@ def assemble(
         warn(f"these columns have no values: {some(empty)}")
     ys = {column: _complete(table, column, values(column), "target") for column in targets}
     for column, y in ys.items():
-        if column in untyped and isinstance(y.dtype, pd.CategoricalDtype):
-            for label in y.cat.categories:
-                if label.lower() in MISSING_NUMBER - {"none"}:
-                    warn(f"{label!r} in the target was taken for a class, not for a missing value")
+        if column not in labelled and infer_dtype(np.asarray(y)) == "string":
+            _check_classes(table, column, list(y), is_declared=column not in untyped)
     return Dataset(
         name,
         pd.DataFrame(columns),
@@ -104,17 +106,27 @@ def assemble(
     )
 
 
+def _check_classes(table: RawTable, name: str, classes: list[str], is_declared: bool) -> None:
+    counts = Counter(classes)
+    for label in counts:
+        if label.lower() in MISSING_NUMBER - {"none"} and not is_declared:
+            warn(f"{label!r} in the target was taken for a class, not for a missing value")
+    for rare, usual in twins(counts):
+        if counts[rare] <= max(1, counts[usual] / 20):
+            raise ValueError(
+                f"{table.place(classes.index(rare))} has the class {quote(rare)}, which is spelt "
+                f"{quote(usual)} elsewhere. If they do differ, set {option('nominal', name)}"
+            )
+
+
 def _default_targets(table: RawTable, wanted: list[str]) -> list[str]:
+    if table.why_no_target and not table.targets:
+        raise ValueError(f"{table.why_no_target}. Or set {option('target')} or {option('labels')}")
     if not table.targets:
         candidates = [column for column in wanted if column not in table.not_features]
         if not candidates:
             raise ValueError("no column is left for the target")
         return candidates[-1:]
-    if table.targets[0] not in table.columns:
-        raise ValueError(
-            f"the target {some(table.targets)} is absent; set {option('labels')} or "
-            f"{option('target')}. {table.hint}".strip()
-        )
     targets = [column for column in table.targets if column in wanted]
     if not targets:
         raise ValueError(
@@ -153,13 +165,15 @@ def _label_matrix(y: pd.DataFrame, labelled: set[str]) -> pd.DataFrame:
 def _values(table: RawTable, name: str, options: Options, nominal: bool) -> Any:
     values = table.columns[name]
     if isinstance(values, pa.Array):
+        if pc.any(pc.is_in(values, pa.array(SHEET_ERRORS, values.type))).as_py():
+            warn(f"column {quote(name)} holds errors of a spreadsheet, which were read as missing")
         values = as_labels(values, options) if nominal else typed(table, name, options)
     if isinstance(values.dtype, pd.CategoricalDtype):
-        return values
+        return _with_accents_alike(values)
     if values.dtype.kind == "O" and infer_dtype(np.asarray(values)) in _NUMBER_OBJECTS:
         values = pd.Series(values).astype(float).to_numpy()
     if nominal or values.dtype.kind not in "biuf":
-        return _stored_labels(name, values, nominal)
+        return _with_accents_alike(_stored_labels(name, values, nominal))
     is_sparse = isinstance(values.dtype, pd.SparseDtype)
     if np.isinf(values.sp_values if is_sparse else values).any():
         place = table.place(int(np.isinf(np.asarray(values)).argmax()))
@@ -168,6 +182,14 @@ def _values(table: RawTable, name: str, options: Options, nominal: bool) -> Any:
             f"{option('drop', name)}"
         )
     return values if is_sparse else np.asarray(values)
+
+
+def _with_accents_alike(labels: pd.Categorical) -> pd.Categorical:
+    """Make one label of those that differ only in how Unicode stores an accent."""
+    composed = {label: normalize("NFC", str(label)) for label in labels.categories}
+    if len(set(composed.values())) == len(composed):
+        return labels
+    return pd.Categorical([composed.get(label) for label in labels])
 
 
 def _stored_labels(name: str, values: Any, asked_for: bool) -> pd.Categorical:

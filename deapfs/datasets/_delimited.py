@@ -9,6 +9,7 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
+from deapfs._core.text import MAY_BE_GUARDED, unguarded
 from deapfs.datasets._cells import is_numeral
 from deapfs.datasets._layout import SAMPLE_ROWS, table_from_grid
 from deapfs.datasets._table import Options, RawTable, check_size, option
@@ -30,12 +31,12 @@ def read_delimited(text: str, options: Options) -> RawTable:
     if separator != " ":
         check_size(1, 1, cells=text.count(separator))
     rows = dict(_rows(lines, separator, skipped))
+    if MAY_BE_GUARDED.search(text):
+        rows = {line: tuple(map(unguarded, cells)) for line, cells in rows.items()}
     width = max(map(len, rows.values()), default=0)
     check_size(len(rows), width)
     padded = np.array([cells + (None,) * (width - len(cells)) for cells in rows.values()], object)
     table = table_from_grid(pd.DataFrame(padded, list(rows), dtype=object), options)
-    if len(table.columns) == 1 and not options.is_labels:
-        table.hint = f"only one column was found. If there are more, set {option('separator')}"
     table.dot_may_group = separator == ";"
     return table
 
@@ -72,6 +73,8 @@ def _find_separator(lines: list[str], options: Options) -> str:
         agreeing = max((count for width, count in widths.items() if width > 1), default=0)
         return agreeing / max(widths.total(), 1)
 
+    if options.keeps_rows and sample and (sample[0].strip(' "'),) == options.expected:
+        return "\t"  # One column, whose commas and blanks separate nothing.
     best = max(_SEPARATORS, key=agreement)
     best = " " if agreement(best) <= 0.5 < agreement(" ") else best
     if best == "\t":

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from deapfs.datasets._arff import is_arff, read_arff
-from deapfs.datasets._binary import read_excel, read_parquet
+from deapfs.datasets._binary import read_excel, read_parquet, read_spss, read_stata
 from deapfs.datasets._delimited import read_delimited
 from deapfs.datasets._libsvm import is_libsvm, read_libsvm
 from deapfs.datasets._matlab import read_matlab
@@ -26,14 +26,18 @@ from deapfs.datasets._table import (
 )
 
 _GRID_OPTIONS = ("header", "skip_rows", "decimal", "thousands", "missing", "transpose")
-_BINARY_READERS = {
-    **dict.fromkeys([".xlsx", ".xlsm"], (read_excel, (*_GRID_OPTIONS, "sheet"))),
+_BINARY_READERS: dict[str, tuple[Callable[[bytes, Options], RawTable], tuple[str, ...]]] = {
+    **dict.fromkeys(
+        [".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"], (read_excel, (*_GRID_OPTIONS, "sheet"))
+    ),
     **dict.fromkeys([".parquet", ".pq"], (read_parquet, ("transpose",))),
-    ".mat": (read_matlab, ("transpose",)),
+    ".mat": (read_matlab, ("transpose", "variables")),
+    ".sav": (read_spss, ()),
+    ".dta": (read_stata, ()),
 }
 _UNPACKERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _PICKLES = {".pkl", ".pickle", ".joblib"}
-_NOT_READ = {".xls", ".xlsb", ".ods", ".npy", ".npz", ".h5", ".json", ".jsonl", ".tar", ".z"}
+_NOT_READ = {".npy", ".npz", ".h5", ".json", ".jsonl", ".tar", ".z"}
 
 
 def stem(path: Path) -> str:
@@ -76,7 +80,8 @@ def refuse_options(options: Options, kind: str, but: tuple[str, ...] = ()) -> No
     if options.is_labels:
         return  # Its options were given for the data, and apply where they can.
     for field in fields(options):
-        if field.name not in but and getattr(options, field.name) != field.default:
+        is_set = getattr(options, field.name) != field.default
+        if is_set and field.name not in (*but, "expected", "keeps_rows"):
             raise ValueError(f"{option(field.name)} does not apply to {kind}")
 
 

@@ -3,6 +3,7 @@
 A grid is a frame of stripped cells, indexed by line number, with None past the end of a line.
 """
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -10,26 +11,33 @@ import pandas as pd
 import pyarrow as pa
 
 from deapfs.datasets._cells import are_row_labels, is_missing, is_numeral
-from deapfs.datasets._orange import declare, without_orange_header
+from deapfs.datasets._orange import MISSING_IN_ORANGE, declare, without_orange_header
 from deapfs.datasets._table import Options, RawTable, option, quote, unique_names, warn
 
 SAMPLE_ROWS = 100
+_MOST_TITLE_ROWS = 10
+_PLACE = re.compile(r"f[0-9]+")
 _SUMMARY_LABELS = {"total", "totals", "grand total", "sum", "mean", "average"}
 # What pandas and Dask call an index that has no name.
 _INDEX_NAMES = ("", "Unnamed: 0", "__index_level_0__", "__null_dask_index__")
 
 
 def table_from_grid(grid: pd.DataFrame, options: Options) -> RawTable:
-    grid = grid[_filled(grid).any(axis=1) & (grid.index > (options.skip_rows or 0))]
+    is_blank = ~_filled(grid).any(axis=1)
+    blanks, grid = grid[is_blank], grid[~is_blank & (grid.index > (options.skip_rows or 0))]
     if grid.empty:
         raise ValueError("there are no rows")
-    if options.skip_rows is None and not _is_narrow(grid, options):
-        grid = _without_title(grid)
-    if options.header is not False and _lacks_first_name(grid):
-        named = pd.concat([grid[:1].shift(axis=1, fill_value=""), grid[1:]])
-        if options.header or options.transpose or _starts_with_header(named, options):
-            grid = named
-    return _transposed(grid, options) if options.transpose else _table(grid, options)
+    if (start := _row_of_expected_names(grid, options)) is not None:
+        options = replace(options, header=True)
+    elif options.skip_rows is None and not _is_narrow(grid, options):
+        start = _title_rows(grid[:SAMPLE_ROWS])
+    if start:
+        warn(
+            f"the table was taken to start at line {grid.index[start]}, below "
+            f"{quote(next(filter(None, grid.iloc[0])))}; {option('skip_rows')} overrides that"
+        )
+    grid = _with_whole_header(grid[start:], options)
+    return _transposed(grid, options) if options.transpose else _table(grid, blanks, options)
 
 
 def _transposed(grid: pd.DataFrame, options: Options) -> RawTable:
@@ -46,16 +54,25 @@ def _transposed(grid: pd.DataFrame, options: Options) -> RawTable:
     return table
 
 
-def _table(grid: pd.DataFrame, options: Options) -> RawTable:
+def _table(grid: pd.DataFrame, blanks: pd.DataFrame, options: Options) -> RawTable:
     has_header, declarations = options.header, {}
     if has_header is not False:
         grid, declarations = without_orange_header(grid)
         has_header = has_header or bool(declarations) or _starts_with_header(grid, options)
     grid = _rectangular(grid)
     header = [" ".join(cell.split()) if has_header else "" for cell in grid.iloc[0]]
+    above = grid.index[0] + 2 * bool(declarations) if has_header else options.skip_rows or 0
     if has_header:
         grid = _below_header(grid)
-    if len(header) > 1:
+    if declarations:
+        grid = grid.mask(grid.isin(MISSING_IN_ORANGE), "?")
+    if options.keeps_rows:
+        # A line without separators is no row, except within a table of one column.
+        is_row = blanks.count(axis=1) >= min(2, len(header))
+        is_row |= (len(header) == 1) & (blanks.index < grid.index[-1])
+        empty = blanks.index[is_row & (blanks.index > above)]
+        grid = grid.reindex(grid.index.union(empty), fill_value="")
+    elif len(header) > 1:
         grid = _without_summary(grid)
     names, cells = unique_names(header), grid.to_numpy().T
     columns = [pa.array(column, pa.large_string()) for column in cells]
@@ -112,34 +129,47 @@ def _without_summary(grid: pd.DataFrame) -> pd.DataFrame:
 def _is_narrow(grid: pd.DataFrame, options: Options) -> bool:
     """Whether one word is a whole header, and so no title: over one column, or beside row names."""
     return grid.shape[1] == 2 and (
-        not grid.iloc[0, 0] or (options.is_labels and _lacks_first_name(grid))
+        not grid.iloc[0, 0] or (options.is_labels and _is_one_short(grid))
     )
 
 
-def _lacks_first_name(grid: pd.DataFrame) -> bool:
-    """Whether the header is one cell short and stands over row names, as R writes it."""
+def _is_one_short(grid: pd.DataFrame) -> bool:
     width, body = grid.iloc[0].count(), grid[1:SAMPLE_ROWS]
-    return (
-        set(body.count(axis=1)) == {width + 1}
-        and any(body.iloc[:, width])
-        and are_row_labels(list(body.iloc[:, 0]))
-    )
+    return set(body.count(axis=1)) == {width + 1} and any(body.iloc[:, width])
 
 
-def _without_title(grid: pd.DataFrame) -> pd.DataFrame:
-    """Drop leading rows that are comments, or that start with words and leave most cells empty."""
-    sample = grid[:SAMPLE_ROWS]
-    filled, widths = _filled(sample), sample.count(axis=1)
+def _with_whole_header(grid: pd.DataFrame, options: Options) -> pd.DataFrame:
+    """Fill in a header that has no cell over row names, as R writes it, or over the target."""
+    if options.header is False or not _is_one_short(grid):
+        return grid
+    if {0, "f1"} & set(options.expected) or are_row_labels(list(grid.iloc[1:SAMPLE_ROWS, 0])):
+        header = grid[:1].shift(axis=1, fill_value="")
+    elif -1 in options.expected:
+        header = grid[:1].mask(grid[:1].isna(), "")
+    else:
+        return grid
+    whole = pd.concat([header, grid[1:]])
+    is_header = options.header or options.transpose or _starts_with_header(whole, options)
+    return whole if is_header else grid
+
+
+def _row_of_expected_names(grid: pd.DataFrame, options: Options) -> int | None:
+    """Find the header as the only row that holds the names which will be asked for."""
+    names = {key for key in options.expected if isinstance(key, str) and not _PLACE.fullmatch(key)}
+    if not names or options.header is False or options.transpose:
+        return None
+    rows = [row for row, cells in enumerate(grid[:SAMPLE_ROWS].to_numpy()) if names <= set(cells)]
+    last = _MOST_TITLE_ROWS if options.skip_rows is None else 0
+    return rows[0] if len(rows) == 1 and rows[0] <= last else None
+
+
+def _title_rows(sample: pd.DataFrame) -> int:
+    """Count leading rows that are comments, or that start with words and leave most cells empty."""
+    n_filled, widths = _filled(sample).sum(axis=1), sample.count(axis=1)
     words = pd.Series([next(filter(None, cells)) for cells in sample.to_numpy()], sample.index)
     is_comment = words.str.startswith("#") & (widths != widths.mode().max())
-    is_short = filled.sum(axis=1) <= np.quantile(filled.sum(axis=1), 0.75, method="higher") / 2
-    start = (is_comment | (is_short & ~words.map(is_numeral))).argmin()
-    if start:
-        warn(
-            f"the table was taken to start at line {grid.index[start]}, below "
-            f"{quote(words.iloc[0])}; {option('skip_rows')} overrides that"
-        )
-    return grid[start:]
+    is_short = n_filled <= np.quantile(n_filled, 0.75, method="higher") / 2
+    return int((is_comment | (is_short & ~words.map(is_numeral))).argmin())
 
 
 def _starts_with_header(grid: pd.DataFrame, options: Options) -> bool:

@@ -46,7 +46,8 @@ def read_libsvm(text: str) -> RawTable:
     targets = _targets(labels)
     return RawTable(
         columns | targets,
-        targets=list(targets) or ["label"],
+        targets=list(targets),
+        why_no_target="its rows have no labels. Start each with one",
         not_features={"qid"},
         omits_zero_columns=True,
     )

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from deapfs.datasets import _named
+from deapfs.datasets._cells import is_numeral
 from deapfs.datasets._dataset import Dataset, assemble
 from deapfs.datasets._files import read_file, refuse_options, stem
 from deapfs.datasets._labels import with_labels
@@ -31,6 +32,7 @@ def load(
     thousands: str | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
+    variables: str | None = None,
 ) -> Dataset:
     """Load a data set by name, or a table from a file.
 
@@ -40,9 +42,9 @@ def load(
     Parameters
     ----------
     source : str or path
-        One of `names`, or a file: delimited text, ARFF, KEEL, Orange, LIBSVM, ``.xlsx``,
-        ``.parquet`` or ``.mat``, plain or packed as ``.gz``, ``.bz2``, ``.xz`` or ``.zip``. An
-        existing file goes before a name.
+        One of `names`, or a file: delimited text, ARFF, KEEL, Orange, LIBSVM, a workbook,
+        Parquet, MATLAB, SPSS or Stata, plain or packed as ``.gz``, ``.bz2``, ``.xz`` or
+        ``.zip``. An existing file goes before a name.
     target : str, int or iterable of them, default=None
         The column to predict, or several, as a list or a pattern such as ``"label_*"``. With
         several, ``y`` is a data frame. None takes the target that the source declares, else the
@@ -71,11 +73,14 @@ def load(
     decimal : {".", ","}, default=None
         The decimal mark. None detects it, where the numbers leave no doubt.
     thousands : str, default=None
-        The mark between groups of digits.
+        The mark between groups of digits. None detects it, where the numbers leave no doubt.
     encoding : str, default=None
         The encoding of a text file. None is UTF-8.
     sheet : str, default=None
         The sheet of a workbook. None takes the first visible one that holds a table.
+    variables : str, default=None
+        What to take from a MATLAB file: ``"matrix,labels"``, or the struct that holds them. None
+        takes ``X`` and ``Y``, or else the only matrix and vector that match.
 
     Returns
     -------
@@ -101,6 +106,7 @@ def load(
     """
     return read_source(
         source,
+        target=target,
         labels=labels,
         transpose=transpose,
         missing=missing,
@@ -111,6 +117,7 @@ def load(
         thousands=thousands,
         encoding=encoding,
         sheet=sheet,
+        variables=variables,
     ).dataset(target=target, drop=drop, groups=groups, nominal=nominal)
 
 
@@ -132,10 +139,14 @@ class Source:
 def read_source(
     source: str | os.PathLike[str],
     *,
+    target: Any = None,
     labels: str | os.PathLike[str] | None = None,
     missing: str | Iterable[str] = (),
     **layout: Any,
 ) -> Source:
+    # A number may as well be a value of the first row, and so shows no header.
+    keys = [key for key in _several(target) if not (isinstance(key, str) and is_numeral(key))]
+    layout.setdefault("expected", () if labels else tuple(keys))
     options = Options(missing=tuple(str(marker).strip() for marker in _several(missing)), **layout)
     name, path = locate(source)
     place = f"{path or name}{', transposed' if options.transpose else ''}"

@@ -1,7 +1,8 @@
-"""Read the variables X and Y of a MATLAB file."""
+"""Read a matrix of features, and its targets, from a MATLAB file."""
 
 import math
 import pickle
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -28,26 +29,54 @@ _OBJECTS = "Objects, such as a table, string or categorical, are not read: use d
 def read_matlab(data: bytes, options: Options) -> RawTable:
     if data.startswith(b"MATLAB 7.3"):
         raise ValueError("MATLAB 7.3 files are not read; save it again with the -v7 flag")
-    variables = _variables(data)
-    found = {name.upper(): variable for name, variable in variables.items()}
-    if "X" not in found:
-        raise ValueError(
-            f"it needs the variables X and Y, but has {some(variables) or 'none'}. {_OBJECTS}"
-        )
-    X = found["X"]
-    if not hasattr(X, "ndim") or X.ndim != 2 or X.dtype.kind not in "biuf":
-        raise ValueError("X must be a matrix of real numbers")
+    arrays = _variables(data)
+    x_name, y_name = _choose(arrays, options)
+    X = arrays[x_name]
+    if X.ndim != 2 or X.dtype.kind not in "biuf":
+        raise ValueError(f"{x_name} must be a matrix of real numbers")
     X = X.T if options.transpose else X
     check_size(X.shape[0], X.shape[1], cells=0)
     features = sparse_columns(X) if sparse.issparse(X) else list(X.astype(np.float64).T)
     columns = {f"f{position}": column for position, column in enumerate(features, 1)}
-    targets = _targets(found["Y"], X.shape) if "Y" in found else {}
+    targets = _targets(arrays[y_name], X.shape) if y_name else {}
     return RawTable(
         columns | targets,
-        targets=list(targets) or ["Y"],
+        targets=list(targets),
         n_nameless=len(columns),
-        hint=_OBJECTS,
+        why_no_target=f"none of {some(arrays)} has a label for each row of {x_name}. {_OBJECTS}. "
+        f"See {option('variables')} and {option('transpose')}",
     )
+
+
+def _choose(arrays: dict[str, Any], options: Options) -> tuple[str, str]:
+    """Name the features and the targets. The second name is empty if there are none."""
+    asked = options.variables or ""
+    wanted = [name.strip() for name in asked.split(",")]
+    if len(wanted) == 2 and set(wanted) <= set(arrays):
+        return wanted[0], wanted[1]
+    pairs = [(x, y) for x in arrays for y in _partners(arrays, x, options.transpose)]
+    usual = [pair for pair in pairs if pair[0].upper() == "X"]
+    fitting = [pair for pair in pairs if re.match(rf"{re.escape(asked)}($|[.(])", pair[0])]
+    chosen = fitting if asked else usual or [pair for pair in pairs if pair[1]] or pairs
+    if len(chosen) == 1:
+        return chosen[0]
+    if choices := [",".join(filter(None, pair)) for pair in chosen or pairs]:
+        raise ValueError(f"set {option('variables')} to one of {some(choices)}")
+    raise ValueError(f"it has no matrix of numbers, only {some(arrays) or 'objects'}. {_OBJECTS}")
+
+
+def _partners(arrays: dict[str, Any], name: str, transpose: bool) -> list[str]:
+    """List what could be the target of a matrix: a Y beside an X, or vectors that fit it."""
+    (struct, _, own), shape = name.rpartition("."), arrays[name].shape
+    beside = [other for other in arrays if other.rpartition(".")[0] == struct]
+    if own.upper() == "X":
+        if found := [other for other in beside if other.rpartition(".")[2].upper() == "Y"]:
+            return found[:1]
+    elif len(shape) != 2 or min(shape) < 2 or arrays[name].dtype.kind not in "biuf":
+        return []
+    lengths = {other: math.prod(arrays[other].shape) for other in beside if other != name}
+    vectors = [other for other in lengths if lengths[other] in arrays[other].shape]
+    return [other for other in vectors if lengths[other] == shape[transpose]] or [""]
 
 
 def _variables(data: bytes) -> dict[str, Any]:

@@ -10,8 +10,13 @@ import pandas as pd
 
 from deapfs.datasets._table import RawTable, warn
 
-_TYPES = {"d": "D", "discrete": "D", "s": "S", "string": "S", "text": "S", "t": "T", "time": "T"}
-_TYPES |= dict.fromkeys(["c", "continuous", "n", "numeric"], "C")
+_TYPES = {
+    **dict.fromkeys(["d", "discrete", "categorical"], "D"),
+    **dict.fromkeys(["c", "continuous", "n", "numeric"], "C"),
+    **dict.fromkeys(["s", "string", "text"], "S"),
+    **dict.fromkeys(["t", "time"], "T"),
+}
+MISSING_IN_ORANGE = ["~", "NA", "nan", "."]
 _ROLE = re.compile(r"(c|class|m|meta|i|ignore|w|weight)?")
 _PREFIX = re.compile(r"^([cmiw][CDST]|[CDST][cmiw]|[cmiwCDST])#(?=.)")
 

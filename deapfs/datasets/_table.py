@@ -32,9 +32,14 @@ class Options:
     missing: tuple[str, ...] = ()
     encoding: str | None = None
     sheet: str | None = None
+    variables: str | None = None
     transpose: bool = False
     is_labels: bool = False
     """The file holds only targets, so it may well have a single column."""
+    expected: tuple[str | int, ...] = ()
+    """Columns that the caller will ask for, which show where the header is."""
+    keeps_rows: bool = False
+    """No row is left out for being empty, or for looking like a summary."""
 
     def __post_init__(self) -> None:
         if self.header not in (None, True, False) or type(self.header) is int:
@@ -61,11 +66,11 @@ class RawTable:
     columns: dict[str, Any]
     lines: Sequence[int] | None = None
     targets: list[str] = field(default_factory=list)
-    """The targets that the source declares. It may lack them, if it is unlabelled."""
+    """The targets that the source declares."""
     last_target_only: bool = False
     """Of several `targets`, only the last is taken unless the user names them."""
-    hint: str = ""
-    """Why a column may be absent, for the error that says so."""
+    why_no_target: str = ""
+    """If this says anything, the last column is not to be taken for the target."""
     not_features: set[str] = field(default_factory=set)
     nominal: set[str] = field(default_factory=set)
     dot_may_group: bool = False
@@ -131,6 +136,8 @@ def decoding(kind: str) -> Iterator[None]:
         yield
     except RefusedError:
         raise
+    except ImportError as error:
+        raise RefusedError(f"to read {kind}, pandas needs another package. {error}") from None
     except Exception as error:
         cause = str(error) or type(error).__name__
         raise ValueError(f"damaged, or not {kind} ({cause[:200]})") from error

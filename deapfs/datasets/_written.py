@@ -1,30 +1,24 @@
 """Give columns back as their file had them, to be written to another."""
 
-import warnings
+import re
 from collections.abc import Collection, Iterable
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from deapfs.datasets._cells import as_labels, is_missing, plain_number, typed, with_decimal_mark
+from deapfs.datasets._cells import (
+    as_labels,
+    as_numbers,
+    is_missing,
+    plain_numbers,
+    with_decimal_mark,
+)
 from deapfs.datasets._table import Options, RawTable
 
 # Leading zeros, or more digits than a spreadsheet keeps.
-_CODE = r"^[+-]?(0\d+|\d{16,})$"
-_UNUSUAL_SPELLING = r"[.,]\d*0$|^\+|^0\d|\d[eE]|,"
-
-
-def verbatim(table: RawTable, names: Iterable[str]) -> pd.DataFrame:
-    """Return the columns with every cell of text untouched."""
-    columns = {name: table.originals.get(name, table.columns[name]) for name in names}
-    return pd.DataFrame(
-        {
-            name: cells.dictionary_encode().to_pandas() if isinstance(cells, pa.Array) else cells
-            for name, cells in columns.items()
-        }
-    )
+_CODE = re.compile(r"^[+-]?(0\d+|\d{16,})$")
+_UNUSUAL_SPELLING = re.compile(r"[.,]\d*0$|^\+|^0\d|[^-\d.]")
 
 
 def tidied(
@@ -41,38 +35,23 @@ def tidied(
     The `numeric` columns become numbers or, if `as_text`, keep their digits but get a decimal
     point. Any other text stays text, as do `identifiers` that a number would respell.
     """
-    texts = {name: cells for name, cells in table.columns.items() if isinstance(cells, pa.Array)}
-    numbers = {
-        name: cells
-        for name in numeric
-        if (cells := texts.get(name)) is not None
-        and not (name in identifiers and _any_match(cells, _UNUSUAL_SPELLING))
-    }
+    numbers = [name for name in numeric if isinstance(table.columns[name], pa.Array)]
     options = with_decimal_mark(table, numbers, options)
+    respelled = {*numbers, *table.originals}
 
     def column(name: str) -> Any:
-        spelled = table.originals.get(name, table.columns[name])
-        if not isinstance(spelled, pa.Array):
-            return spelled
-        if name in texts and name not in numbers:
-            return as_labels(spelled, options)
-        if as_text or _any_match(spelled, _CODE):
-            return verbatim(table, [name])[name].map(lambda cell: _respelled(cell, options))
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                return typed(table, name, options) if name in texts else table.columns[name]
-        except ValueError:
-            return as_labels(spelled, options)
+        cells = table.originals.get(name, table.columns[name])
+        if not isinstance(cells, pa.Array):
+            return cells
+        present = [cell for cell in cells.unique().to_pylist() if not is_missing(cell, options)]
+        may_be_numbers = name in identifiers and not any(map(_UNUSUAL_SPELLING.search, present))
+        if name not in respelled and (as_text or not may_be_numbers):
+            return as_labels(cells, options)
+        plain = plain_numbers(present, options, table.dot_may_group)
+        texts = cells.to_numpy(zero_copy_only=False)
+        if not (as_text or None in plain.values() or any(map(_CODE.search, present))):
+            return as_numbers(pa.array([plain.get(cell, "nan") for cell in texts]))
+        kept = {old: old if new in (None, old.lstrip("+")) else new for old, new in plain.items()}
+        return pd.Series(list(map(kept.get, texts)), dtype=object)
 
     return pd.DataFrame({name: column(name) for name in names})
-
-
-def _any_match(cells: pa.Array, pattern: str) -> bool:
-    return pc.any(pc.match_substring_regex(cells, pattern)).as_py()
-
-
-def _respelled(cell: str, options: Options) -> str | None:
-    if is_missing(cell, options):
-        return None
-    number = plain_number(cell, options)
-    return cell if number is None or cell == f"+{number}" else number

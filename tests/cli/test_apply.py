@@ -1,5 +1,7 @@
 import json
 import shutil
+import subprocess
+import sys
 from decimal import Decimal
 from pathlib import Path
 
@@ -12,7 +14,7 @@ from click.testing import CliRunner
 from deapfs._cli import main
 
 VERSION_1 = Path(__file__).with_name("selection_version_1.json")
-QUICK = "--seed 0 --max-evals 20 --no-holdout --cv 2"
+QUICK = "--seed 0 --max-evals 20 --no-holdout --cv 2 --algorithm sfs --estimator tree"
 NEW = "ward,id,other,dose\n007,1.10,x,1.50\nNA,12345678901234567890,y,-2e-3\n"
 
 
@@ -34,23 +36,90 @@ def applied(text, options=""):
     return Path("out.csv").read_text().splitlines()
 
 
-def test_select_saves_version_1_and_its_output_keeps_every_spelling():
+def test_select_saves_version_2_and_its_output_keeps_every_spelling():
     rows = [f"0{n // 2},{n % 2}.50,0{n % 2}7,{n % 5},0{n % 2 + 1}" for n in range(40)]
     Path("visits.csv").write_text("\n".join(["patient,dose,ward,noise,class", *rows]))
     roles = "--groups patient --nominal ward --keep dose,ward --max-features 2"
     run(f"select visits.csv {QUICK} {roles} --save mine.json --output reduced.csv")
     saved, pinned = (json.loads(Path(name).read_text()) for name in ("mine.json", "saved.json"))
     assert saved.pop("origin").keys() >= pinned.pop("origin").keys()
-    assert saved == pinned
+    columns = {
+        "dose": {"kind": "numeric", "missing": 0, "range": [0.5, 1.5]},
+        "ward": {"kind": "nominal", "missing": 0, "labels": ["007", "017"]},
+        "class": {"kind": "numeric", "missing": 0, "range": [1, 2]},
+    }
+    assert saved == pinned | {"version": 2, "columns": columns}
     reduced = Path("reduced.csv").read_text().splitlines()
     assert reduced[:3] == ["patient,dose,ward,class", "00,0.50,007,01", "00,1.50,017,02"]
     assert applied(Path("visits.csv").read_text()) == reduced
 
 
-def test_the_output_of_select_has_decimal_points_and_empty_gaps():
-    Path("t.csv").write_text("a;b;y\n" + "1,50;1,234;+1\nNA;2,000;-1\n" * 10)
-    run(f"select t.csv {QUICK} --keep b,a --output out.csv")
-    assert Path("out.csv").read_text().split()[:3] == ["a,b,y", "1.50,1.234,+1", ",2.000,-1"]
+def test_select_and_apply_write_decimal_points_and_empty_gaps():
+    text = "a;b;c;y\n" + "1,50;1,234;1.200,5 €;+1\n?;2,000;NA;-1\n" * 10
+    Path("t.csv").write_text(text)
+    run(f"select t.csv {QUICK} --keep b,a,c --output reduced.csv --save saved.json")
+    reduced = Path("reduced.csv").read_text().split()
+    assert reduced[:3] == ["a,b,c,y", "1.50,1.234,1200.5,+1", ",2.000,,-1"]
+    assert applied(text) == reduced
+
+
+def test_a_column_that_is_not_selected_can_show_the_decimal_mark():
+    assert applied("dose;ward;other\n1,234;a;0,5\n") == ["dose,ward", "1.234,a"]
+
+
+def select_by_hand(**changes):
+    Path("saved.json").write_text(json.dumps(json.loads(VERSION_1.read_text()) | changes))
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("1.5,a\n2.5,b\n", ""),
+        ("?,a\nNA,b\n", "'dose' has no values"),
+        ("1.5,a\nhigh,b\n", "'dose' held numbers, but has text in 1 of its rows: 'high'"),
+        ("1.5,a\n1.5,z\n", "'ward' has labels that the search never saw: 'z'"),
+        ("1500,a\n1600,b\n", "'dose' ran from 1 to 2, but its median is now 1550"),
+    ],
+)
+def test_a_column_that_has_changed_is_named(rows, message):
+    dose = {"kind": "numeric", "missing": 0, "range": [1, 2]}
+    ward = {"kind": "nominal", "missing": 0, "labels": ["a", "b"]}
+    select_by_hand(version=2, columns={"dose": dose, "ward": ward})
+    Path("new.csv").write_text("dose,ward\n" + rows)
+    said = run("apply saved.json new.csv --output out.csv").stderr
+    assert message in said
+    assert said.count("Warning") == bool(message)
+
+
+@pytest.mark.parametrize(
+    ("selected", "text", "rows"),
+    [
+        (["a", "b"], "a,b\n1,2\n,\n\n5,6\n,\n", ["1,2", ",", "5,6", ","]),
+        (["a"], "name,a\nMin,1\nMean,7\n", ["1", "7"]),
+        (["a"], "a\n0,5\n\n1,5\n", ["0.5", '""', "1.5"]),
+        (["1100", "1104"], "1100,1102,1104\n0.1,0.2,0.3\n", ["0.1,0.3"]),
+        (["é"], "e\N{COMBINING ACUTE ACCENT},b\n1,2\n", ["1"]),
+    ],
+)
+def test_a_row_is_written_for_each_row(selected, text, rows):
+    select_by_hand(selected=selected)
+    assert applied(text) == [",".join(selected), *rows]
+
+
+def test_a_guarded_header_is_found_again():
+    select_by_hand(selected=["=cmd", "ward"])
+    once = applied("=cmd,ward\n1,-ve\n")
+    assert once == applied("\n".join(once)) == ["'=cmd,ward", "1,'-ve"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("n_rows", [1, 500])
+def test_a_failed_write_of_a_workbook_gives_one_line(n_rows):
+    Path("new.csv").write_text("dose,ward\n" + "1,a\n" * n_rows)
+    command = 'ulimit -f 4; exec "$0" -B -m deapfs apply saved.json new.csv --output out.xlsx'
+    done = subprocess.run(["sh", "-c", command, sys.executable], capture_output=True, text=True)
+    assert done.stderr.splitlines() == ["Error: [Errno 27] Cannot write out.xlsx: File too large"]
+    assert not Path("out.xlsx").exists()
 
 
 def test_an_unlabelled_table_in_another_order_keeps_its_values():
@@ -78,7 +147,7 @@ def test_stored_types_lose_nothing():
 
 def test_arff_and_transposed_tables():
     arff = "@relation r\n@attribute ward real\n@attribute dose real\n@data\n007,1\n8,?\n"
-    assert applied(arff) == ["dose,ward", "1,007", "?,8"]
+    assert applied(arff) == ["dose,ward", "1,007", ",8"]
     genes = "name,s1,s2\nward,007,8\ndose,1,2.0\n"
     assert applied(genes, "--transpose --carry name")[1:] == ["s1,1,007", "s2,2.0,8"]
 
@@ -106,13 +175,15 @@ def test_a_column_that_a_libsvm_file_omits_is_zero():
         ({}, "--carry ID", "Did you mean 'id'"),
         ({}, "--output new.csv", "would overwrite an input"),
         ({}, "--labels out.csv", "would overwrite an input"),
-        ({"version": 2}, "", "upgrade deapfs"),
+        ({"version": 3}, "", "upgrade deapfs"),
+        ({"version": 2, "columns": {"dose": {"kind": "numeric", "range": "x"}}}, "", "'columns'"),
+        ({"selected": ["Others"]}, "", "Is 'Others' now called 'other'?"),
         ({"format": None}, "", "not a selection"),
         ({"selected": "dose"}, "", "'selected' is missing or of the wrong type"),
     ],
 )
 def test_an_error_touches_no_output(change, command, message):
-    Path("saved.json").write_text(json.dumps(json.loads(VERSION_1.read_text()) | change))
+    select_by_hand(**change)
     Path("new.csv").write_text(NEW)
     Path("out.csv").write_text("old")
     assert message in run(f"apply saved.json new.csv --output out.csv {command}", 1).stderr

@@ -54,3 +54,18 @@ def test_whole_numbers_with_gaps_stay_whole(tmp_path):
     X = pd.DataFrame({"age": [41, None], "height": [1.5, None]})
     write_table(X.assign(y=[0, 1]), tmp_path / "out.csv")
     assert (tmp_path / "out.csv").read_text().split() == ["age,height,y", "41,1.5,0", ",,1"]
+
+
+@pytest.mark.filterwarnings("ignore:.*apostrophe")
+@pytest.mark.parametrize("labels", [["-ve", "+ve", "@x"], ["'=1", "''-x", "'tis"]])
+def test_guarded_text_reads_back_as_it_was(tmp_path, labels):
+    write_table(table(labels, "=cmd"), tmp_path / "out.csv")
+    assert list(load(tmp_path / "out.csv").X["=cmd"]) == labels
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o664])
+def test_a_replaced_file_keeps_its_mode(tmp_path, mode):
+    (path := tmp_path / "out.csv").touch()
+    path.chmod(mode)
+    write_table(table(list("abc")), path)
+    assert path.stat().st_mode & 0o777 == mode

@@ -1,5 +1,6 @@
 import gzip
 import struct
+import sys
 from decimal import Decimal
 
 import numpy as np
@@ -90,7 +91,7 @@ def test_matlab_matrices(tmp_path, store, labels):
 @pytest.mark.parametrize(
     ("variables", "message"),
     [
-        ({"data": np.eye(2)}, "needs the variables X and Y, but has 'data'"),
+        ({"data": np.eye(2)}, "none of 'data' has a label for each row"),
         ({"X": np.ones((2, 3)), "Y": [1, 2, 3]}, "one value for each row"),
         ({"X": np.eye(2) * 1j, "Y": [1, 2]}, "real numbers"),
     ],
@@ -178,3 +179,75 @@ def test_matlab_4_with_samples_as_columns_and_several_targets(tmp_path):
     data = load(tmp_path / "t.mat", transpose=True)
     np.testing.assert_array_equal(data.X, X.T)
     assert data.y.to_dict("list") == {"Y1": [0, 1, 1], "Y2": [1, 1, 0]}
+
+
+MATRIX, CLASSES = np.arange(6.0).reshape(3, 2), [1, 2, 1]
+ONE, OTHER = {"feat": MATRIX, "label": CLASSES}, {"X": -MATRIX, "y": [5, 6, 7]}
+
+
+@pytest.mark.parametrize(
+    "variables", [ONE | {"names": np.array(["u", "v"], object), "k": 3}, {"study": {"part": ONE}}]
+)
+def test_a_matrix_and_a_vector_that_match_may_have_any_names(tmp_path, variables):
+    savemat(tmp_path / "t.mat", variables)
+    data = load(tmp_path / "t.mat")
+    assert (data.X.to_numpy().tolist(), list(data.y)) == (MATRIX.tolist(), CLASSES)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("variables", "choices", "choice"),
+    [
+        (ONE | {"age": [7, 8, 9]}, "'feat,label', 'feat,age'", "feat,label"),
+        (
+            {"sets": {"a": OTHER, "b": ONE}},
+            "'sets.a.X,sets.a.y', 'sets.b.feat,sets.b.label'",
+            "sets.b",
+        ),
+    ],
+)
+def test_several_matlab_sets_are_listed_and_one_is_picked(tmp_path, variables, choices, choice):
+    savemat(tmp_path / "t.mat", variables)
+    with pytest.raises(ValueError, match=f"--variables. to one of {choices}"):
+        load(tmp_path / "t.mat")
+    data = load(tmp_path / "t.mat", variables=choice)
+    assert (data.X.to_numpy().tolist(), list(data.y)) == (MATRIX.tolist(), CLASSES)
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "csv"])
+def test_the_errors_of_a_sheet_are_missing_values(tmp_path, suffix):
+    path, cells = tmp_path / f"t.{suffix}", ["#NAME?", 1.5, "#NAME?", "#DIV/0!"]
+    frame = pd.DataFrame({"a": cells, "y": [0, 1, 0, 1]})
+    getattr(frame, "to_excel" if suffix == "xlsx" else "to_csv")(path, index=False)
+    with pytest.warns(UserWarning, match="'a' holds errors of a spreadsheet"):
+        np.testing.assert_array_equal(load(path).X.a, [np.nan, 1.5, np.nan, np.nan])
+
+
+def test_a_stray_cell_far_away_is_refused_before_the_gap_is_filled(tmp_path):
+    book = openpyxl.load_workbook(workbook(tmp_path / "t.xlsx", one=[["a", "y"], [1, 0]]))
+    book.active["XFD20000"] = "x"
+    book.save(tmp_path / "t.xlsx")
+    with pytest.raises(ValueError, match="327,680,000 cells"):
+        load(tmp_path / "t.xlsx")
+
+
+@pytest.mark.parametrize(("suffix", "package"), [("xls", "xlrd"), ("sav", "pyreadstat")])
+def test_a_format_that_needs_another_package_names_it(tmp_path, monkeypatch, suffix, package):
+    for name in (package, "python_calamine"):
+        monkeypatch.setitem(sys.modules, name, None)
+    (path := tmp_path / f"t.{suffix}").write_bytes(bytes.fromhex("D0CF11E0A1B11AE1") + bytes(99))
+    with pytest.raises(ValueError, match=f"(?=.*needs another package).*{package}"):
+        load(path)
+
+
+@pytest.mark.parametrize("suffix", ["dta", "sav"])
+def test_stata_and_spss(tmp_path, suffix):
+    frame = pd.DataFrame({"a": [1.5, np.nan], "town": ["Bath", ""], "y": ["p", "q"]})
+    if suffix == "dta":
+        frame.to_stata(tmp_path / "t.dta", write_index=False)
+    else:
+        pytest.importorskip("pyreadstat").write_sav(frame, tmp_path / "t.sav")
+    data = load(tmp_path / f"t.{suffix}")
+    expected = pd.DataFrame({"a": [1.5, np.nan], "town": pd.Categorical(["Bath", None])})
+    pd.testing.assert_frame_equal(data.X, expected)
+    assert list(data.y) == ["p", "q"]

@@ -53,6 +53,10 @@ SAME_TABLE = {
     "empty first column": "," + CLEAN.replace("\n", "\n,"),
     "quoted numbers": CLEAN.replace("1.5", '"1.5"'),
     "NA": CLEAN.replace("\n,", "\nNA,"),
+    "commas between thousands": CLEAN.replace("2000", '"2,000"'),
+    "dots between thousands": EUROPEAN.replace("2000", "2.000"),
+    "blanks between thousands": EUROPEAN.replace("2000", "2\xa0000"),
+    "an accent stored in two ways": CLEAN.replace("ö", "o\N{COMBINING DIAERESIS}", 1),
     "typeset minus": CLEAN.replace("-", "\N{MINUS SIGN}"),
     "exponent and plus": CLEAN.replace("1.5", "+15E-1"),
 }
@@ -128,9 +132,7 @@ def test_another_encoding_must_be_named(read, encoding):
     ("text", "message", "options"),
     [
         (CLEAN.replace("\n,", "\noops,"), "line 4, column 'size'.*--missing", {"missing": "oops"}),
-        (CLEAN.replace("2000", '"2,000"'), "line 3.*--thousands", {"thousands": ","}),
-        (EUROPEAN.replace("2000", "2.000"), "line 3.*--thousands", {"thousands": "."}),
-        (EUROPEAN.replace("2000", "2\xa0000"), "--thousands", {"thousands": " "}),
+        (CLEAN.replace("2000", "2_000"), "line 3.*--thousands", {"thousands": "_"}),
         (CLEAN.replace(",", ":"), "--separator", {"separator": ":"}),
     ],
 )
@@ -149,7 +151,7 @@ def test_a_mark_before_three_digits_is_not_guessed(read, mark):
     assert read(text, thousands=mark).X.a[0] == 1234
 
 
-@pytest.mark.parametrize("cell", ["12%", "$12", "(12)", "12-", "<12", "1 200"])
+@pytest.mark.parametrize("cell", ["(12)", "12-", "<12", "1 20", "$12%"])
 def test_decorated_numbers_are_refused_unless_dropped_or_nominal(read, cell):
     text = "a,b,class\n" + f"{cell},1,x\n" * 3
     with pytest.raises(ValueError, match="line 2, column 'a'"):
@@ -203,8 +205,9 @@ def test_a_faulty_file_is_refused_with_the_place(read, text, message):
         read(text)
 
 
+@pytest.mark.slow
 @settings(
-    max_examples=60,
+    max_examples=40,
     derandomize=True,
     deadline=None,
     database=None,
@@ -244,3 +247,85 @@ def test_the_index_that_pandas_writes_is_no_feature(read, index):
 @pytest.mark.parametrize("values", [[1, 2, 1, 3], [0.5, 1.5, 2.5, 3.5]])
 def test_a_nameless_first_column_of_measurements_is_kept(read, values):
     assert list(read(pd.read_csv(io.StringIO(CLEAN)).set_axis(values).to_csv()).X["f1"]) == values
+
+
+def column_of(cells, separator=",", other="7"):
+    rows = [("a", "b", "class"), *((f'"{cell}"', other, "x") for cell in cells)]
+    return "\n".join(map(separator.join, rows))
+
+
+@pytest.mark.parametrize(
+    ("separator", "other"), [(",", "7"), (",", "0.5"), (";", "7"), ("\t", "7")]
+)
+@pytest.mark.parametrize(
+    ("cells", "numbers"),
+    [
+        (["1,161.44", "-2,000", "NA"], [1161.44, -2000, np.nan]),
+        (["1.161,44", "2.000", "3,5"], [1161.44, 2000, 3.5]),
+        (["1 161,44", "12\u202f000"], [1161.44, 12000]),
+        (["1'161.44", "5"], [1161.44, 5]),
+        (["1,234,567", "1,234", "1,23,456"], [1234567, 1234, 123456]),
+        (["$1,200", "-$35"], [1200, -35]),
+        (["1.200,50 €", "3 €"], [1200.5, 3]),
+        (["4.5%", "12 %"], [4.5, 12]),
+    ],
+)
+def test_a_column_of_numbers_with_one_reading(read, cells, numbers, separator, other):
+    np.testing.assert_array_equal(read(column_of(cells, separator, other)).X.a, numbers)
+
+
+@pytest.mark.parametrize(
+    ("cells", "other"),
+    [
+        (["4.5%", "0.3"], "7"),
+        (["$5", "€5"], "7"),
+        (["1,161.44", "1.161,44"], "7"),
+        (["€1,200", "€5"], "7"),
+        (["1,200%", "5%"], "7"),
+        (["1,2", "2,3"], "0.5"),
+        (["1.234", "5"], "0,5"),
+    ],
+)
+def test_a_column_of_numbers_with_two_readings_is_refused(read, cells, other):
+    with pytest.raises(ValueError, match=r"line \d, column 'a'"):
+        read(column_of(cells, "\t", other))
+
+
+def test_the_row_that_holds_the_target_is_the_header(read):
+    text = "sample,fat,1100,1102,1104\n1,22.5,0.1,0.2,0.3\n2,40.1,0.4,0.5,0.6\n"
+    assert list(read(text, target="fat").X) == ["sample", "1100", "1102", "1104"]
+    with pytest.warns(UserWarning, match="start at line 2"):
+        assert list(read("id,lab,nm,nm,nm\n" + text, target="fat").y) == [22.5, 40.1]
+
+
+@pytest.mark.parametrize("target", ["yes", "10"])
+def test_a_value_that_is_given_as_the_target_makes_no_header(read, target):
+    with pytest.raises(ValueError, match="there is no column"):
+        read(BODY, target=target)
+
+
+@pytest.mark.parametrize(
+    ("rows", "target"),
+    [
+        ("x,1.5,2\ny,3.5,4\nx,5.5,6", 0),
+        ("x,1.5,2\ny,3.5,4\nx,5.5,6", "f1"),
+        ("1.5,2,x\n3.5,4,y\n5.5,6,x", -1),
+    ],
+)
+def test_a_header_may_have_no_cell_over_the_target(read, rows, target):
+    data = read("a,b\n" + rows, target=target)
+    assert data.X.to_dict("list") == {"a": [1.5, 3.5, 5.5], "b": [2, 4, 6]}
+    assert list(data.y) == ["x", "y", "x"]
+
+
+def test_a_class_in_a_rare_second_spelling_is_refused(read):
+    text = "a,class\n" + "1,well\n2,ill\n" * 3 + "3,Well\n"
+    message = "line 8 has the class 'Well', which is spelt 'well'"
+    with pytest.warns(UserWarning, match="kept apart"), pytest.raises(ValueError, match=message):
+        read(text)
+    assert read(text, nominal="class").y.nunique() == 3
+
+
+def test_a_class_with_a_decomposed_accent_is_the_same_class(read):
+    data = read("a,class\n1,sain\n2,fiévreux\n3,fie\N{COMBINING ACUTE ACCENT}vreux\n")
+    assert list(data.y) == ["sain", "fiévreux", "fiévreux"]

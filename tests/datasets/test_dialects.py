@@ -53,7 +53,7 @@ def test_libsvm_with_several_labels_and_queries(tmp_path):
         ("1 2:1 1:3\n", "LIBSVM.*sorted"),
         ("1 1:1\n2 1:x\n", "LIBSVM"),
         ("cat 1:1\ndog 1:2\n", "LIBSVM.*cat"),
-        ("1:1 2:3\n1:4\n", "'label' is absent"),
+        ("1:1 2:3\n1:4\n", "rows have no labels"),
         ("1 999999999:1\n", "columns; the limit"),
     ],
 )
@@ -150,3 +150,39 @@ def test_the_index_of_dask_is_no_feature(tmp_path):
     frame = pd.DataFrame({"a": [1.5, 2.5], "y": [0, 1]})
     dd.from_pandas(frame, npartitions=1).to_parquet(tmp_path)
     assert contents(load(tmp_path / "part.0.parquet")) == ({"a": [1.5, 2.5]}, "y", [0, 1])
+
+
+@pytest.mark.parametrize("mark", ["~", "NA", "nan", "."])
+def test_what_orange_reads_as_missing(read, mark):
+    header = "ward\tsize\tkind\ncategorical\tnumeric\td\n\t\tclass\n"
+    data = read(f"{header}3\t1.5\tp\n{mark}\t{mark}\tq\n")
+    expected = pd.DataFrame({"ward": pd.Categorical(["3", None]), "size": [1.5, np.nan]})
+    pd.testing.assert_frame_equal(data.X, expected)
+
+
+MEKA = (
+    "@relation '{}'\n" + "".join(f"@attribute {name} real\n" for name in "abc") + "@data\n0,1,1\n"
+)
+
+
+@pytest.mark.parametrize(
+    ("relation", "features"),
+    [
+        ("m: -C 2", ["c"]),
+        ("m: -I 0 -C -2", ["a"]),
+        ("m: -C 1-weka.filters.unsupervised.instance.Randomize-S42", ["b", "c"]),
+        ("m-weka.filters.unsupervised.instance.RemoveWithValues-S0.0 -C 2", ["a", "b"]),
+    ],
+)
+def test_meka_counts_its_targets(read, relation, features):
+    data = read(MEKA.format(relation))
+    assert list(data.X) == features
+    assert list(pd.DataFrame(data.y)) == [name for name in "abc" if name not in features]
+
+
+@pytest.mark.parametrize("count", ["3", "2-weka.filters.unsupervised.attribute.Remove-R1"])
+def test_a_count_of_targets_that_is_out_of_date_is_not_followed(read, count):
+    text = MEKA.format(f"m: -C {count}")
+    with pytest.raises(ValueError, match=r"columns were moved.*--target"):
+        read(text)
+    assert list(read(text, target="c").X) == ["a", "b"]

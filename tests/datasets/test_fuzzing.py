@@ -40,6 +40,7 @@ def damage(text, rng):
     return text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SAMPLES)
 def test_damaged_text_loads_or_is_refused_clearly(tmp_path, name):
     rng, path = random.Random(name), tmp_path / name

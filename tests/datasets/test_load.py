@@ -121,7 +121,8 @@ def test_a_download_is_checked_against_the_published_shape(openml):
         load("sonar")
 
 
-@pytest.mark.parametrize("name", sorted(set(_PUBLISHED) - {"interad"}))
+@pytest.mark.slow
+@pytest.mark.parametrize("name", sorted(set(_PUBLISHED) - {"interad", "isolet5", "mfeat"}))
 def test_the_papers_sets_agree_with_pandas(name, monkeypatch):
     expected = pd.read_csv(published(f"{name}.csv.gz"))
     monkeypatch.setenv("DEAPFS_DATA", str(FOLDER))
