@@ -8,6 +8,7 @@ if __name__ == "__main__":
     try:
         main(prog_name="deapfs")
     except SystemExit:
-        # SCOOP would print a traceback for it, even for status 0, and ignore the status.
-        if not getattr(sys.modules.get("scoop"), "IS_RUNNING", False):
+        # SCOOP's own launcher would print a traceback for it, even for status 0, and ignore it.
+        scoop = sys.modules.get("scoop")
+        if not getattr(scoop, "IS_RUNNING", False) or hasattr(scoop, "PASSES_ON_STATUS"):
             raise

@@ -11,6 +11,7 @@ import click
 from deapfs._cli.algorithms import algorithms
 from deapfs._cli.apply import apply
 from deapfs._cli.compare import compare
+from deapfs._cli.launch import launch
 from deapfs._cli.select import select
 
 
@@ -43,6 +44,8 @@ class _Program(click.Group):
             except (ValueError, TypeError, OSError, MemoryError) as error:
                 if os.environ.get("DEAPFS_TRACEBACK"):
                     raise
+                # A library that was stopped half way may fail again as it is cleared away.
+                sys.unraisablehook = lambda _: None
                 raise click.ClickException(_one_line(_cause(error))) from None
 
 
@@ -64,3 +67,4 @@ main.add_command(select)
 main.add_command(apply)
 main.add_command(algorithms)
 main.add_command(compare)
+main.add_command(launch)
