@@ -3,7 +3,8 @@
 import numpy as np
 
 
-def squared_distances(X, train, test, nominal=()):
+def squared_distances(X, train, test, nominal=(), power=2):
+    """With a power of 1, they are Manhattan distances."""
     total = np.zeros((len(test), len(train)))
     for j in range(X.shape[1]):
         known, query = X[train, j], X[test, j]
@@ -12,13 +13,13 @@ def squared_distances(X, train, test, nominal=()):
         elif not np.isnan(known).all() and np.nanmax(known) > np.nanmin(known):
             span, mean = np.nanmax(known) - np.nanmin(known), np.nanmean(known)
             known, query = np.nan_to_num(known, nan=mean), np.nan_to_num(query, nan=mean)
-            total += ((query[:, None] - known) / span) ** 2
+            total += abs((query[:, None] - known) / span) ** power
     return total
 
 
-def neighbour_means(X, targets, train, test, k=5, nominal=()):
+def neighbour_means(X, targets, train, test, k=5, nominal=(), power=2):
     """Average `targets` (one-hot classes, or a column of values) over each test row's voters."""
-    distances = squared_distances(X, train, test, nominal)
+    distances = squared_distances(X, train, test, nominal, power)
     kth = np.sort(distances, axis=1)[:, [min(k, len(train)) - 1]]
     voters = distances <= kth * (1 + 1e-9)
     return voters @ targets[train] / voters.sum(axis=1, keepdims=True)

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import wraps
 from pathlib import Path
+from types import FunctionType, ModuleType
 from typing import Any
 
 from numba import NumbaError, njit, typeof
@@ -30,11 +31,17 @@ class CompileError(RuntimeError):
 
 def entry_point(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     """Compile a function that Python calls. It releases the GIL, and may raise `CompileError`."""
-    _ENTRY_POINTS.append(function)
+    # numba looks for changes in a function's own file only, but it files the cache under its name.
+    renamed = FunctionType(
+        function.__code__, function.__globals__, None, function.__defaults__, function.__closure__
+    )
+    sources = _sources(sys.modules[function.__module__], set())
+    renamed.__qualname__ += "_" + hashlib.sha256(sources).hexdigest()[:12]
+    _ENTRY_POINTS.append(renamed)
     options |= {"nogil": True, "error_model": "numpy"}
-    uncached = njit(function, **options)
+    uncached = njit(renamed, **options)
     try:
-        compiled = njit(function, cache=True, **options)
+        compiled = njit(renamed, cache=True, **options)
     except RuntimeError:  # Neither the package's folder nor the user's cache can be written.
         compiled = uncached
 
@@ -84,11 +91,17 @@ def warn_of_slowness(cause: str, error: Exception) -> None:
     )
 
 
-def source_digest(module_file: str) -> int:
-    """Hash a module's folder: numba's cache would miss a change in a file that it calls into."""
-    paths = [*sorted(Path(module_file).parent.glob("*.py")), Path(__file__)]
-    sources = b"".join(path.read_bytes() for path in paths)
-    return int(hashlib.sha256(sources).hexdigest()[:12], 16)
+def _sources(module: ModuleType, seen: set[str]) -> bytes:
+    """Return a module's source and numbers, and those of all that it imports from its package."""
+    seen.add(module.__name__)
+    package, sources = module.__name__.partition(".")[0], Path(str(module.__file__)).read_bytes()
+    for value in list(vars(module).values()):
+        home = str(getattr(value, "__module__", ""))
+        if isinstance(value, int | float):
+            sources += repr(value).encode()
+        elif home.startswith(f"{package}.") and home not in seen:
+            sources += _sources(sys.modules[home], seen)
+    return sources
 
 
 # Only numba's internal events tell when it compiles. Without them, the message is all that is lost.

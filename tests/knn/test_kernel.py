@@ -30,23 +30,28 @@ def related_masks(rng, n_features, count=6):
     return masks
 
 
-def assert_matches_reference(X, rng, k=5, n_classes=3, nominal=(), store=np.asarray, splits=None):
+def assert_matches_reference(
+    X, rng, k=5, n_classes=3, nominal=(), store=np.asarray, splits=None, power=2
+):
     y = rng.integers(n_classes, size=len(X)) if n_classes else rng.normal(size=len(X))
     targets = np.eye(n_classes)[y] if n_classes else y[:, None]
     splits = splits or list(KFold(3, shuffle=True, random_state=0).split(X))
     table = Table(store(X), np.isin(np.arange(X.shape[1]), nominal))
-    kernel = pickle.loads(pickle.dumps(Kernel(table, y, n_classes, splits, k)))
+    kernel = pickle.loads(pickle.dumps(Kernel(table, y, n_classes, splits, k, power=power)))
     masks = related_masks(rng, X.shape[1])
     checked = 0
     for some, split, votes, _ in kernel.votes(masks):
         for mask, got in zip(masks[some], votes, strict=True):
             kept = np.flatnonzero(table.nominal[mask])
-            expected = reference.neighbour_means(X[:, mask], targets, *splits[split], k, kept)
+            expected = reference.neighbour_means(
+                X[:, mask], targets, *splits[split], k, kept, power
+            )
             np.testing.assert_allclose(got, expected, atol=1e-12)
             if n_classes:
                 np.testing.assert_array_equal(got.argmax(axis=1), expected.argmax(axis=1))
             checked += 1
     assert checked == len(masks) * len(splits)
+    return kernel
 
 
 @pytest.mark.parametrize("kind", reference.AWKWARD_DATA)
@@ -63,12 +68,34 @@ def test_votes_equal_brute_force(kind, shape, products):
     k=st.integers(1, 20),
     n_classes=st.sampled_from([0, 2, 7]),
     store=st.sampled_from([np.asarray, np.asfortranarray, sparse.csc_array]),
+    power=st.sampled_from([1, 2]),
     seed=st.integers(0, 1000),
 )
-def test_any_shape_k_target_and_storage(kind, shape, k, n_classes, store, seed):
+def test_any_shape_k_target_and_storage(kind, shape, k, n_classes, store, power, seed):
     rng = np.random.default_rng(seed)
     X = reference.AWKWARD_DATA[kind](rng, shape)
-    assert_matches_reference(X, rng, k, n_classes, store=store)
+    assert_matches_reference(X, rng, k, n_classes, store=store, power=power)
+
+
+@pytest.mark.parametrize("kind", reference.AWKWARD_DATA)
+def test_manhattan_votes_equal_brute_force(kind):
+    rng = np.random.default_rng(9)
+    X = reference.AWKWARD_DATA[kind](rng, (130, 150))
+    X[:, 0] = rng.integers(4, size=130)
+    assert_matches_reference(X, rng, nominal=[0], power=1)
+
+
+@pytest.mark.parametrize("kind", reference.AWKWARD_DATA)
+@pytest.mark.parametrize("power", [1, 2])
+@pytest.mark.parametrize(("n_splits", "k", "n_classes"), [(37, 1, 3), (10, 4, 0)])
+def test_small_splits_are_swept_as_one(kind, power, n_splits, k, n_classes, monkeypatch):
+    monkeypatch.setattr(screen, "_PANEL_BYTES", 0)
+    rng = np.random.default_rng(10)
+    X = reference.AWKWARD_DATA[kind](rng, (37, 14))
+    X[:, 0], X[3, 1], X[5, 2] = rng.integers(4, size=37), 1e4, -1e60
+    splits = list(KFold(n_splits, shuffle=True, random_state=0).split(X))
+    kernel = assert_matches_reference(X, rng, k, n_classes, [0], splits=splits, power=power)
+    assert kernel.merges == (kind != "missing")
 
 
 @pytest.mark.parametrize("store", [np.asarray, sparse.csc_array])
@@ -118,10 +145,14 @@ def test_the_kernel_and_its_numpy_stand_in_agree(kind, rule, leaves_out, product
     X[:, 0] = rng.choice([0, 1, 2, np.nan], 70)
     rows, masks = rng.permutation(70), related_masks(rng, 24)
     splits = [(rows, rows[:50])] if leaves_out else [(rows[:50], rows[50:]), (rows[:3], rows)]
-    for target, n_classes in [(rng.integers(3, size=(70, 2)), 3), (rng.normal(size=70), 0)]:
+    for target, n_classes, power in [
+        (rng.integers(3, size=(70, 2)), 3, 2),
+        (rng.normal(size=70), 0, 1),
+    ]:
         task = Table(X, np.arange(24) == 0), target, n_classes, splits, 5, rule
-        compiled = [each[2] for each in Kernel(*task, leaves_out=leaves_out).votes(masks)]
-        plain = list(PlainKernel(*task, leaves_out=leaves_out).votes(masks))
+        settings = {"leaves_out": leaves_out, "power": power}
+        compiled = [each[2] for each in Kernel(*task, **settings).votes(masks)]
+        plain = list(PlainKernel(*task, **settings).votes(masks))
         assert len(plain) == len(masks) * len(splits)
         for some, split, votes, _ in plain:
             np.testing.assert_allclose(votes, compiled[split][some], atol=1e-12)
@@ -133,11 +164,13 @@ def test_splits_that_repeat_and_overlap_rows():
     assert_matches_reference(rng.normal(size=(80, 12)), rng, splits=splits)
 
 
-def test_data_too_large_to_keep_scaled(monkeypatch):
+@pytest.mark.parametrize("n_splits", [3, 15])
+def test_data_too_large_to_keep_scaled(n_splits, monkeypatch):
     monkeypatch.setattr(kernel_module, "_KEPT_FOLD_BYTES", 0)
     monkeypatch.setattr(kernel_module, "_BATCH_BYTES", 12_000)
     rng = np.random.default_rng(4)
-    assert_matches_reference(reference.AWKWARD_DATA["partly sparse"](rng, (120, 30)), rng)
+    X = reference.AWKWARD_DATA["partly sparse"](rng, (120, 30))
+    assert_matches_reference(X, rng, splits=list(KFold(n_splits).split(X)))
 
 
 def test_tied_rows_share_the_weights_of_their_ranks():

@@ -23,6 +23,20 @@ if "full" in sys.argv:
     resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
 print(double(21), double(4))
 """
+TILL = """
+from deapfs._core.compile import entry_point
+from shop.tax import taxed
+
+total = entry_point(lambda price: taxed(price))
+"""
+TAX = """
+from deapfs._core.compile import part
+from shop.rates import RATE
+
+@part
+def taxed(price):
+    return price * RATE
+"""
 
 
 @pytest.fixture
@@ -87,3 +101,22 @@ def test_a_full_disk_or_a_damaged_cache_means_compiling_again(tmp_path, monkeypa
     (index,) = tmp_path.rglob("*.nbi")
     index.write_bytes(index.read_bytes()[:40])
     assert [compiles(), compiles(), compiles()] == [True, True, False]
+
+
+@pytest.mark.slow
+def test_a_change_in_a_helper_alone_means_compiling_again(tmp_path):
+    package = tmp_path / "shop"
+    package.mkdir()
+    (package / "till.py").write_text(TILL)
+    (package / "rates.py").write_text("RATE = 2")
+    (package / "tax.py").write_text(TAX)
+
+    def total():
+        command = [sys.executable, "-B", "-c", "from shop.till import total; print(total(10))"]
+        return subprocess.check_output(command, cwd=tmp_path, text=True)
+
+    assert total() == "20\n"
+    (package / "tax.py").write_text(TAX.replace("*", "+"))
+    assert total() == "12\n"
+    (package / "rates.py").write_text("RATE = 3")
+    assert total() == "13\n"

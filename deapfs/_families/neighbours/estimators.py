@@ -16,9 +16,18 @@ from deapfs._core.target import Target, code_target, columns_of, is_plain, read_
 from deapfs._families.neighbours.loading import any_kernel
 
 
+def checked_power(model: Any) -> int:
+    """Check the parameters of one of these models, and return the power of its differences."""
+    check_whole("n_neighbors", model.n_neighbors, least=1)
+    if model.metric not in ("euclidean", "manhattan"):
+        raise ValueError(f"metric must be 'euclidean' or 'manhattan', not {model.metric!r}.")
+    return 1 if model.metric == "manhattan" else 2
+
+
 class _KNN(BaseEstimator):
-    def __init__(self, n_neighbors: int = 5) -> None:
+    def __init__(self, n_neighbors: int = 5, metric: str = "euclidean") -> None:
         self.n_neighbors = n_neighbors
+        self.metric = metric
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -27,7 +36,7 @@ class _KNN(BaseEstimator):
         return tags
 
     def _remember(self, X: Any, y: Any, as_classes: bool) -> Target:
-        check_whole("n_neighbors", self.n_neighbors, least=1)
+        self._power = checked_power(self)
         X = as_rows_and_columns(X)
         validate_data(self, X, skip_check_array=True)
         self._table = read_table(X)
@@ -53,7 +62,9 @@ class _KNN(BaseEstimator):
         rows = np.arange(values.shape[0])
         split = rows[: known.shape[0]], rows[known.shape[0] :]
         table, target = Table(values, self._table.nominal), self._target[rows % known.shape[0]]
-        kernel = any_kernel()(table, target, n_classes, [split], self.n_neighbors)
+        kernel = any_kernel()(
+            table, target, n_classes, [split], self.n_neighbors, power=self._power
+        )
         ((_, _, votes, _),) = kernel.votes(np.ones((1, values.shape[1]), bool))
         return votes[0]
 
@@ -63,12 +74,15 @@ class KNNClassifier(ClassifierMixin, _KNN):
 
     Features are min-max scaled by the training rows, and a missing number takes their mean. A
     nominal feature differs by 0 or 1, missing being one more value. Every row tied with the k-th
-    votes (squared distances within a factor 1 + 1e-9), and a tied vote goes to the first class.
+    votes (Manhattan or squared Euclidean distances within a factor 1 + 1e-9), and a tied vote goes
+    to the first class.
 
     Parameters
     ----------
     n_neighbors : int, default=5
         The k.
+    metric : {"euclidean", "manhattan"}, default="euclidean"
+        Whether a distance sums the features' squared or absolute differences.
 
     Examples
     --------
@@ -149,6 +163,8 @@ class KNNRegressor(RegressorMixin, _KNN):
     ----------
     n_neighbors : int, default=5
         The k.
+    metric : {"euclidean", "manhattan"}, default="euclidean"
+        Whether a distance sums the features' squared or absolute differences.
     """
 
     def fit(self, X: Any, y: Any) -> Self:

@@ -3,7 +3,7 @@
 import math
 import threading
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from deapfs._core.table import Table
 from deapfs._core.target import columns_of
-from deapfs._core.types import Split
+from deapfs._core.types import Masks, Split, Vector
 from deapfs._families.neighbours.batch import Batch, plan_batch, sparse_entries
 from deapfs._families.neighbours.layout import (
     STRIP,
@@ -22,9 +22,10 @@ from deapfs._families.neighbours.layout import (
     padded_shape,
     stack,
 )
+from deapfs._families.neighbours.merging import gains_by_merging, merge_folds
 from deapfs._families.neighbours.products import Words, blank_words
 from deapfs._families.neighbours.rows import Rows, blank_rows
-from deapfs._families.neighbours.rules import ALL_TIED, BY_DISTANCE, BY_RANK
+from deapfs._families.neighbours.rules import ALL_TIED, BY_RANK
 from deapfs._families.neighbours.screen import blank_screen
 from deapfs._families.neighbours.settling import Candidates
 from deapfs._families.neighbours.sweep import vote_folds
@@ -45,7 +46,8 @@ class Kernel:
     `target` holds class numbers, or values if `n_classes` is 0, in a column for each of several
     targets. `scales` has one factor per split and feature; without it, features are min-max scaled
     by each split's training rows. Under the rule BY_RANK, `leaves_out` says that the test rows are
-    the first training rows, and do not vote for themselves.
+    the first training rows, and do not vote for themselves. A distance is the sum of differences
+    to the `power`, 1 or 2; no root is taken.
     """
 
     def __init__(
@@ -58,20 +60,27 @@ class Kernel:
         rule: int = ALL_TIED,
         scales: NDArray[np.float64] | None = None,
         leaves_out: bool = False,
+        power: int = 2,
     ) -> None:
         self.columns = lay_out(table)
+        self.is_in_order = np.array_equal(self.columns.feature, np.arange(len(table.nominal)))
         self.splits, self.k, self.rule, self.scales = splits, k, rule, scales
-        self.leaves_out, self.is_continuous = leaves_out, not n_classes
+        self.leaves_out, self.is_continuous, self.power = leaves_out, not n_classes, power
         self.output_shape = (*target.shape[1:], max(n_classes, 1))
         self.n_outputs, targets = math.prod(self.output_shape), columns_of(target)
         first_outputs = max(n_classes, 1) * np.arange(len(targets))[:, None]
-        self.label = first_outputs + (targets if n_classes else np.zeros(len(target), np.intp))
-        self.amount = np.ones(targets.shape) if n_classes else targets.astype(np.float64)
+        label = first_outputs + (targets if n_classes else np.zeros(len(target), np.intp))
+        self.ballots = label, np.ones(targets.shape) if n_classes else targets.astype(np.float64)
+        self.edges = np.cumsum([0, *(len(test) for _, test in splits)]).tolist()
+        self.merges = gains_by_merging(self.columns, splits, k)
         n_positions = [len(train) + len(test) for train, test in splits]
+        n_positions = [2 * self.edges[-1]] if self.merges else n_positions
         self.keeps_folds = 4 * sum(n_positions) * self.columns.dense.shape[1] <= _KEPT_FOLD_BYTES
-        self.stacks = _stacks(splits, k + leaves_out, _STACKED_POSITIONS * self.keeps_folds)
-        most_tested = max(len(test) for _, test in splits) * max(map(len, self.stacks))
-        self.subset_bytes = 32 * max(n_positions) + 8 * self.n_outputs * most_tested
+        self.stacks = [range(len(splits))]
+        if not self.merges:
+            self.stacks = _stacks(splits, k + leaves_out, _STACKED_POSITIONS * self.keeps_folds)
+        self.subset_bytes = 40 * max(n_positions) + 8 * self.n_outputs * self.edges[-1]
+        self.n_entries = self.columns.sparse.nnz
         self._forget()
 
     def _forget(self) -> None:
@@ -85,65 +94,58 @@ class Kernel:
         vars(self).update(state)
         self._forget()
 
-    def votes(
-        self, masks: NDArray[np.bool_], tolerances: NDArray[np.float64] | None = None
-    ) -> Iterator[tuple[slice, int, NDArray[np.float64], NDArray[np.int8]]]:
-        """Yield some of the subsets, a split's number, their votes on it, and their doubts.
+    def votes(self, masks: Masks) -> Iterator[tuple[slice, int, Vector, NDArray[np.int8]]]:
+        """Yield what `sweep` does, split by split, with each split's number."""
+        for some, votes, doubt in self.sweep(masks):
+            for split, (start, stop) in enumerate(pairwise(self.edges)):
+                yield some, split, votes[:, start:stop], doubt[:, split]
 
-        Votes are subsets by test rows (by targets, if several) by classes, as shares; for a
-        continuous target the last axis holds the prediction. `tolerances` are splits by subsets,
-        for scikit-learn's rules.
+    def sweep(
+        self, masks: Masks, tolerances: Vector | None = None
+    ) -> Iterator[tuple[slice, Vector, NDArray[np.int8]]]:
+        """Yield some of the subsets, their votes, and their doubts on each split.
+
+        Votes are subsets by the test rows of all splits (by targets, if several) by classes, as
+        shares; for a continuous target the last axis holds the prediction. `tolerances` has one
+        for each subset, for scikit-learn's rules.
         """
-        n_entries = len(self.columns.sparse.data) and self.columns.sparse.nnz * masks.mean()
+        n_entries = self.n_entries and self.n_entries * np.count_nonzero(masks) / masks.size
         step = max(1, int(_BATCH_BYTES // (self.subset_bytes + 32 * n_entries)))
+        tolerances = np.zeros(len(masks)) if tolerances is None else tolerances
         for start in range(0, len(masks), step):
             some = slice(start, start + step)
-            columns, column_masks = self.columns, masks[some].take(self.columns.feature, axis=1)
-            if not self.keeps_folds:
-                used = np.logical_or.reduce(column_masks)
-                columns, column_masks = columns.take(used), column_masks[:, used]
-            batch = plan_batch(column_masks)
-            tolerance = np.zeros((len(self.splits), len(column_masks)))
-            if tolerances is not None:
-                tolerance[:] = tolerances[:, some]
-            for splits in self.stacks:
-                folds = self._stacked(columns, splits)
-                votes, doubt = self._vote(folds, batch, tolerance[splits.start : splits.stop])
-                for place, split in enumerate(splits):
-                    yield some, split, votes[place, :, : len(self.splits[split][1])], doubt[place]
+            yield some, *self._vote(masks[some], tolerances[some])
+
+    def _vote(self, masks: Masks, tolerances: Vector) -> tuple[Vector, NDArray[np.int8]]:
+        columns = self.columns
+        masks = masks if self.is_in_order else masks.take(columns.feature, axis=1)
+        if not self.keeps_folds:
+            used = np.logical_or.reduce(masks)
+            columns, masks = columns.take(used), masks[:, used]
+        batch, votes = plan_batch(masks), np.zeros((len(masks), self.edges[-1], self.n_outputs))
+        doubt = np.zeros((len(masks), len(self.splits)), np.int8)
+        for splits in self.stacks:
+            folds = self._folds.get(splits) or self._stacked(columns, splits)
+            space, before = self._workspace(folds), (splits.start, self.edges[splits.start])
+            rows, words = space.fit_to(folds, batch)
+            voting = Voting(self.rule, self.is_continuous, space.weights, tolerances, votes, doubt)
+            vote_folds(folds, batch, rows, space.screen, words, voting, *space.scratch, before)
+        return votes.reshape(votes.shape[:2] + self.output_shape), doubt
 
     def _stacked(self, columns: Columns, splits: range) -> Fold:
-        folds = self._folds.get(splits)
-        if folds is None:
-            folds = stack([self._fold(columns, split) for split in splits])
-            if self.keeps_folds:
-                self._folds[splits] = folds
-        return folds
+        def scale(which: Any) -> Any:
+            return None if self.scales is None else self.scales[which][..., columns.feature]
 
-    def _fold(self, columns: Columns, split: int) -> Fold:
-        scale = None if self.scales is None else self.scales[split]
-        return build_fold(columns, *self.splits[split], self.label, self.amount, scale)
-
-    def _vote(self, folds: Any, batch: Batch, tolerance: NDArray[np.float64]) -> tuple[Any, Any]:
-        """Return the votes and doubts of a stack of folds, with a first axis of folds."""
-        space = self._workspace(folds)
-        shape = *tolerance.shape, max(folds.n_queries.tolist())
-        votes, own_share = np.zeros((*shape, self.n_outputs)), np.zeros(shape)
-        doubt, (rows, words) = np.zeros(shape[:2], np.int8), space.fit_to(folds, batch)
-        rules = self.rule, self.is_continuous, space.rank_weight, tolerance
-        voting = Voting(*rules, votes, doubt, own_share)
-        vote_folds(folds, batch, rows, space.screen, words, voting, *space.scratch)
-        if self.leaves_out:
-            fold, subset, query = tied = own_share.nonzero()
-            for target in range(len(self.label)):
-                own = np.s_[fold, target, query]
-                votes[fold, subset, query, folds.label[own]] -= own_share[tied] * folds.amount[own]
-        if self.rule == BY_DISTANCE and self.n_outputs > 1:
-            # Dividing by their own sum makes a unanimous vote exactly 1, as it is in scikit-learn.
-            votes /= votes.sum(-1, keepdims=True).clip(1e-300)
+        if self.merges:
+            folds = [merge_folds(columns, self.splits, self.ballots, scale(...), self.power)]
         else:
-            votes /= space.total_weight
-        return votes.reshape(shape + self.output_shape), doubt
+            folds = [
+                build_fold(columns, self.splits[split], self.ballots, scale(split), self.power)
+                for split in splits
+            ]
+        if self.keeps_folds:
+            return self._folds.setdefault(splits, stack(folds))
+        return stack(folds)
 
     def _workspace(self, folds: Any) -> "_Workspace":
         k = min(self.k + self.leaves_out, int(folds.n_train[0]))
@@ -175,8 +177,7 @@ class _Workspace:
     def __init__(
         self, n_known: int, n_positions: int, rank_weight: NDArray[np.float64], n_outputs: int
     ) -> None:
-        k = len(rank_weight)
-        self.rank_weight, self.total_weight = rank_weight, rank_weight.sum()
+        k, self.weights = len(rank_weight), rank_weight
         self.screen = blank_screen(n_known, n_positions, k)
         found = Candidates(
             np.empty(n_positions, np.intp),

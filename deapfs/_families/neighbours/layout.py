@@ -9,6 +9,7 @@ from scipy import sparse
 
 from deapfs._core.compile import part
 from deapfs._core.table import Table, column_means
+from deapfs._core.types import Bits, Split, Vector
 from deapfs._families.neighbours.simd import LANES
 
 TILE = 8
@@ -22,6 +23,9 @@ _SPARSE_DENSITY = 0.1
 _LARGEST_SCALED = 1e15
 _CELLS_AT_ONCE, _ROWS_AT_ONCE = 1 << 16, 64
 _SAMPLE_PAIRS = 512
+
+CHANGE = np.dtype([("query", np.int32), ("ratio", np.float32), ("size", np.float32)])
+"""A query weighs a column by 1 + `ratio`, which moves no distance by more than `size`."""
 
 
 @dataclass(frozen=True)
@@ -52,20 +56,25 @@ class Columns:
 
 
 class Fold(NamedTuple):
-    """One split. Its rows stand at positions: training rows, padding, then the queries."""
+    """One split, or several merged. Positions hold training rows, padding, then the queries."""
 
+    power: int
+    """A distance is a sum of differences to this power: 2 is Euclidean, and 1 Manhattan."""
     n_train: int
     first_query: int
     n_queries: int
     row: NDArray[np.intp]
+    split: NDArray[np.int32]
+    """Which of the merged splits tests each position's row."""
     packed: NDArray[np.float32]
     """Dense columns by positions, filled, centred and scaled."""
     raw: NDArray[np.float64]
     fill: NDArray[np.float64]
     scale: NDArray[np.float64]
+    """Merged splits by columns."""
     differing: NDArray[np.int64]
     is_in_quarters: NDArray[np.bool_]
-    """Whether all that a column adds to a squared distance is a multiple of a quarter."""
+    """Whether all that a column adds to a distance is a multiple of a quarter."""
     column_start: NDArray[np.intp]
     """Where each sparse column's entries begin."""
     entry_position: NDArray[np.intp]
@@ -75,6 +84,9 @@ class Fold(NamedTuple):
     """Targets by training rows: the output, one for each target and class, that gets the vote."""
     amount: NDArray[np.float64]
     """A training row's vote: 1, or the value of a continuous target."""
+    change_start: NDArray[np.intp]
+    """Where each column's changes begin. It is empty unless splits are merged."""
+    changes: NDArray[Any]
 
 
 def lay_out(table: Table) -> Columns:
@@ -82,12 +94,12 @@ def lay_out(table: Table) -> Columns:
     blocks = [values[:, feature] if table.nominal.any() else values]
     features = [feature]
     for nominal in np.flatnonzero(table.nominal):
-        blocks.append(_indicators(_dense(values[:, [nominal]])[:, 0]))
+        blocks.append(_indicators(as_dense(values[:, [nominal]])[:, 0]))
         features.append(np.full(blocks[-1].shape[1], nominal))
 
     thin = [_is_thin(block) for block in blocks]
     pairs = list(zip(blocks, thin, strict=True))
-    dense = np.hstack([_dense(block[:, ~is_thin]) for block, is_thin in pairs])
+    dense = np.hstack([as_dense(block[:, ~is_thin]) for block, is_thin in pairs])
     rest = sparse.hstack([sparse.csc_array(block[:, is_thin]) for block, is_thin in pairs], "csc")
     feature = np.concatenate(features)[np.argsort(np.concatenate(thin), kind="stable")]
 
@@ -129,7 +141,7 @@ def _modes(sample: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.nan_to_num(ordered[np.arange(len(ordered)), narrowest + width // 2])
 
 
-def _dense(block: Any) -> NDArray[np.float64]:
+def as_dense(block: Any) -> NDArray[np.float64]:
     return block.toarray() if sparse.issparse(block) else block
 
 
@@ -144,70 +156,72 @@ def _is_thin(block: Any) -> NDArray[np.bool_]:
 
 
 def build_fold(
-    columns: Columns,
-    train: NDArray[np.intp],
-    test: NDArray[np.intp],
-    label: NDArray[np.intp],
-    amount: NDArray[np.float64],
-    feature_scale: NDArray[np.float64] | None,
+    columns: Columns, split: Split, ballots: Any, given_scale: Vector | None, power: int
 ) -> Fold:
-    """Prepare one split; without `feature_scale`, the training rows' ranges scale it."""
-    first_query, n_positions = padded_shape(train, test)
+    """Prepare one split; without a scale for each column, the training rows' ranges scale it."""
+    (train, test), (first_query, n_positions) = split, padded_shape(*split)
     padding = n_positions - first_query - len(test)
     row = np.concatenate([np.resize(train, first_query), test, np.zeros(padding, np.intp)])
     n_dense = columns.dense.shape[1]
-    packed = np.empty((n_dense, len(row)), np.float32)
-    fill = np.zeros(n_dense)
-    scale = np.empty(len(columns.feature))
+    packed, fill = np.empty((n_dense, len(row)), np.float32), np.zeros(n_dense)
+    scale = np.empty(len(columns.feature)) if given_scale is None else given_scale
 
-    def set_scale(where: slice, span: NDArray[np.float64]) -> None:
-        if feature_scale is not None:
-            scale[where] = feature_scale[columns.feature[where]]
-        else:
-            by_range = np.divide(1, span, out=np.zeros(len(span)), where=span > 1e-300)
-            # Two indicators differ when a nominal value does, so each counts for a half.
-            scale[where] = np.where(columns.indicator[where], np.sqrt(0.5), by_range)
-
-    step = max(32, _CELLS_AT_ONCE // len(row))
-    for start in range(0, n_dense, step):
-        where = slice(start, min(start + step, n_dense))
+    for where in column_blocks(n_dense, len(row)):
         block = columns.dense[row, where]
         known = block[: len(train)]
-        span = np.fmax.reduce(known) - np.fmin.reduce(known)
+        if given_scale is None:
+            span = np.fmax.reduce(known) - np.fmin.reduce(known)
+            scale[where] = by_range(span, columns.indicator[where], power)
         if np.isnan(block).any():
             fill[where] = column_means(known)
             block = np.where(np.isnan(block), fill[where], block)
-        set_scale(where, span)
-        block -= columns.centre[where]
+        block -= columns.centre[where] if power == 2 else block.min(axis=0)
         packed[where] = _scaled(block, scale[where]).T
 
     entries = sparse.csc_array(columns.sparse[row]) if columns.sparse.shape[1] else columns.sparse
-    if entries.shape[1]:
-        entries.sort_indices()
+    entries.sort_indices()
+    if entries.shape[1] and given_scale is None:
         known = entries[: len(train)]
-        set_scale(slice(n_dense, None), (known.max(axis=0) - known.min(axis=0)).toarray().ravel())
-    entry_scale = np.repeat(scale[n_dense:], np.diff(entries.indptr))
-    keeps_quarters = (2 * scale == np.rint(2 * scale)) | (
-        columns.indicator & (feature_scale is None)
-    )
+        span = (known.max(axis=0) - known.min(axis=0)).toarray().ravel()
+        scale[n_dense:] = by_range(span, columns.indicator[n_dense:], power)
+    label, amount = (each.take(row[:first_query], axis=1) for each in ballots)
     return Fold(
+        power=power,
         n_train=len(train),
         first_query=first_query,
         n_queries=len(test),
         row=row,
+        split=np.zeros(n_positions, np.int32),
         packed=packed,
         raw=columns.dense,
         fill=fill,
-        scale=scale,
+        scale=scale[None],
         differing=columns.differing,
-        is_in_quarters=columns.is_integer & keeps_quarters,
+        is_in_quarters=columns.is_integer & keeps_quarters(scale, columns.indicator),
         column_start=entries.indptr.astype(np.intp),
         entry_position=entries.indices.astype(np.intp),
         entry_raw=entries.data.astype(np.float64),
-        entry_scaled=_scaled(entries.data, entry_scale),
-        label=label.take(row[:first_query], axis=1),
-        amount=amount.take(row[:first_query], axis=1),
+        entry_scaled=_scaled(entries.data, np.repeat(scale[n_dense:], np.diff(entries.indptr))),
+        label=label,
+        amount=amount,
+        change_start=np.empty(0, np.intp),
+        changes=np.empty(0, CHANGE),
     )
+
+
+def column_blocks(n_columns: int, n_rows: int) -> list[slice]:
+    step = max(32, _CELLS_AT_ONCE // n_rows)
+    return [slice(start, min(start + step, n_columns)) for start in range(0, n_columns, step)]
+
+
+def by_range(span: Vector, is_indicator: Bits, power: int) -> Vector:
+    scale = np.divide(1, span, out=np.zeros(span.shape), where=span > 1e-300)
+    # Two indicators differ when a nominal value does, so each counts for a half.
+    return np.where(is_indicator, 0.5 ** (1 / power), scale)
+
+
+def keeps_quarters(scale: Vector, is_indicator: Bits) -> Bits:
+    return (2 * scale == np.rint(2 * scale)) | is_indicator
 
 
 def padded_shape(train: NDArray[np.intp], test: NDArray[np.intp]) -> tuple[int, int]:
@@ -223,7 +237,7 @@ def stack(folds: list[Fold]) -> Fold:
     for name, fields in zip(Fold._fields, zip(*folds, strict=True), strict=True):
         if name.startswith("entry_"):
             joined[name] = np.concatenate(fields)
-        elif name not in ("first_query", "raw", "differing"):
+        elif name not in ("power", "first_query", "raw", "differing", "change_start", "changes"):
             joined[name] = np.stack(fields) if len(folds) > 1 else np.asarray(fields[0])[None]
     joined["column_start"] = joined["column_start"] + n_before[:, None]
     return folds[0]._replace(**joined)
@@ -232,10 +246,12 @@ def stack(folds: list[Fold]) -> Fold:
 @part
 def unstack(folds: Any, number: int) -> Fold:
     return Fold(
+        folds.power,
         folds.n_train[number],
         folds.first_query,
         folds.n_queries[number],
         folds.row[number],
+        folds.split[number],
         folds.packed[number],
         folds.raw,
         folds.fill[number],
@@ -248,6 +264,8 @@ def unstack(folds: Any, number: int) -> Fold:
         folds.entry_scaled,
         folds.label[number],
         folds.amount[number],
+        folds.change_start,
+        folds.changes,
     )
 
 

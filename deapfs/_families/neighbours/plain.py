@@ -27,6 +27,7 @@ class PlainKernel:
     k: int
     rule: int = ALL_TIED
     leaves_out: bool = False
+    power: int = 2
 
     def votes(self, masks: Masks) -> Iterator[tuple[slice, int, Any, NDArray[np.int8]]]:
         outputs = self.target[..., None]
@@ -40,7 +41,7 @@ class PlainKernel:
                 yield slice(place, place + 1), split, np.vstack(votes)[None], np.zeros(1, np.int8)
 
     def _distances(self, mask: Bits, train: Any, test: Any) -> Iterator[NDArray[np.float64]]:
-        """Yield the squared distances of a few test rows at a time."""
+        """Yield the distances of a few test rows at a time."""
         values, nominal = self.table.values[:, np.flatnonzero(mask)], self.table.nominal[mask]
         values = values.toarray() if sparse.issparse(values) else values
         numbers, codes = values[:, ~nominal], np.nan_to_num(values[:, nominal], nan=-np.pi)
@@ -52,7 +53,8 @@ class PlainKernel:
         numbers, step = np.ldexp(numbers, -exponent), max(1, _PAIRS_AT_ONCE // len(train))
         for start in range(0, len(test), step):
             rows = test[start : start + step]
-            distances = cdist(numbers[rows], numbers[train], "sqeuclidean", w=span**-2)
+            metric = "sqeuclidean" if self.power == 2 else "cityblock"
+            distances = cdist(numbers[rows], numbers[train], metric, w=span**-self.power)
             for column in codes.T:
                 distances += column[rows, None] != column[train]
             if self.leaves_out:

@@ -2,6 +2,9 @@
 
 A subset's dense columns are first copied into words, in the order in which they are multiplied. A
 word is one float32, or two columns rounded to 16-bit integers, which multiply twice as fast.
+
+As (q - t)^2 is q^2 + t^2 - 2 q t, so |q - t| is q + t - 2 min(q, t). Manhattan distances therefore
+take the same course, with the lesser of two values as their product, and a value as its square.
 """
 
 from typing import Any, NamedTuple
@@ -13,12 +16,12 @@ from deapfs._core.compile import part
 from deapfs._families.neighbours.batch import Batch, length
 from deapfs._families.neighbours.layout import STRIP, TILE, Fold
 from deapfs._families.neighbours.rows import CHUNK, Rows
-from deapfs._families.neighbours.screen import Screen, aligned_zeros
+from deapfs._families.neighbours.screen import Screen, aligned_zeros, base_sums_at
 from deapfs._families.neighbours.simd import (
     LANES,
     add,
     from_integers,
-    if_less,
+    lesser,
     load,
     load_splat,
     multiply,
@@ -98,8 +101,9 @@ def copy_words(
                     value = round_into_pairs(value, multiply(load(source, b_at + place), b_factor))
                 store(words.dense, at, value)
                 at += n_words * LANES
-            a_factor = multiply(a_factor, splat(batch.sign[a_listed]))
-            b_factor = multiply(b_factor, splat(batch.sign[a_listed + has_second]))
+            if fold.power == 2:
+                a_factor = multiply(a_factor, splat(batch.sign[a_listed]))
+                b_factor = multiply(b_factor, splat(batch.sign[a_listed + has_second]))
 
     for i in range(plan.n_dense, length(batch.start, plan.terms)):
         words.next_entry[i] = fold.column_start[batch.column[first + i] - len(fold.packed)]
@@ -119,7 +123,7 @@ def sum_keys(
 ) -> None:
     """Fill in a subset's keys, or the base's sums, for the strip that begins at `first_query`."""
     plan, keys = rows.plan[subset], screen.keys
-    base_at = (1 + first_query // STRIP % screen.n_strips) * fold.first_query * STRIP
+    base_at = base_sums_at(screen, fold.first_query, first_query)
     target_at = 0 if subset else base_at
     source, source_at, stride = keys, base_at, STRIP
     if plan.terms == subset:
@@ -137,14 +141,17 @@ def sum_keys(
     factor = splat(-2 / np.float64(rounding_factor(plan)) ** 2 if rounds else -2)
     queries_at = (plan.n_known + first_query - first_copied) * n_words
     for done in range(0, max(1, n_words), CHUNK):
-        count = min(CHUNK, n_words - done)
-        extra = rows.offset[subset] if subset and done + count == n_words else screen.zeros
+        signs = batch.sign[batch.start[plan.terms] + done :][: min(CHUNK, n_words - done)]
+        extra = rows.offset[subset] if subset and done + len(signs) == n_words else screen.zeros
         for tile in range(0, plan.n_known, TILE):
             left = right = splat(np.inf)
             for row in range(tile, tile + TILE, _HALF):
                 known_at = (row & -LANES) * n_words + done * LANES + (row & LANES - 1)
-                where = words.dense, known_at, queries_at + done * LANES, n_words * LANES, count
-                sums = _sum_pairs(*where) if rounds else _sum_floats(*where)
+                where = words.dense, known_at, queries_at + done * LANES, n_words * LANES, signs
+                if rounds:
+                    sums = _sum_pairs(*where)
+                else:
+                    sums = _sum_floats(*where) if fold.power == 2 else _sum_lesser(*where)
                 at, to = source_at + row * stride, target_at + row * STRIP
                 for on_left, on_right in sums:
                     offset = load_splat(extra, row)
@@ -152,7 +159,7 @@ def sum_keys(
                     other = add(multiply_add(on_right, factor, load(source, at + LANES)), offset)
                     store(keys, to, key)
                     store(keys, to + LANES, other)
-                    left, right = if_less(left, key, left, key), if_less(right, other, right, other)
+                    left, right = lesser(left, key), lesser(right, other)
                     at, to, row = at + STRIP, to + STRIP, row + 1
             store(screen.tile_least, tile * (STRIP // TILE), left)
             store(screen.tile_least, tile * (STRIP // TILE) + LANES, right)
@@ -161,36 +168,39 @@ def sum_keys(
 
 def _summing(accumulate: Any, finish: Any) -> Any:
     @part
-    def sum_products(words: Any, known_at: int, left_at: int, apart: int, count: int) -> Any:
+    def sum_products(words: Any, known_at: int, left_at: int, apart: int, signs: Any) -> Any:
         """Multiply four training rows by two blocks of queries, in registers."""
         l0 = l1 = l2 = l3 = r0 = r1 = r2 = r3 = splat(0)
-        for i in range(0, count * LANES, LANES):
+        for word in range(len(signs)):
+            i, sign = word * LANES, load_splat(signs, word)
             left, right = load(words, left_at + i), load(words, left_at + apart + i)
             known = load_splat(words, known_at + i)
-            l0, r0 = accumulate(left, known, l0), accumulate(right, known, r0)
+            l0, r0 = accumulate(left, known, sign, l0), accumulate(right, known, sign, r0)
             known = load_splat(words, known_at + i + 1)
-            l1, r1 = accumulate(left, known, l1), accumulate(right, known, r1)
+            l1, r1 = accumulate(left, known, sign, l1), accumulate(right, known, sign, r1)
             known = load_splat(words, known_at + i + 2)
-            l2, r2 = accumulate(left, known, l2), accumulate(right, known, r2)
+            l2, r2 = accumulate(left, known, sign, l2), accumulate(right, known, sign, r2)
             known = load_splat(words, known_at + i + 3)
-            l3, r3 = accumulate(left, known, l3), accumulate(right, known, r3)
+            l3, r3 = accumulate(left, known, sign, l3), accumulate(right, known, sign, r3)
         return finish(l0, r0), finish(l1, r1), finish(l2, r2), finish(l3, r3)
 
     return sum_products
 
 
-@part
-def _as_they_are(left: Any, right: Any) -> Any:
-    return left, right
+_as_they_are = part(lambda left, right: (left, right))
+_as_floats = part(lambda left, right: (from_integers(left), from_integers(right)))
+# A true product's sign is already in the queries' words.
+_sum_floats = _summing(part(lambda q, t, _, total: multiply_add(q, t, total)), _as_they_are)
+_sum_pairs = _summing(part(lambda q, t, _, total: multiply_add_pairs(q, t, total)), _as_floats)
+_sum_lesser = _summing(
+    part(lambda q, t, sign, total: multiply_add(lesser(q, t), sign, total)), _as_they_are
+)
 
 
 @part
-def _as_floats(left: Any, right: Any) -> Any:
-    return from_integers(left), from_integers(right)
-
-
-_sum_floats = _summing(multiply_add, _as_they_are)
-_sum_pairs = _summing(multiply_add_pairs, _as_floats)
+def _overlap(a: Any, b: Any) -> Any:
+    """The Manhattan product of sparse values, whose squares are their absolute values."""
+    return max(np.float32(0), max(min(a, b), -max(a, b)))
 
 
 @part
@@ -209,12 +219,14 @@ def _add_sparse_products(
         while entry < end and position[entry] <= last:
             lane = place[position[entry]] - first_place
             if lane >= 0 and position[entry] >= fold.first_query:
-                factor = np.float32(-2) * batch.sign[at] * fold.entry_scaled[entry]
+                factor, own = np.float32(-2) * batch.sign[at], fold.entry_scaled[entry]
                 other = np.uintp(first_entry)
                 while position[other] < fold.n_train:
                     row = place[np.uintp(position[other])]
                     if row >= 0:
-                        keys[np.uintp(row * STRIP + lane)] += factor * fold.entry_scaled[other]
+                        value = fold.entry_scaled[other]
+                        product = own * value if fold.power == 2 else _overlap(own, value)
+                        keys[np.uintp(row * STRIP + lane)] += factor * product
                     other += np.uintp(1)
             entry += 1
         words.next_entry[i] = entry

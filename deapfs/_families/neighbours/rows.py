@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 from deapfs._core.compile import part
 from deapfs._families.neighbours.batch import Batch, dense_length, length
 from deapfs._families.neighbours.layout import Fold
-from deapfs._families.neighbours.simd import LANES, add_squares, load
+from deapfs._families.neighbours.simd import LANES, add_products, load, splat
 
 CHUNK = 64
 """Products summed before the total is stored. It bounds both rounding error and cache use."""
 
-_FLOAT32_ROUNDOFF = 2.0**-24
+FLOAT32_ROUNDOFF = 2.0**-24
 _UNDERFLOW = 1e-30
 
 _PLAN = np.dtype(
@@ -23,7 +23,7 @@ _PLAN = np.dtype(
         ("reach", np.float64),  # The longest that a row is in those columns.
         ("most_slack", np.float64),  # The largest slack of a training row.
         ("has_twins", np.bool_),
-        ("is_in_quarters", np.bool_),  # Whether every squared distance is a multiple of 1/4.
+        ("is_in_quarters", np.bool_),  # Whether every distance is a multiple of 1/4.
         ("seating", np.intp),  # Its row of `place` and `position`.
         ("n_known", np.intp),  # The places of training rows, padded to whole vectors.
         ("n_asked", np.intp),  # The places of queries.
@@ -47,6 +47,8 @@ class Rows(NamedTuple):
     """The number of equal training rows that this one stands for; 0 if another stands for it."""
     twin: NDArray[np.int32]
     """A training row's next copy, or the earlier query that a query equals, or -1."""
+    own_share: NDArray[np.float64]
+    """Leaving one out, the vote that a query got from itself, among equal rows."""
     place: NDArray[np.int32]
     """Each position's place, or -1. Row 0 leaves nothing out."""
     position: NDArray[np.int32]
@@ -65,6 +67,7 @@ def blank_rows(n_lists: int, n_positions: int, n_entries: int) -> Rows:
         slack=np.empty(shape, np.float32),
         copies=np.empty(shape, np.int32),
         twin=np.empty(shape, np.int32),
+        own_share=np.zeros(shape),
         place=place,
         position=position,
         entry_start=np.zeros((n_lists, n_positions + 2), np.intp),
@@ -102,11 +105,12 @@ def sum_squares(fold: Fold, batch: Batch, rows: Rows, subset: int, sums: Any) ->
         total = sums[np.intp(batch.sign[at] > 0)]
         if column < n_dense:
             for position in range(0, n_positions, LANES):
-                add_squares(total, position, load(fold.packed, column * n_positions + position))
+                value = load(fold.packed, column * n_positions + position)
+                add_products(total, position, value, value if fold.power == 2 else splat(1))
         else:
             column -= n_dense
             for entry in range(fold.column_start[column], fold.column_start[column + 1]):
-                total[fold.entry_position[entry]] += np.float64(fold.entry_scaled[entry]) ** 2
+                total[fold.entry_position[entry]] += _term(fold, fold.entry_scaled[entry])
     n_sparse = length(batch.start, plan.terms) - plan.n_dense
     return min(plan.n_dense, CHUNK) + 2 * (plan.n_dense // CHUNK) + n_sparse
 
@@ -116,7 +120,7 @@ def bound_errors(fold: Fold, rows: Rows, subset: int, sums: Any, roundings: int)
     """Set the offsets and slacks. No partial sum of a key exceeds twice the two magnitudes."""
     plan, offset, slack = rows.plan[subset], rows.offset[subset], rows.slack[subset]
     removed, added, base, uses_base = sums[0], sums[1], sums[2], plan.terms != subset
-    relative_error = (roundings + 16) * _FLOAT32_ROUNDOFF * 1.5
+    relative_error = (roundings + 16) * FLOAT32_ROUNDOFF * 1.5
     for position in range(len(slack)):
         gross = base[position] * uses_base + added[position]
         error = relative_error * (gross + removed[position]) + _UNDERFLOW
@@ -167,8 +171,8 @@ def gather_sparse_rows(fold: Fold, batch: Batch, rows: Rows, subset: int) -> Non
 
 @part
 def exact_distance(fold: Fold, batch: Batch, rows: Rows, subset: int, a: int, b: int) -> float:
-    """Return the squared distance of two positions in float64, differences before scaling."""
-    total = 0.0
+    """Return the distance of two positions in float64, at the scale of the second's split."""
+    total, scale = 0.0, fold.scale[fold.split[b]]
     row_a, row_b = fold.row[a], fold.row[b]
     for at in range(batch.start[subset], batch.start[subset + 1]):
         column = batch.column[at]
@@ -178,13 +182,13 @@ def exact_distance(fold: Fold, batch: Batch, rows: Rows, subset: int, a: int, b:
         difference = x - y
         if difference != difference:
             difference = (x if x == x else fold.fill[column]) - (y if y == y else fold.fill[column])
-        total += (difference * fold.scale[column]) ** 2
+        total += _term(fold, difference * scale[column])
 
     at_a, end_a = rows.entry_start[subset, a], rows.entry_start[subset, a + 1]
     at_b, end_b = rows.entry_start[subset, b], rows.entry_start[subset, b + 1]
     while at_a < end_a or at_b < end_b:
-        column_a = rows.entry_column[at_a] if at_a < end_a else len(fold.scale)
-        column_b = rows.entry_column[at_b] if at_b < end_b else len(fold.scale)
+        column_a = rows.entry_column[at_a] if at_a < end_a else len(scale)
+        column_b = rows.entry_column[at_b] if at_b < end_b else len(scale)
         column, difference = min(column_a, column_b), 0.0
         if column_a == column:
             difference += rows.entry_raw[at_a]
@@ -192,5 +196,10 @@ def exact_distance(fold: Fold, batch: Batch, rows: Rows, subset: int, a: int, b:
         if column_b == column:
             difference -= rows.entry_raw[at_b]
             at_b += 1
-        total += (difference * fold.scale[column]) ** 2
+        total += _term(fold, difference * scale[column])
     return total
+
+
+@part
+def _term(fold: Fold, difference: float) -> float:
+    return np.float64(difference) ** 2 if fold.power == 2 else abs(np.float64(difference))

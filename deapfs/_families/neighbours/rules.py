@@ -1,7 +1,7 @@
 """Who votes."""
 
 TIED = 1 + 1e-9
-"""Squared distances within this factor are equal."""
+"""Manhattan distances, or squared Euclidean ones, within this factor are equal."""
 
 ALL_TIED, BY_RANK, EXACTLY_K, BY_DISTANCE = range(4)
 """All rows as near as the k-th; the same, sharing weights that fall with rank; or k rows as in

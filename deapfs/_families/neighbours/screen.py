@@ -46,6 +46,8 @@ class Screen(NamedTuple):
     nearest_row: NDArray[np.float32]
     tiles: NDArray[np.float32]
     hits: NDArray[np.float32]
+    change_sums: NDArray[np.float32]
+    """In a merged fold, what changes of scale add to the keys, by query and then training row."""
 
 
 def blank_screen(n_known: int, n_positions: int, k: int) -> Screen:
@@ -55,6 +57,7 @@ def blank_screen(n_known: int, n_positions: int, k: int) -> Screen:
     slots = round_up(k + 1, _SLOTS) * LANES
     sizes = {
         "keys": (1 + n_strips) * strip,
+        "change_sums": n_strips * strip,
         "tile_least": strip // TILE + TILE * STRIP,
         "zeros": max(n_known, TILE * STRIP),
         **dict.fromkeys(["spilled_key", "spilled_row"], n_known * LANES),
@@ -69,6 +72,11 @@ def aligned_zeros(size: int) -> NDArray[np.float32]:
     """Return floats that begin a cache line."""
     memory = np.zeros(size + 16, np.float32)
     return memory[-memory.ctypes.data // 4 % 16 :][:size]
+
+
+@part
+def base_sums_at(screen: Screen, n_known: int, first_query: int) -> int:
+    return (1 + first_query // STRIP % screen.n_strips) * n_known * STRIP
 
 
 @part

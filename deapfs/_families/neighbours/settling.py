@@ -86,11 +86,14 @@ def share_ties(
 
 @part
 def take_exactly_k(
-    found: Candidates, n_found: int, voters: Voters, votes: Any, tolerance: float, by_distance: bool
+    found: Candidates, n_found: int, voters: Voters, votes: Any, tolerance: float, root: int
 ) -> int:
-    """Vote on one target as scikit-learn would; return what its choice of ties could change."""
+    """Vote on one target as scikit-learn would; return what its choice of ties could change.
+
+    A row's weight is 1 over this `root` of its distance; or 1, if that is 0.
+    """
     k, copies, twin = len(found.least), voters.copies, voters.twin
-    kth = found.least[k - 1]
+    kth, by_distance = found.least[k - 1], root > 0
     if by_distance and found.least[0] <= _RELIABLE_DISTANCE * tolerance:
         return WINNERS_IN_DOUBT
     sure, tied = found.tally[0], found.tally[1]
@@ -102,7 +105,7 @@ def take_exactly_k(
     n_left, total = n_open, 0.0
     for i in range(n_found):
         row, distance = found.row[i], found.distance[i]
-        weight = 1 / np.sqrt(distance) if by_distance else 1.0
+        weight = 1 / (np.sqrt(distance) if root == 2 else distance) if by_distance else 1.0
         while row >= 0 and distance <= kth + tolerance:
             label, is_tied = voters.label[0, row], distance >= kth - tolerance
             if is_tied:

@@ -11,6 +11,8 @@ from llvmlite import binding, ir
 from numba import config, types
 from numba.extending import intrinsic, models, register_model
 
+from deapfs._core.compile import part
+
 # The compilation target decides, since numba keys its cache by it.
 _FEATURES = config.CPU_FEATURES
 if _FEATURES is None:
@@ -91,17 +93,16 @@ def store(_: Any, array: Any, position: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def add_squares(_: Any, array: Any, position: Any, vector: Any) -> Any:
-    """Add each lane's square, in float64, to an array."""
+def add_products(_: Any, array: Any, position: Any, a: Any, b: Any) -> Any:
+    """Add each lane's product, in float64, to an array."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        wide = builder.fpext(values[2], ir.VectorType(ir.DoubleType(), LANES))
-        address = _address(context, builder, signature, values)
-        address = builder.bitcast(address, wide.type.as_pointer())
-        total = builder.fadd(builder.load(address, align=8), builder.fmul(wide, wide))
-        builder.store(total, address, align=8)
+        wide = ir.VectorType(ir.DoubleType(), LANES)
+        product = builder.fmul(*(builder.fpext(each, wide) for each in values[2:]))
+        address = builder.bitcast(_address(context, builder, signature, values), wide.as_pointer())
+        builder.store(builder.fadd(builder.load(address, align=8), product), address, align=8)
 
-    return types.void(array, types.intp, _vector), emit
+    return types.void(array, types.intp, a, b), emit
 
 
 @intrinsic
@@ -207,3 +208,8 @@ def from_integers(_: Any, a: Any) -> Any:
 @intrinsic
 def multiply(_: Any, a: Any, b: Any) -> Any:
     return _emitting(_vector(a, b), lambda builder, a, b: builder.fmul(a, b))
+
+
+@part
+def lesser(a: Any, b: Any) -> Any:
+    return if_less(a, b, a, b)

@@ -35,7 +35,8 @@ def merge_twins(fold: Fold, batch: Batch, rows: Rows, subset: int, digest: Any, 
         digest[position] = 0.0
         for at in range(rows.entry_start[subset, position], rows.entry_start[subset, position + 1]):
             column = rows.entry_column[at]
-            digest[position] += rows.entry_raw[at] * fold.scale[column] * np.sqrt(column + np.pi)
+            salt = fold.scale[0, column] * np.sqrt(column + np.pi)
+            digest[position] += salt * rows.entry_raw[at]
     for at in range(batch.start[subset], batch.start[subset + 1]):
         column = batch.column[at]
         if column < n_dense:

@@ -26,17 +26,17 @@ _TELLS_QUARTERS = 0.11
 
 
 class Voting(NamedTuple):
-    """The rule of a vote, and its results. They are by fold of a stack, then by subset."""
+    """The rule of a vote, and its results, which are by subset."""
 
     rule: int
     is_continuous: bool
     rank_weight: NDArray[np.float64]
     tolerance: NDArray[np.float64]
-    """How far scikit-learn's squared distances may be from the true ones."""
+    """How far scikit-learn's distances may be from the true ones."""
     votes: NDArray[np.float64]
+    """Subsets by the test rows of all splits by outputs."""
     doubt: NDArray[np.int8]
-    own_share: NDArray[np.float64]
-    """Leaving one out, the vote that a query got from itself, among equal rows."""
+    """Subsets by splits."""
 
 
 @part
@@ -47,22 +47,24 @@ def vote_block(
     screen: Screen,
     voting: Voting,
     found: Candidates,
-    out: tuple[int, int],
+    subset: int,
+    before: tuple[int, int],
     first_query: int,
     error: float,
 ) -> int:
     """Vote for a block of queries; return how many distances were measured again.
 
-    `out` is the place of the results. Keys may be off by `error`, besides their rows' slacks.
+    `before` counts the splits and the test rows of earlier folds. Keys may be off by `error`,
+    besides their rows' slacks.
     """
-    subset, k, rule = out[1] + 1, len(voting.rank_weight), voting.rule
-    plan, slack, tolerance = rows.plan[subset], rows.slack[subset], voting.tolerance[out]
+    k, rule, doubts = len(voting.rank_weight), voting.rule, voting.doubt[subset - 1, before[0] :]
+    plan, slack, tolerance = rows.plan[subset], rows.slack[subset], voting.tolerance[subset - 1]
     voters = Voters(fold.label, fold.amount, rows.copies[subset], rows.twin[subset])
     keys, position_at = screen.nearest_key, rows.position[plan.seating]
     start, n_lanes = fold.first_query + first_query, min(LANES, plan.n_asked - first_query)
     is_equal_vote, leeway = rule in (ALL_TIED, EXACTLY_K), 2 * (error + tolerance)
 
-    all_votes, clear, n_measured = voting.votes[out], 0, 0
+    all_votes, clear, n_measured = voting.votes[subset - 1, before[1] :], 0, 0
     if not (voting.is_continuous or plan.has_twins or rule == BY_DISTANCE):
         # A query is clear if its gaps exceed what any row's slack could close.
         margins = multiply_add(load(slack, start), splat(2), splat(2 * plan.most_slack + leeway))
@@ -117,21 +119,35 @@ def vote_block(
         find_least(found, voters.copies, n_found)
         if rule < EXACTLY_K:
             share = share_ties(found, n_found, voters, votes, voting.rank_weight, rule == BY_RANK)
-            voting.own_share[out[0], out[1], query] = share
+            rows.own_share[subset, query] = share
         else:
-            doubt = take_exactly_k(found, n_found, voters, votes, tolerance, rule == BY_DISTANCE)
-            voting.doubt[out] = max(voting.doubt[out], doubt)
+            root, split = fold.power * (rule == BY_DISTANCE), fold.split[position]
+            doubt = take_exactly_k(found, n_found, voters, votes, tolerance, root)
+            doubts[split] = max(doubts[split], doubt)
     return n_measured
 
 
 @part
-def copy_votes_to_twins(twin: Any, first_query: int, votes: Any, own_share: Any) -> None:
-    for query in range(len(votes)):
-        earlier = twin[first_query + query] - first_query
+def finish_votes(fold: Fold, rows: Rows, voting: Voting, subset: int, votes: Any) -> None:
+    """Give twins their votes, take back any query's vote for itself, and turn votes into shares."""
+    own_share, n_outputs = rows.own_share[subset], votes.shape[1]
+    for query in range(len(votes) * rows.plan[subset].has_twins):
+        earlier = rows.twin[subset, fold.first_query + query] - fold.first_query
         if earlier >= 0:
             own_share[query] = own_share[earlier]
-            for output in range(votes.shape[1]):
+            for output in range(n_outputs):
                 votes[query, output] = votes[earlier, output]
+    voters = Voters(fold.label, fold.amount, rows.copies[subset], rows.twin[subset])
+    for query in range(len(votes) * (voting.rank_weight[0] == 0)):
+        cast(voters, votes[query], query, -own_share[query])
+        own_share[query] = 0
+    total = voting.rank_weight.sum()
+    for query in range(len(votes)):
+        if voting.rule == BY_DISTANCE and n_outputs > 1:
+            # Dividing by their own sum makes a unanimous vote exactly 1, as it is in scikit-learn.
+            total = max(1e-300, votes[query].sum())
+        for output in range(n_outputs):
+            votes[query, output] /= total
 
 
 @part
