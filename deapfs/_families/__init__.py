@@ -54,8 +54,9 @@ def choose_measure(task: Task, others: Sequence[str] = ()) -> tuple[Measure, str
     general = CrossValidation(task, others)
     if others or not task.target.is_single:
         try_once(general, task)
+    pooling = "; predictions pooled, as the folds are too small for the metric" * general.pools
     try:
         fast = FastCrossValidation(task, general, find_predictor)
     except Unsupported as reason:
-        return general, f"general cross-validation ({reason})"
-    return fast, fast.predictor.name
+        return general, f"general cross-validation ({reason}){pooling}"
+    return fast, fast.predictor.name + pooling

@@ -1,10 +1,12 @@
 """The general path: any estimator, less the splitting and checking that need no repeating."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 from sklearn import config_context, get_config
 from sklearn.base import clone
 from sklearn.metrics import check_scoring
@@ -17,6 +19,8 @@ from deapfs._core.view import read_model
 from deapfs._engine.measure import Measure
 from deapfs._scoring.column_parameters import NEVER_BY_ROW
 from deapfs._scoring.cutting import cut_model
+from deapfs._scoring.replay import is_metric, methods_of, stand_in
+from deapfs._scoring.small_folds import are_too_small
 
 
 class Subset(NamedTuple):
@@ -30,31 +34,37 @@ class Subset(NamedTuple):
 class CrossValidation(Measure):
     """Gives what ``cross_val_score(...).mean()`` gives on the selected columns.
 
-    It has a value for the task's scorer, and one for each of the `others`, which are names.
+    Where the folds are too small for a metric it `pools`: it scores what ``cross_val_predict``
+    gives. It has a value for the task's scorer, and one for each of the `others`, which are names.
     """
 
     def __init__(self, task: Task, others: Sequence[str] = ()) -> None:
         self.X, self.target, self.splits = task.X, task.target, task.splits
         self.estimator, self.config = on_one_thread(task.estimator), get_config()
         self.fit_params, self.score_params = task.fit_params, task.score_params
-        self.scorings = [scoring_name(task), *others]
-        self.key, self.directions = (
-            ", ".join(["score", *others]) + task.sample,
-            (1.0,) * len(self.scorings),
+        self.scorings, self.methods = [scoring_name(task), *others], methods_of(task.estimator)
+        can_pool = task.target.is_plain and is_metric(self.scorings[0])
+        self.pools = can_pool and any(are_too_small(task, each) for each in self.scorings)
+        self.key = "pooled " * self.pools + ", ".join(["score", *others]) + task.sample
+        self.directions = (1.0,) * len(self.scorings)
+        is_simple = task.target.is_single and not task.score_params
+        self.scorer = check_scoring(
+            task.estimator, self.scorings[0] if self.pools else task.scoring
         )
-        self.scorer = check_scoring(task.estimator, task.scoring)
         if others:  # scikit-learn's scorer of several metrics predicts only once.
-            first = self.scorings[0] if task.target.is_single and not task.score_params else None
+            first = self.scorings[0] if is_simple else None
             scorers = {"score": first or self.scorer} | {name: name for name in others}
             self.scorer = check_scoring(task.estimator, scorers)
-        is_simple = task.target.is_single and not task.score_params
         self.is_accuracy = is_simple and self.scorings == ["accuracy"]
         self.has_worked = False
 
     def score_one(self, mask: Bits) -> float | list[float]:
-        subset = self.columns(mask)
-        scores = np.array([self.score_split(subset, split) for split in range(len(self.splits))])
-        return mean_over_splits(scores.T[None])[0]
+        subset, splits = self.columns(mask), range(len(self.splits))
+        if self.pools:
+            scores = [self.judge_outputs(splits, partial(self.outputs, subset))]
+        else:
+            scores = [self.score_split(subset, split) for split in splits]
+        return mean_over_splits(np.array(scores).T[None])[0]
 
     def columns(self, mask: Bits) -> Subset:
         kept = np.flatnonzero(mask)
@@ -68,6 +78,32 @@ class CrossValidation(Measure):
             scores = self.judge(model, take(subset.X, test), test)
         self.has_worked = True
         return scores
+
+    def outputs(self, subset: Subset, split: int, method: str) -> Any:
+        """Return a method's output on a split's test rows, with a column for every class."""
+        model = self.fit_split(subset, split)
+        with self._configured():
+            output = getattr(model, method)(take(subset.X, self.splits[split][1]))
+        self.has_worked = True
+        if method == "predict" or not (isinstance(output, list) or self.target.is_single):
+            return output
+        widen = partial(_for_every_class, 0 if method == "predict_proba" else np.finfo(float).min)
+        if isinstance(output, list):
+            return list(map(widen, output, model.classes_, self.target.classes))
+        return widen(output, model.classes_, self.target.classes[0])
+
+    def judge_outputs(self, splits: range, outputs: Callable[[int, str], Any]) -> list[float]:
+        """Score the rows of these splits together, from each split's output of a method."""
+
+        def answer(method: str) -> Any:
+            parts = [outputs(split, method) for split in splits]
+            if isinstance(parts[0], list) and method != "predict":
+                return [np.concatenate(each) for each in zip(*parts, strict=True)]
+            return sparse.vstack(parts) if sparse.issparse(parts[0]) else np.concatenate(parts)
+
+        rows = np.concatenate([self.splits[split][1] for split in splits])
+        with config_context(**self.config):
+            return self.judge(stand_in(self.target, self.methods, answer), rows[:, None], rows)
 
     def fit_split(self, subset: Subset, split: int) -> Any:
         train = self.splits[split][0]
@@ -90,6 +126,16 @@ class CrossValidation(Measure):
         return list(map(float, scores.values() if len(self.scorings) > 1 else [scores]))
 
 
+def _for_every_class(fill: float, output: Any, seen: Any, classes: Any) -> Any:
+    if len(seen) == len(classes):
+        return output
+    if np.shape(output)[1:] != (len(seen),):
+        raise ValueError("A training fold lacks a class, so the folds' outputs cannot be pooled.")
+    wide = np.full((len(output), len(classes)), fill, float)
+    wide[:, np.searchsorted(classes, seen)] = output
+    return wide
+
+
 def rows_of(params: dict[str, Any], rows: NDArray[np.intp], n_rows: int) -> dict[str, Any]:
     """Cut those parameters that have an entry for each of `n_rows` rows."""
 
@@ -105,7 +151,7 @@ def rows_of(params: dict[str, Any], rows: NDArray[np.intp], n_rows: int) -> dict
 
 def mean_over_splits(scores: NDArray[np.float64]) -> list[Any]:
     """Turn scores, subsets by scorers by splits, into each subset's outcome."""
-    means = np.ascontiguousarray(scores).mean(axis=2)
+    means = np.add.reduce(np.ascontiguousarray(scores), axis=2) / scores.shape[2]
     return (means[:, 0] if means.shape[1] == 1 else means).tolist()
 
 

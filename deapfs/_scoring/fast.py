@@ -1,12 +1,12 @@
 """The fast path: a predictor stands in for the estimator, and the scores stay the same."""
 
+import math
 from collections.abc import Callable, Iterator
+from functools import cache
+from itertools import groupby
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.metrics import accuracy_score, make_scorer
-from sklearn.utils.metaestimators import available_if
 
 from deapfs._core.compile import warn_of_slowness
 from deapfs._core.target import Target, columns_of
@@ -15,22 +15,22 @@ from deapfs._core.types import Bits, Masks
 from deapfs._engine.confinement import as_worker
 from deapfs._engine.measure import Failure, Measure, Outcome
 from deapfs._scoring.cross_validation import CrossValidation, mean_over_splits
-from deapfs._scoring.metrics import batch_metric
+from deapfs._scoring.metrics import batch_metric, has_every_class
 from deapfs._scoring.predictions import (
+    EVERY_SPLIT,
     ORDER_IN_DOUBT,
     WINNERS_IN_DOUBT,
+    Joined,
     Predictions,
     Predictor,
     Unsupported,
 )
-from deapfs._scoring.ranking import has_near_ties
-
-_METRIC_SCORER = type(make_scorer(accuracy_score))
+from deapfs._scoring.ranking import find_twins, has_near_ties
+from deapfs._scoring.replay import is_metric
 
 
 def needs_only_predictions(scoring: Any) -> bool:
-    """Tell a metric from a function that is handed the fitted model and may look at anything."""
-    return scoring is None or isinstance(scoring, str | _METRIC_SCORER)
+    return scoring is None or is_metric(scoring)
 
 
 def try_once(general: CrossValidation, task: Task) -> None:
@@ -67,17 +67,30 @@ class FastCrossValidation(Measure):
             raise Unsupported("the scorer has parameters")
         self.general, self.predictor = general, make_predictor(task)
         self.key, self.directions = general.key, general.directions
-        self.truths = [task.target.coded[rows] for rows in self.predictor.tested_rows]
-        self.metrics: list[Any] = []
-        for split in task.splits:
-            metrics = [batch_metric(name, task.target, split) for name in general.scorings]
-            self.metrics.append(metrics if all(metrics) and not task.score_params else None)
-        self.releases_gil = self.predictor.releases_gil and all(self.metrics)
-        self.least_doubt, self.sums_errors = ORDER_IN_DOUBT, False
-        if all(self.metrics):
-            self.least_doubt = min(metric.least_doubt for metric in self.metrics[0])
-            is_squared = all(metric.is_squared_loss for metric in self.metrics[0])
-            self.sums_errors = is_squared and hasattr(self.predictor, "predict_errors")
+        tested = self.predictor.tested_rows
+        self.places = [
+            start + ours.argsort()[test.argsort().argsort()]
+            for start, ours, (_, test) in zip(
+                np.cumsum([0, *map(len, tested)]), tested, task.splits, strict=False
+            )
+        ]
+        self.knows_classes = all(has_every_class(task.target, train) for train, _ in task.splits)
+        splits = [(train, rows) for (train, _), rows in zip(task.splits, tested, strict=True)]
+        metrics: Any = [
+            batch_metric(name, task.target, *splits, pools=general.pools)
+            for name in general.scorings
+        ]
+        self.metrics = metrics if all(metrics) and not task.score_params else []
+        self.releases_gil = self.predictor.releases_gil and bool(self.metrics)
+        self.least_doubt = min((each.least_doubt for each in self.metrics), default=ORDER_IN_DOUBT)
+        is_squared = bool(self.metrics) and all(each.is_squared_loss for each in self.metrics)
+        # Pooling needs the rows themselves, since the real estimator may have to settle some.
+        self.sums_errors = (
+            is_squared and hasattr(self.predictor, "predict_errors") and not general.pools
+        )
+        self.twins = None
+        if self.metrics and self.least_doubt == ORDER_IN_DOUBT:
+            self.twins = find_twins(task.table.values, self.predictor)
         if getattr(self.predictor, "is_float32", False) and self.least_doubt < WINNERS_IN_DOUBT:
             raise Unsupported("this score of float32 data depends on its rounding")
         self._compile(np.arange(task.X.shape[1])[None] == 0)
@@ -101,77 +114,86 @@ class FastCrossValidation(Measure):
         return predictor.predict(masks, self.least_doubt)
 
     def score(self, masks: Masks) -> list[Outcome]:
-        general, failures = self.general, {}
-        scores = np.full((len(masks), len(general.scorings), len(general.splits)), np.nan)
-        for predicted in self._predict(masks):
-            some, split = predicted.subsets, predicted.split
-            in_doubt = predicted.doubt >= self.least_doubt
-            for number, metric in enumerate(self.metrics[split] or ()):
-                scores[some, number, split] = metric.function(self.truths[split], predicted)
-            is_open = in_doubt | np.isnan(scores[some, :, split]).any(axis=1)
-            for place in is_open.nonzero()[0].tolist():
-                if (row := some.start + place) in failures:
+        outcomes: list[Outcome] = []
+        for some, group in groupby(self._predict(masks), lambda each: each.subsets):
+            parts = list(group)
+            predicted: Any = parts[0] if parts[0].split == EVERY_SPLIT else Joined(parts)
+            outcomes += self._score(masks[some], predicted)
+        return outcomes
+
+    def _score(self, masks: Masks, predicted: Predictions) -> list[Outcome]:
+        """A part is a split, or all if they are pooled. What batch metrics cannot score is NaN."""
+        general, doubt = self.general, predicted.doubt
+        scores = np.empty(
+            (len(masks), len(general.scorings), 1 if general.pools else doubt.shape[1])
+        )
+        predicted.twins = self.twins and (self.twins, masks)
+        for number in range(len(general.scorings)):
+            scores[:, number] = self.metrics[number].function(predicted) if self.metrics else np.nan
+        if np.count_nonzero(doubt):
+            worst = doubt.max(axis=1, keepdims=True) if general.pools else doubt
+            np.copyto(scores, np.nan, where=worst[:, None] >= self.least_doubt)
+        if not math.isnan(np.vdot(scores, scores)):
+            return mean_over_splits(scores)
+
+        failures: dict[int, Failure] = {}
+        for place, part in np.argwhere(np.isnan(scores).any(axis=1)).tolist():
+            try:
+                if place in failures:
                     continue
-                try:
-                    can_replay = not (in_doubt[place] or self.metrics[split])
-                    replayed = self._replay(predicted, place) if can_replay else None
-                    scores[row, :, split] = replayed or self._settle(masks[row], split)
-                except Exception as error:
-                    failures[row] = Failure(error)
-        return [failures.get(row, mean) for row, mean in enumerate(mean_over_splits(scores))]
+                if general.pools or (self.knows_classes and not self.metrics):
+                    splits = range(len(general.splits)) if general.pools else range(part, part + 1)
+                    scores[place, :, part] = self._replay(masks[place], predicted, place, splits)
+                else:
+                    scores[place, :, part] = self._settle(masks[place], part)
+            except Exception as error:
+                failures[place] = Failure(error)
+        return [failures.get(place, mean) for place, mean in enumerate(mean_over_splits(scores))]
 
     def _settle(self, mask: Bits, split: int) -> list[float]:
         return self.general.score_split(self.general.columns(mask), split)
 
-    def _replay(self, predicted: Predictions, place: int) -> list[float] | None:
-        """Let the real scorer judge a stand-in that answers with one subset's predictions."""
-        (train, test), target = self.general.splits[predicted.split], self.general.target
-        order = self.predictor.tested_rows[predicted.split].argsort()[test.argsort().argsort()]
-        model = (_RecordedClassifier if target.classes else _RecordedRegressor)()
-        model.record(predicted, (place, order), target, train)
-        scores = self.general.judge(model, test[:, None], test)
-        return None if getattr(model, "gave_near_ties_", False) else scores
+    def _replay(self, mask: Bits, predicted: Predictions, place: int, splits: range) -> list[float]:
+        """Let the real scorer judge one subset. The real estimator gives whatever is not sure."""
+        subset, doubt = cache(lambda: self.general.columns(mask)), predicted.doubt[place]
+        target = self.general.target
+
+        @cache
+        def sure(method: str) -> Any:
+            """Return the method's output for the subset, unless that is missing or nearly ties."""
+            if method == "predict":
+                return (predicted.winners if target.classes else predicted.values)[place]
+            outputs: Any = None
+            slack = None
+            if method == "predict_proba":
+                outputs, slack = predicted.probabilities, predicted.probability_slack
+            elif method == "decision_function" and self.knows_classes:
+                outputs, slack = predicted.decisions, predicted.slack
+            if slack is not None and self.least_doubt == ORDER_IN_DOUBT:
+                rows = np.concatenate(self.places[splits.start : splits.stop])
+                if doubt[splits].any() or has_near_ties(outputs[place, rows], slack[place, rows]):
+                    return None
+            return None if outputs is None else outputs[place]
+
+        def outputs(split: int, method: str) -> Any:
+            is_class = method == "predict" and target.classes
+            if (
+                doubt[split] >= (WINNERS_IN_DOUBT if is_class else self.least_doubt)
+                or sure(method) is None
+            ):
+                return self.general.outputs(subset(), split, method)
+            return _as_given(sure(method)[self.places[split]], method, target)
+
+        return self.general.judge_outputs(splits, outputs)
 
 
-class _RecordedRegressor(RegressorMixin, BaseEstimator):
-    def record(self, predicted: Predictions, where: Any, target: Target, train: Any) -> None:
-        self.values_ = predicted.values[where]
-
-    def predict(self, X: Any) -> Any:
-        return self.values_
-
-
-class _RecordedClassifier(ClassifierMixin, BaseEstimator):
-    def record(self, predicted: Predictions, where: Any, target: Target, train: Any) -> None:
-        seen = [np.unique(column) for column in columns_of(target.coded[train])]
-        winners = columns_of(predicted.winners[where].astype(np.intp))
-        labels = [each[won] for each, won in zip(target.classes, winners, strict=True)]
-        classes = [each[known] for each, known in zip(target.classes, seen, strict=True)]
-        self.labels_ = labels[0] if target.is_single else np.column_stack(labels)
-        self.classes_ = classes[0] if target.is_single else classes
-        self.predicted_, self.place_, self.gave_near_ties_ = predicted, where[0], False
-        if predicted.decisions is not None:
-            decisions = predicted.decisions[where]
-            self.decisions_ = decisions[..., 0] if decisions.shape[-1] == 1 else decisions
-        if predicted.probabilities is not None:
-            shares = predicted.probabilities[where].reshape(len(winners[0]), len(seen), -1)
-            by_target = [shares[:, number, known] for number, known in enumerate(seen)]
-            self.probabilities_ = by_target[0] if target.is_single else by_target
-
-    def predict(self, X: Any) -> Any:
-        return self.labels_
-
-    @available_if(lambda self: hasattr(self, "probabilities_"))
-    def predict_proba(self, X: Any) -> Any:
-        self._note_ties(self.predicted_.probabilities, self.predicted_.probability_slack)
-        return self.probabilities_
-
-    @available_if(lambda self: hasattr(self, "decisions_"))
-    def decision_function(self, X: Any) -> Any:
-        self._note_ties(self.predicted_.decisions, self.predicted_.slack)
-        return self.decisions_
-
-    def _note_ties(self, outputs: Any, slack: Any) -> None:
-        """The scorer may rank what it is given, so a near tie spoils its score."""
-        if slack is not None:
-            self.gave_near_ties_ |= has_near_ties(outputs[self.place_], slack[self.place_])
+def _as_given(output: Any, method: str, target: Target) -> Any:
+    """Put a predictor's output in the form that the estimator's method has."""
+    if method == "decision_function":
+        return output[..., 0] if output.shape[-1] == 1 else output
+    if method == "predict_proba" and not target.is_single:
+        return [output[:, number, : len(each)] for number, each in enumerate(target.classes)]
+    if method == "predict" and target.classes:
+        winners = zip(target.classes, columns_of(output.astype(np.intp)), strict=True)
+        return np.column_stack([classes[won] for classes, won in winners]).reshape(output.shape)
+    return output

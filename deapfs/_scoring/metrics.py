@@ -1,11 +1,11 @@
 """Common scorers for many subsets at once; scikit-learn's spend longer checking than a fast model
-spends predicting. Each takes one split's coded targets and predictions, and scores every subset.
-A score of NaN leaves that subset to the real estimator.
+spends predicting. Each scores every subset on every part: a split, or all of them pooled. A score
+of NaN leaves that subset's part to the real estimator.
 """
 
 import inspect
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,35 +28,54 @@ _BRIER_TAKES_MANY_CLASSES = "labels" in inspect.signature(brier_score_loss).para
 
 
 class BatchMetric(NamedTuple):
-    function: Callable[[Array, Predictions], Array]
+    function: Callable[..., Array]
+    """Takes `Predictions`, and returns subsets by parts."""
     least_doubt: int = WINNERS_IN_DOUBT
     """The lowest level of doubt that could change its value."""
     is_squared_loss: bool = False
 
 
-class _Counts(NamedTuple):
-    """Subsets by classes, or by the labels of a label matrix."""
+class Truth:
+    """The coded targets of the tested rows, part after part."""
 
-    hits: Array
-    guesses: Array
-    actual: Array
+    def __init__(self, target: Target, tests: list[Array]) -> None:
+        self.true, self.n_classes = target.coded[np.concatenate(tests)], target.n_classes
+        self.sizes = np.array(list(map(len, tests)))
+        self.starts = self.sizes.cumsum() - self.sizes
+        self.first_cell = self.n_classes * np.arange(len(tests)).repeat(self.sizes)
+
+    def sum(self, by_row: Array) -> Array:
+        """Sum over each part's rows, which are the second axis."""
+        return np.add.reduceat(by_row, self.starts, axis=1, dtype=float)
+
+    def mean(self, by_row: Array) -> Array:
+        return self.sum(by_row) / (self.sizes if by_row.ndim == 2 else self.sizes[:, None])
+
+    def count(self, winners: Array, is_counted: Any = ...) -> Array:
+        """Return subsets by parts by classes, or by the labels of a label matrix."""
+        if self.true.ndim == 2:
+            return self.sum(winners if is_counted is ... else winners & is_counted)
+        width = self.n_classes * len(self.sizes)
+        cells = winners + self.first_cell
+        cells += np.arange(0, width * len(winners), width)[:, None]
+        counts = np.bincount(cells[is_counted].ravel(), minlength=width * len(winners))
+        return counts.reshape(len(winners), -1, self.n_classes)
+
+    def hits(self, predicted: Predictions) -> Array:
+        return self.count(predicted.winners, predicted.winners == self.true)
+
+    @cached_property
+    def actual(self) -> Array:
+        return self.count(self.true[None])
+
+    @cached_property
+    def variance(self) -> Array:
+        return np.array([part.var(axis=0) for part in np.split(self.true, self.starts[1:])])
 
 
-def _accuracy(true: Array, predicted: Predictions) -> Array:
-    is_right = predicted.winners == true
-    return (is_right if true.ndim == 1 else is_right.all(axis=2)).sum(axis=1) / len(true)
-
-
-def _counts(true: Array, predicted: Predictions, n_classes: int) -> _Counts:
-    winners = predicted.winners
-    if true.ndim == 2:
-        return _Counts((winners & (true == 1)).sum(axis=1), winners.sum(axis=1), true.sum(axis=0))
-    cells = winners + n_classes * np.arange(len(winners))[:, None]
-    hits, guesses = (
-        np.bincount(counted, minlength=len(winners) * n_classes).reshape(len(winners), -1)
-        for counted in (cells[winners == true], cells.ravel())
-    )
-    return _Counts(hits, guesses, np.bincount(true, minlength=n_classes))
+def _accuracy(truth: Truth, predicted: Predictions) -> Array:
+    is_right = predicted.winners == truth.true
+    return truth.mean(is_right if is_right.ndim == 2 else is_right.all(axis=2))
 
 
 _RATES: dict[str, Callable[..., Array]] = {
@@ -66,59 +85,56 @@ _RATES: dict[str, Callable[..., Array]] = {
 }
 
 
-def _rate(name: str, average: str, n_classes: int, true: Array, predicted: Predictions) -> Array:
-    counts = _counts(true, predicted, n_classes)
+def _rate(name: str, average: str, truth: Truth, predicted: Predictions) -> Array:
+    counts = _, guesses, actual = (
+        truth.hits(predicted),
+        truth.count(predicted.winners),
+        truth.actual,
+    )
     if average == "micro":
-        return _RATES[name](*(count.sum(axis=-1) for count in counts))
+        return _RATES[name](*(count.sum(axis=2) for count in counts))
     rates = _RATES[name](*counts)
     if average == "weighted":
-        return (rates * counts.actual).sum(axis=1) / max(1, counts.actual.sum())
+        return (rates * actual).sum(axis=2) / np.maximum(1, actual.sum(axis=2))
     if average == "macro":
-        is_counted = (counts.guesses + counts.actual > 0) | (true.ndim == 2)
-        return rates.sum(axis=1) / is_counted.sum(axis=1)
-    return rates[:, 1]
+        return rates.sum(axis=2) / ((guesses + actual > 0) | (truth.true.ndim == 2)).sum(axis=2)
+    return rates[..., 1]
 
 
-def _balanced_accuracy(n_classes: int, true: Array, predicted: Predictions) -> Array:
-    counts = _counts(true, predicted, n_classes)
-    return _RATES["recall"](*counts).sum(axis=1) / np.count_nonzero(counts.actual)
+def _balanced_accuracy(
+    sizes: Array, n_present: Array, truth: Truth, predicted: Predictions
+) -> Array:
+    return np.add.reduce(truth.hits(predicted) / sizes, axis=2) / n_present
 
 
-def _matthews(n_classes: int, true: Array, predicted: Predictions) -> Array:
-    hits, guesses, actual = _counts(true, predicted, n_classes)
-    n = float(len(true))
-    covariance = n * hits.sum(axis=1) - guesses @ actual
-    variances = (n**2 - (guesses**2).sum(axis=1)) * (n**2 - actual @ actual)
+def _matthews(truth: Truth, predicted: Predictions) -> Array:
+    guesses, actual, n = truth.count(predicted.winners), truth.actual, 1.0 * truth.sizes
+    covariance = n * truth.hits(predicted).sum(axis=2) - (guesses * actual).sum(axis=2)
+    variances = (n**2 - (guesses**2).sum(axis=2)) * (n**2 - (actual**2).sum(axis=2))
     return covariance / np.sqrt(np.where(variances > 0, variances, np.inf))
 
 
-def _log_loss(true: Array, predicted: Predictions) -> Array:
-    shares, least = predicted.probabilities, np.finfo(float).eps
+def _log_loss(truth: Truth, predicted: Predictions) -> Array:
+    shares, true, least = predicted.probabilities, truth.true, np.finfo(float).eps
     if shares.shape[-1] == 2:
         own = np.where(true == 1, shares[..., 1], 1 - shares[..., 1])
     else:
         own = shares[:, np.arange(len(true)), true]
-    return np.log(own.clip(least, 1 - least), order="C").mean(axis=1)
+    return truth.mean(np.log(own.clip(least, 1 - least), order="C"))
 
 
-def _brier(true: Array, predicted: Predictions) -> Array:
-    shares = predicted.probabilities
+def _brier(truth: Truth, predicted: Predictions) -> Array:
+    shares, true = predicted.probabilities, truth.true
     if shares.shape[-1] == 2:
-        return -np.square(shares[..., 1] - true, order="C").mean(axis=1)
+        return -truth.mean(np.square(shares[..., 1] - true, order="C"))
     errors = np.square(shares - (true[:, None] == np.arange(shares.shape[-1])), order="C")
-    return -errors.reshape(len(errors), -1).sum(axis=1) / len(true)
+    return -truth.mean(errors.sum(axis=2))
 
 
-def _of_probabilities(function: Any, true: Array, predicted: Predictions) -> Array:
+def _of_probabilities(function: Any, truth: Truth, predicted: Predictions) -> Array:
     if predicted.probabilities is None:  # The real scorer will say what is wrong.
-        return np.full(len(predicted.doubt), np.nan)
-    return function(true, predicted)
-
-
-def _squared_errors(true: Array, predicted: Predictions) -> Array:
-    if predicted.values is None:
-        return predicted.squared_errors
-    return ((predicted.values - true) ** 2).mean(axis=1)
+        return np.full((len(predicted.doubt), len(truth.sizes)), np.nan)
+    return function(truth, predicted)
 
 
 _FROM_SQUARED_ERRORS: dict[str, Callable[[Array, Array], Array]] = {
@@ -128,36 +144,51 @@ _FROM_SQUARED_ERRORS: dict[str, Callable[[Array, Array], Array]] = {
 }
 
 
-def _squared_loss(name: str, variance: Array, true: Array, predicted: Predictions) -> Array:
-    return _over_targets(_FROM_SQUARED_ERRORS[name](_squared_errors(true, predicted), variance))
+def _squared_loss(name: str, truth: Truth, predicted: Predictions) -> Array:
+    errors = predicted.squared_errors
+    if errors is None:
+        errors = truth.mean(np.square(predicted.values - truth.true, order="C"))
+    return _over_targets(_FROM_SQUARED_ERRORS[name](errors, truth.variance))
 
 
-def _absolute_loss(true: Array, predicted: Predictions) -> Array:
-    return _over_targets(-abs(predicted.values - true).mean(axis=1))
+def _absolute_loss(truth: Truth, predicted: Predictions) -> Array:
+    return _over_targets(-truth.mean(np.abs(predicted.values - truth.true, order="C")))
 
 
 def _over_targets(scores: Array) -> Array:
-    return scores if scores.ndim == 1 else np.ascontiguousarray(scores).mean(axis=1)
+    return scores if scores.ndim == 2 else np.ascontiguousarray(scores).mean(axis=2)
 
 
-def batch_metric(name: Any, target: Target, split: Split) -> BatchMetric | None:
-    """Return the metric of this name for a split, or None to leave it to scikit-learn."""
+def has_every_class(target: Target, rows: Array) -> bool:
+    columns = zip(columns_of(target.coded[rows]), target.classes, strict=False)
+    return all(np.count_nonzero(np.bincount(coded)) == len(each) for coded, each in columns)
+
+
+def batch_metric(
+    name: Any, target: Target, *splits: Split, pools: bool = False
+) -> BatchMetric | None:
+    """Return the metric of this name for these splits, or None to leave it to scikit-learn."""
     if not isinstance(name, str):
         return None
-    train, test = (target.coded[rows] for rows in split)
+    trains, tests = map(list, zip(*splits, strict=True))
+    tests = [np.concatenate(tests)] if pools else tests
+    truth, metric = Truth(target, tests), None
     if target.classes:
-        seen = (len(np.unique(each)) for rows in (train, test) for each in columns_of(rows))
-        has_all = min(seen) == target.n_classes
-        by_outputs = _for_outputs(name, target) if has_all else None
-        return by_outputs or _for_winners(name, target, has_all and target.n_classes == 2)
-    if name in _FROM_SQUARED_ERRORS and (name != "r2" or np.ptp(test, axis=0).all()):
-        return BatchMetric(partial(_squared_loss, name, test.var(axis=0)), VALUES_IN_DOUBT, True)
-    return (
-        BatchMetric(_absolute_loss, VALUES_IN_DOUBT) if name == "neg_mean_absolute_error" else None
-    )
+        has_all = all(has_every_class(target, rows) for rows in trains + tests)
+        metric = _for_outputs(name, target) if has_all else None
+        metric = metric or _for_winners(name, target, truth, has_all and target.n_classes == 2)
+    elif name == "neg_mean_absolute_error":
+        metric = BatchMetric(_absolute_loss, VALUES_IN_DOUBT)
+    elif name in _FROM_SQUARED_ERRORS:
+        varies = all(np.ptp(target.coded[rows], axis=0).all() for rows in tests)
+        if varies or name != "r2":
+            metric = BatchMetric(partial(_squared_loss, name), VALUES_IN_DOUBT, True)
+    return metric and metric._replace(function=partial(metric.function, truth))
 
 
-def _for_winners(name: str, target: Target, has_both_classes: bool) -> BatchMetric | None:
+def _for_winners(
+    name: str, target: Target, truth: Truth, has_both_classes: bool
+) -> BatchMetric | None:
     rate, _, average = name.partition("_")
     if target.is_single:
         has_positive = has_both_classes and target.classes[0][1] == 1
@@ -166,14 +197,13 @@ def _for_winners(name: str, target: Target, has_both_classes: bool) -> BatchMetr
         is_indicator = all(each.tolist() in ([0], [0, 1]) for each in target.classes)
         averages = ["macro", "micro", "weighted"] * is_indicator
     if rate in _RATES and average in averages:
-        return BatchMetric(partial(_rate, rate, average, target.n_classes))
+        return BatchMetric(partial(_rate, rate, average))
     if name == "accuracy":
         return BatchMetric(_accuracy)
-    for_one_target = {
-        "balanced_accuracy": BatchMetric(partial(_balanced_accuracy, target.n_classes)),
-        "matthews_corrcoef": BatchMetric(partial(_matthews, target.n_classes)),
-    }
-    return for_one_target.get(name) if target.is_single else None
+    if name == "balanced_accuracy" and target.is_single:
+        sizes, n_present = np.maximum(truth.actual, 1.0), np.count_nonzero(truth.actual, axis=2)
+        return BatchMetric(partial(_balanced_accuracy, sizes, n_present))
+    return BatchMetric(_matthews) if name == "matthews_corrcoef" and target.is_single else None
 
 
 def _for_outputs(name: str, target: Target) -> BatchMetric | None:

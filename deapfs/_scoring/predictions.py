@@ -14,6 +14,8 @@ ORDER_IN_DOUBT, VALUES_IN_DOUBT, WINNERS_IN_DOUBT = 1, 2, 3
 """How far the real estimator, by rounding or by its choice among ties, could differ: in the order
 of two rows' nearly equal outputs; in the outputs themselves; or even in a predicted class."""
 
+EVERY_SPLIT = -1
+
 TOLERANCE = 2e-8
 """Outputs are in doubt if the estimate of their error is larger, in log-odds or in units of the
 target's spread. The estimates are cautious: under this limit, scores agree to about 1e-9."""
@@ -25,7 +27,7 @@ class Unsupported(Exception):
 
 @dataclass
 class Predictions:
-    """One split's predictions for some subsets. Arrays are subsets by rows, by targets if several.
+    """Predictions for some subsets. Arrays are subsets by rows, by targets if several.
 
     A regressor gives `values`. A classifier gives `probabilities`, `decisions` or both, as its
     methods would, with a last axis of classes.
@@ -34,6 +36,7 @@ class Predictions:
     subsets: slice
     """Which masks of the batch these are."""
     split: int
+    """Or `EVERY_SPLIT`, if these are the rows of all splits in turn; `doubt` is then by split."""
     doubt: NDArray[np.int8]
     """For each subset, 0 or a level of doubt. If a scorer cares, the real estimator settles it."""
     values: Any = None
@@ -45,6 +48,8 @@ class Predictions:
     looks for near ties, and the predictor need not report `ORDER_IN_DOUBT`."""
     squared_errors: Any = None
     """In place of `values`, from ``predict_errors``: their mean, subsets (by targets)."""
+    twins: Any = None
+    """What the ranking metrics need to tell equal rows: see `deapfs._scoring.ranking`."""
 
     @cached_property
     def winners(self) -> Any:
@@ -56,11 +61,30 @@ class Predictions:
         return support[..., 1] > support[..., 0] if support.shape[-1] == 2 else support.argmax(-1)
 
 
+class Joined:
+    """Each split's predictions as those of all splits. Only what is read is copied."""
+
+    def __init__(self, parts: list[Predictions]) -> None:
+        self.parts, self.subsets, self.twins = parts, parts[0].subsets, None
+
+    def __getattr__(self, name: str) -> Any:
+        arrays = [getattr(part, name) for part in self.parts]
+        if arrays[0] is None:
+            return None
+        if name == "slack":
+            shapes = (part.decisions.shape for part in self.parts)
+            arrays = list(map(np.broadcast_to, arrays, shapes))
+        join: Any = np.stack if name in ("doubt", "squared_errors") else np.concatenate
+        return vars(self).setdefault(name, join(arrays, axis=1))
+
+
 class Predictor(Protocol):
     """Predicts what the task's estimator would, for many subsets at once. It must pickle.
 
     It may also have ``is_float32``, true if the real estimator's outputs are too coarse to match;
-    and ``predict_errors(masks)``, which squared losses then use in place of `predict`.
+    ``predict_errors(masks)``, which squared losses then use in place of `predict`; and
+    ``steady_rows(split)``, which marks the test rows, in order, that the real estimator is sure to
+    give equal outputs if they are equal.
     """
 
     name: str
@@ -71,4 +95,4 @@ class Predictor(Protocol):
     """Whether it is never in doubt, and is compiled code that runs on one thread."""
 
     def predict(self, masks: Masks, least_doubt: int) -> Iterator[Predictions]:
-        """Cover every mask on every split. Doubts below `least_doubt` need not be found."""
+        """Cover some masks on every split, then more. Doubts below `least_doubt` may be missed."""

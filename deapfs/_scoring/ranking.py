@@ -1,94 +1,131 @@
 """Batch metrics of the order of a classifier's outputs. Each class or label is ranked by itself."""
 
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from deapfs._core.compile import compiled_if_possible, part
 from deapfs._scoring.predictions import Predictions
 
 Array = NDArray[Any]
 
 
-class _Ranking(NamedTuple):
-    """Subsets by classes by rows, in rising order of the outputs."""
+class Twins(NamedTuple):
+    """Tested rows that are in one group, and equal in a subset's columns, are sure to tie."""
 
-    is_positive: Array
-    is_tied: Array
-    """Whether a row's output equals the next one's."""
-    is_near: Any
-    """Whether rounding could tie, part or swap the two; or None if it could for no pair."""
-    n_positive: Array
+    values: Array
+    row: Array
+    group: Array
 
 
-def _rank(true: Array, predicted: Predictions, of_probabilities: bool) -> _Ranking:
-    outputs, slack = predicted.decisions, predicted.slack
-    if of_probabilities or outputs is None:
-        outputs, slack = predicted.probabilities, predicted.probability_slack
-    is_by_class = true.ndim == 1 and outputs.shape[-1] > 2
-
-    def by_class(array: Array) -> Array:
-        array = array if is_by_class else array[..., -1].reshape(*array.shape[:2], -1)
-        return np.ascontiguousarray(array.transpose(0, 2, 1))
-
-    if is_by_class:
-        labels = true == np.arange(outputs.shape[-1])[:, None]
-    else:
-        labels = true.reshape(len(true), -1).T == 1
-    outputs = by_class(outputs)
-    order = outputs.argsort(axis=-1)
-    starts = np.arange(0, outputs.size, len(true)).reshape(*outputs.shape[:2], 1)
-    is_positive, cells = labels.take(order + starts[0]), order + starts
-    ordered, is_near = outputs.take(cells), None
-    gaps = ordered[..., 1:] - ordered[..., :-1]
-    if slack is not None:
-        slack = by_class(slack)
-        if slack.shape[-1] > 1:
-            slack = slack.take(cells)
-            slack = slack[..., 1:] + slack[..., :-1]
-        is_near = gaps < slack
-        is_near = is_near if is_near.any() else None
-    return _Ranking(is_positive, gaps == 0, is_near, labels.sum(axis=1))
+_NO_TWINS = Twins(np.empty((0, 0)), np.empty(0, np.intp), np.empty(0, np.intp))
 
 
-def _first_of_ties(is_tied: Array) -> Array:
-    """Return, for each place, the first place that has the same output."""
-    places = np.arange(is_tied.shape[-1] + 1)
-    if not is_tied.any():
-        return places
-    first = np.zeros((*is_tied.shape[:2], len(places)), np.intp)
-    np.multiply(places[1:], ~is_tied, out=first[..., 1:])
-    return np.maximum.accumulate(first, axis=-1)
+def find_twins(values: Array, predictor: Any) -> Twins | None:
+    """Group the steady rows by split. Each other row is a group by itself."""
+    if not hasattr(predictor, "steady_rows"):
+        return None
+    tests = predictor.tested_rows
+    is_steady = np.concatenate([predictor.steady_rows(split) for split in range(len(tests))])
+    split = np.arange(len(tests)).repeat(list(map(len, tests)))
+    return Twins(values, np.concatenate(tests), np.where(is_steady, split, ~np.arange(len(split))))
 
 
 def roc_auc(
-    true: Array, predicted: Predictions, of_probabilities: bool = False, weighted: bool = False
+    truth: Any, predicted: Predictions, of_probabilities: bool = False, weighted: bool = False
 ) -> Array:
-    is_positive, is_tied, is_near, n_positive = _rank(true, predicted, of_probabilities)
-    last = len(true) - 1 - _first_of_ties(is_tied[..., ::-1])[..., ::-1]
-    below = ((_first_of_ties(is_tied) + last) * is_positive).sum(axis=-1) / 2
-    areas = (below - n_positive * (n_positive - 1) / 2) / (n_positive * (len(true) - n_positive))
-    if is_near is not None:
-        areas[(is_near & (is_positive[..., 1:] != is_positive[..., :-1])).any(axis=-1)] = np.nan
-    weights = n_positive if weighted else np.ones(len(n_positive))
-    return (areas * weights).sum(axis=1) / weights.sum()
+    (areas, _), n_positive = _measure(truth, predicted, of_probabilities)
+    weights = n_positive if weighted else np.ones(n_positive.shape)
+    return (areas * weights).sum(axis=2) / weights.sum(axis=1)
 
 
-def average_precision(true: Array, predicted: Predictions) -> Array:
-    is_positive, is_tied, is_near, n_positive = _rank(true, predicted, of_probabilities=False)
-    hits = n_positive[:, None] - is_positive.cumsum(axis=-1) + is_positive
-    precision, first = hits / np.arange(len(true), 0, -1), _first_of_ties(is_tied)
-    at_threshold = precision if first.ndim == 1 else np.take_along_axis(precision, first, axis=-1)
-    scores = (at_threshold * is_positive).sum(axis=-1) / n_positive
-    if is_near is not None:
-        matters = (is_positive[..., 1:] | is_positive[..., :-1]) & (precision[..., :-1] < 1)
-        scores[(is_near & matters).any(axis=-1)] = np.nan
-    return scores.mean(axis=1)
+def average_precision(truth: Any, predicted: Predictions) -> Array:
+    return _measure(truth, predicted, of_probabilities=False)[0][1].mean(axis=2)
+
+
+def _measure(truth: Any, predicted: Predictions, of_probabilities: bool) -> tuple[Array, Array]:
+    """Return both metrics, each as subsets by parts by classes, and the positives of each."""
+    if of_probabilities or predicted.decisions is None:
+        outputs, slack = predicted.probabilities, predicted.probability_slack
+    else:
+        outputs, slack = predicted.decisions, predicted.slack
+    true, shape = truth.true, outputs.shape
+    is_by_class = true.ndim == 1 and shape[-1] > 2
+
+    def by_class(array: Any) -> Array:
+        array = np.broadcast_to(array, shape)
+        array = array if is_by_class else array[..., -1].reshape(*shape[:2], -1)
+        return np.array(array.transpose(0, 2, 1), float, order="C")
+
+    labels = (
+        true[:, None] == np.arange(shape[-1]) if is_by_class else true.reshape(len(true), -1) == 1
+    )
+    twins, masks = predicted.twins or (_NO_TWINS, np.empty((shape[0], 0), bool))
+    outputs, slack = by_class(outputs), by_class(0 if slack is None else slack)
+    scores = np.empty((2, shape[0], len(truth.sizes), labels.shape[1]))
+    starts, columns = np.append(0, masks.sum(axis=1).cumsum()), masks.nonzero()[1].copy()
+    for number, (start, stop) in enumerate(pairwise([*truth.starts, len(true)])):
+        order = outputs[..., start:stop].argsort(axis=2) + start
+        _walk(outputs, slack, order, labels, twins, starts, columns, number, scores)
+    return scores, truth.sum(labels[None])[0]
+
+
+@part
+def _are_twins(twins: Twins, columns: Any, a: int, b: int) -> bool:
+    if not len(twins.group) or twins.group[a] != twins.group[b]:
+        return False
+    for column in columns:
+        x, y = twins.values[twins.row[a], column], twins.values[twins.row[b], column]
+        if x != y and (x == x or y == y):
+            return False
+    return True
+
+
+@compiled_if_possible
+def _walk(
+    outputs: Any,
+    slack: Any,
+    order: Any,
+    labels: Any,
+    twins: Twins,
+    starts: Any,
+    columns: Any,
+    number: int,
+    scores: Any,
+) -> None:
+    """Go down the rows of one part. A score is NaN if rounding could reorder rows that it minds."""
+    n_subsets, n_classes, n_rows = order.shape
+    for s in range(n_subsets):
+        own = columns[starts[s] : starts[s + 1]]
+        for c in range(n_classes):
+            area = precision = 0.0
+            # Rows and positives: so far, above the present tie, and above the chain of near ties.
+            hits = tie_rows = tie_hits = chain_rows = chain_hits = 0
+            is_loose = False
+            for seen in range(1, n_rows + 1):
+                row, below = order[s, c, n_rows - seen], order[s, c, max(0, n_rows - seen - 1)]
+                gap = outputs[s, c, row] - outputs[s, c, below] if seen < n_rows else np.inf
+                hits += labels[row, c]
+                if gap != 0:
+                    area += (seen - tie_rows - hits + tie_hits) * (hits + tie_hits) / 2
+                    precision += (hits - tie_hits) * hits / seen
+                    tie_rows, tie_hits = seen, hits
+                if gap < slack[s, c, row] + slack[s, c, below]:
+                    is_loose = is_loose or gap != 0 or not _are_twins(twins, own, row, below)
+                    continue
+                if is_loose and hits > chain_hits:
+                    area = np.nan if hits - chain_hits < seen - chain_rows else area
+                    precision = np.nan if hits < seen else precision
+                chain_rows, chain_hits, is_loose = seen, hits, False
+            scores[0, s, number, c] = area / (hits * (n_rows - hits))
+            scores[1, s, number, c] = precision / hits
 
 
 def has_near_ties(outputs: Array, slack: Array) -> bool:
     """Tell whether rounding could change the order of any two of one subset's rows."""
     order = outputs.argsort(axis=0)
-    slack = np.take_along_axis(np.broadcast_to(slack, outputs.shape), order, axis=0)
+    slack = np.take_along_axis(slack, order, axis=0)
     gaps = np.diff(np.take_along_axis(outputs, order, axis=0), axis=0)
     return bool((gaps < slack[1:] + slack[:-1]).any())

@@ -7,9 +7,9 @@ from sklearn.datasets import load_wine
 
 from deapfs import FeatureSelector
 from deapfs._core.compile import CompileError, compiled_if_possible, entry_point
+from deapfs._families.general import information
 from deapfs._families.neighbours.loading import compiled_kernel
 from deapfs.operators import _binary_swarm
-from deapfs.weights import _information
 
 DOUBLING = """
 import resource, sys
@@ -58,7 +58,7 @@ def test_a_broken_kernel_changes_only_the_speed(broken, algorithm, monkeypatch, 
     else:
         uncompilable = entry_point(lambda *arguments: arguments.no_such_thing)
         monkeypatch.setattr("deapfs._families.neighbours.kernel.vote_folds", uncompilable)
-    for module, name in [(_binary_swarm, "_flip_or_loosen"), (_information, "_gains")]:
+    for module, name in [(_binary_swarm, "_flip_or_loosen"), (information, "_gains")]:
         monkeypatch.setattr(module, name, getattr(module, name).__wrapped__)
     with pytest.warns(RuntimeWarning, match="k-NN kernel could not be compiled") as caught:
         selector.fit(X, y)

@@ -98,8 +98,9 @@ def check(estimator, X, y, scoring=None, cv=2, path="compiled", masks=None, **pa
     measure, taken = choose_measure(task)
     assert path in taken
     masks, settled = some_masks(X.shape[1]) if masks is None else masks, []
-    if settle := getattr(measure, "_settle", None):
-        measure._settle = lambda *where: settled.append(where) or settle(*where)
+    if general := getattr(measure, "general", None):
+        fit = general.fit_split
+        general.fit_split = lambda *where: settled.append(where) or fit(*where)
     with as_worker(), config_context(skip_parameter_validation=True):
         for mask, score in zip(masks, measure.score(masks), strict=True):
             try:
@@ -243,7 +244,23 @@ def test_scorers_of_outputs(model, scoring, labels):
     settled = check(model, X, y, scoring, masks=some_masks(5, [0.5]))
     assert settled == 0 or not hasattr(model, "predict_proba")
     if labels == [0, 1]:
-        assert all(choose_measure(make_task(X, y, model, scoring, 2, 0))[0].metrics)
+        assert choose_measure(make_task(X, y, model, scoring, 2, 0))[0].metrics
+
+
+@pytest.mark.parametrize("model", CLASSIFIERS, ids=str)
+@pytest.mark.parametrize("scoring", ["roc_auc", "average_precision"])
+def test_equal_rows_tie_unless_blas_may_part_them(model, scoring):
+    rng = np.random.default_rng(5)
+    X, y = rng.normal(size=(9, 7))[rng.integers(9, size=128)], rng.integers(2, size=128)
+    masks = some_masks(7, [0.3, 0.6, 1])
+    assert check(model, X, y, scoring, masks=masks) == 0
+    for n_rows in (122, 126):  # BLAS sums a last few rows in another way.
+        check(model, X[:n_rows], y[:n_rows], scoring, masks=masks)
+
+
+def test_unequal_rows_that_tie_go_to_the_real_estimator():
+    X, y = np.tile([[0.1, 0.7], [0.7, 0.1], [0.1, 0.7], [0.7, 0.1]], (8, 1)), np.arange(32) // 2 % 2
+    assert check(GaussianNB(), X, y, "roc_auc", KFold(2), masks=np.ones((1, 2), bool)) == 1
 
 
 @pytest.mark.parametrize("model", CLASSIFIERS, ids=str)
@@ -251,8 +268,7 @@ def test_a_tie_goes_to_the_real_estimator_only_if_the_scorer_ranks(model):
     rng = np.random.default_rng(5)
     X, y = rng.integers(2, size=(80, 3)) * [0.3, 0.7, 1.1], rng.integers(2, size=80)
     masks = np.ones((1, 3), bool)
-    for scoring in ("roc_auc", "average_precision", get_scorer("roc_auc")):
-        assert check(model, X, y, scoring, masks=masks) == 1
+    assert check(model, X, y, get_scorer("roc_auc"), masks=masks) == 1
     assert check(model, X, y, make_scorer(fbeta_score, beta=2), masks=masks) == 0
 
 
@@ -275,7 +291,9 @@ def test_a_class_that_a_training_fold_lacks(model, scoring, n_classes):
     X, _ = classification(50, 5)
     y = 1 + np.arange(50) % (n_classes - 1)
     y[:3] = 0
-    assert check(model, X, y, scoring, KFold(2), masks=some_masks(5, [1])) == 0
+    without_class_0 = list(KFold(2).split(X))[:1]
+    settled = check(model, X, y, scoring, without_class_0, masks=some_masks(5, [1]))
+    assert settled == (scoring != "accuracy")
 
 
 @pytest.mark.parametrize("model", CLASSIFIERS, ids=str)

@@ -42,7 +42,7 @@ def test_the_default_score_is_the_exported_estimators_and_the_references(kind):
     X, y = reference.AWKWARD_DATA[kind](rng, (90, 20)), rng.integers(3, size=90)
     task, masks, scores = assert_same_scores(KNNClassifier(), X, y)
     assert scores == pytest.approx([reference.accuracy(X[:, m], y, task.splits) for m in masks])
-    assert_same_scores(KNNRegressor(), X, rng.normal(size=90))
+    assert_same_scores(KNNRegressor(metric="manhattan"), X, rng.normal(size=90))
 
 
 @pytest.mark.parametrize("kind", COMPLETE_DATA)
@@ -55,6 +55,7 @@ def test_scikit_learns_neighbours(kind, scaler, weights):
     X = reference.AWKWARD_DATA[kind](rng, (90, 24))
     path = "" if kind == "heavy tailed" else "compiled"
     for model, y, scoring in [
+        (KNeighborsClassifier(3, weights=weights, p=1), rng.integers(3, size=90), None),
         (KNeighborsClassifier(4, weights=weights), rng.integers(3, size=90), None),
         (KNeighborsClassifier(7, weights=weights), rng.integers(2, size=90), "roc_auc"),
         (KNeighborsRegressor(3, weights=weights), rng.normal(size=90), None),
@@ -80,7 +81,7 @@ def test_scikit_learns_neighbours(kind, scaler, weights):
 @pytest.mark.filterwarnings("ignore:The number of unique classes")
 def test_classification_scorers(model, scoring, n_classes):
     rng = np.random.default_rng(2)
-    X, y = rng.normal(size=(120, 9)).round(1), rng.integers(n_classes, size=120)
+    X, y = rng.normal(size=(121, 9)).round(1), np.arange(121) % n_classes
     assert_same_scores(model, X, y, scoring, cv=KFold(3))
 
 
@@ -109,7 +110,7 @@ def test_sparse_and_float32_data(store):
 @pytest.mark.parametrize(
     ("estimator", "scoring", "reason"),
     [
-        (KNeighborsClassifier(p=1), None, "not Euclidean"),
+        (KNeighborsClassifier(p=3), None, "neither Euclidean nor Manhattan"),
         (KNeighborsClassifier(weights=np.exp), None, "weights are a function"),
         (make_pipeline(PCA(1), KNeighborsClassifier()), None, "does more than"),
         (make_pipeline(MinMaxScaler(clip=True), KNeighborsClassifier()), None, "does more than"),

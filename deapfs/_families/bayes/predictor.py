@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from deapfs._core.task import Task
-from deapfs._core.types import Masks, Vector
+from deapfs._core.types import Bits, Masks, Vector
 from deapfs._families.bayes.kernel import Moments, log_likelihoods
 from deapfs._families.columns import ColumnStore, PerSplit, Subsets, allowance, check_room, portions
 from deapfs._families.preprocessing import ROUNDOFF, Preprocessing, centre_columns, classes_in
@@ -49,10 +49,13 @@ class BayesPredictor:
             raise Unsupported("a class has no weight in some split")
         return np.array(priors, float)
 
+    def steady_rows(self, split: int) -> Bits:
+        return np.ones(len(self.tested_rows[split]), bool)
+
     def predict(self, masks: Masks, least_doubt: int) -> Iterator[Predictions]:
-        n_rows = max(map(len, self.tested_rows))
+        n_rows = sum(map(len, self.tested_rows))
         made = 0 if self.keeps_tests else n_rows
-        for some in portions(masks, 8 * self.target.n_classes * n_rows, made):
+        for some in portions(masks, 4 * self.target.n_classes * n_rows, made):
             subsets = Subsets.of(masks[some])
             roundoffs = _SAFETY * self.preprocessing.roundoffs(masks[some])
             for split in range(len(self.splits)):

@@ -1,6 +1,8 @@
 """Predicting what a least-squares model would, by the quickest solver that is sure."""
 
 from collections.abc import Iterator
+from functools import lru_cache
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -9,7 +11,8 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LinearRegression, Ridge, RidgeClassifier
 
 from deapfs._core.task import Task
-from deapfs._core.types import Masks, Vector
+from deapfs._core.types import Bits, Masks, Vector
+from deapfs._engine.confinement import as_worker
 from deapfs._families.columns import PerSplit, check_room, portions
 from deapfs._families.linear import solvers
 from deapfs._families.linear.designs import DiscriminantDesign, LeastSquaresDesign, PartialDesign
@@ -32,6 +35,19 @@ _MODELS: dict[type, tuple[str, Any]] = {
     LinearDiscriminantAnalysis: ("LDA", DiscriminantDesign),
     PLSRegression: ("PLS", PartialDesign),
 }
+
+
+@lru_cache(maxsize=8)
+def _steady_rows(n_rows: int, n_outputs: int) -> Bits:
+    """Find by trial the rows that BLAS rounds as it does the first. Often a last few differ."""
+    rng, is_steady = np.random.default_rng(0), np.ones(n_rows, bool)
+    with as_worker():
+        for width, order in product((2, 3, 4, 5, 7, 8, 11, 16, 21, 37), "CF"):
+            rows = np.tile(rng.normal(size=width), (n_rows, 1)).copy(order)  # type: ignore[arg-type]
+            for coef in rng.normal(size=(6, n_outputs, width)):
+                outputs = rows @ coef.T
+                is_steady &= (outputs == outputs[0]).all(axis=1)
+    return is_steady
 
 
 class LinearPredictor:
@@ -62,6 +78,11 @@ class LinearPredictor:
         """Cover every mask on every split with mean squared errors, not a value for each row."""
         return self._cover(masks, VALUES_IN_DOUBT, self.plans[True])
 
+    def steady_rows(self, split: int) -> Bits:
+        n_outputs = self.target.n_classes if self.target.is_single else len(self.target.classes)
+        is_binary = self.target.is_single and n_outputs == 2
+        return _steady_rows(len(self.tested_rows[split]), 1 if is_binary else n_outputs)
+
     def fold(self, split: int, plan: MemoryPlan) -> Fold:
         if (split, plan) not in self._folds:
             rows, truth = self.splits[split], self.target.coded[self.tested_rows[split]]
@@ -71,12 +92,11 @@ class LinearPredictor:
 
     def _cover(self, masks: Masks, least_doubt: int, plan: MemoryPlan) -> Iterator[Predictions]:
         n_rows, width = self.preprocessing.values.shape
-        n_tests = max(map(len, self.tested_rows))
-        if plan.sums_errors and plan.keeps_tests:
-            n_tests = min(n_tests, 2 * width)
+        most = 2 * width if plan.sums_errors and plan.keeps_tests else n_rows
+        n_tests = sum(min(most, len(test)) for test in self.tested_rows)
         n_outputs = max(len(design.sizes) for design in self.designs)
         made = 0 if plan.keeps_design and plan.keeps_tests else n_rows
-        for some in portions(masks, 4 * n_outputs * n_tests, made):
+        for some in portions(masks, 2 * n_outputs * n_tests, made):
             batch = solvers.Batch.of(masks[some], self.preprocessing, self.model)
             for split in range(len(self.splits)):
                 yield self._predict(batch, some, split, self.fold(split, plan), least_doubt)

@@ -95,8 +95,8 @@ def merge_folds(
 def _greatest_of_others(block: Vector, starts: Any) -> Vector:
     """Return, for each run of rows, the greatest value of each column outside it."""
     greatest = np.maximum.reduceat(block, starts)
-    second, first = np.partition(greatest, -2, axis=0)[-2:]
-    return np.where(greatest == first, second, first)
+    top = np.partition(greatest, -2, axis=0)
+    return np.where(greatest == top[-1], top[-2], top[-1])
 
 
 @part

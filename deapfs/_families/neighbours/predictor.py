@@ -11,18 +11,18 @@ from sklearn.base import clone
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.preprocessing import StandardScaler
 
-from deapfs._core.checks import check_whole
 from deapfs._core.table import Table, take
 from deapfs._core.task import Task
 from deapfs._core.types import Masks, Split
 from deapfs._core.view import SCALERS
-from deapfs._families.neighbours.estimators import KNNClassifier, KNNRegressor
+from deapfs._families.neighbours.estimators import KNNClassifier, KNNRegressor, checked_power
 from deapfs._families.neighbours.loading import NO_KERNEL, compiled_kernel
 from deapfs._families.neighbours.rules import ALL_TIED, BY_DISTANCE, EXACTLY_K
 from deapfs._families.preprocessing import is_by_column
-from deapfs._scoring.predictions import ORDER_IN_DOUBT, Predictions, Unsupported
+from deapfs._scoring.predictions import EVERY_SPLIT, ORDER_IN_DOUBT, Predictions, Unsupported
 
 _OURS, _SCIKIT_LEARNS = (KNNClassifier, KNNRegressor), (KNeighborsClassifier, KNeighborsRegressor)
+_POWERS = {"euclidean": 2, "l2": 2, "manhattan": 1, "cityblock": 1, "l1": 1}
 MODELS = (*_OURS, *_SCIKIT_LEARNS)
 
 
@@ -36,35 +36,44 @@ class NeighbourPredictor:
         self.scales: Any = None
         self.magnitudes: Any = None
         if type(model) in _OURS and not transformers:
-            check_whole("n_neighbors", model.n_neighbors, least=1)
-            rule = ALL_TIED
+            rule, power = ALL_TIED, checked_power(model)
         else:
-            rule = _rule_of(model, task)
-            self._mimic(task)
+            rule, power = _rule_of(model, task), _power_of(model)
+            self._mimic(task, power)
         if not (kernel_type := compiled_kernel()):
             raise Unsupported(NO_KERNEL)
         coded, self.n_classes = task.target.coded, task.target.n_classes
         splits = arrange(task.splits, task.table, coded, self.n_classes)
         self.kernel = kernel_type(
-            task.table, coded, self.n_classes, splits, model.n_neighbors, rule, self.scales
+            task.table,
+            coded,
+            self.n_classes,
+            splits,
+            model.n_neighbors,
+            rule,
+            self.scales,
+            power=power,
         )
         self.tested_rows, self.releases_gil = [test for _, test in splits], rule == ALL_TIED
 
     def predict(self, masks: Masks, least_doubt: int) -> Iterator[Predictions]:
         tolerances = None
         if self.magnitudes is not None:
-            relative = 2**-52 * (masks.sum(axis=1) + 8) + 4 * self.roundoff
-            tolerances = relative * (self.magnitudes @ masks.T) + 1e-300
-        for some, split, votes, doubt in self.kernel.votes(masks, tolerances):
+            relative = (
+                2**-52 * (np.add.reduce(masks, axis=1, dtype=np.int32) + 8) + 4 * self.roundoff
+            )
+            tolerances = relative * np.einsum("ij,j->i", masks, self.magnitudes) + 1e-300
+        for some, votes, doubt in self.kernel.sweep(masks, tolerances):
             if not self.n_classes:
-                yield Predictions(some, split, doubt, values=votes[..., 0])
+                yield Predictions(some, EVERY_SPLIT, doubt, values=votes[..., 0])
                 continue
+            predicted = Predictions(some, EVERY_SPLIT, doubt, probabilities=votes)
             if least_doubt == ORDER_IN_DOUBT and self.kernel.rule == BY_DISTANCE:
-                doubt = np.maximum(doubt, ORDER_IN_DOUBT * _has_near_ties(votes))
-            yield Predictions(some, split, doubt, probabilities=votes)
+                predicted.probability_slack = 1e-7 * ((votes > 0) & (votes < 1))
+            yield predicted
 
-    def _mimic(self, task: Task) -> None:
-        """Take the scaler's factors, and what bounds scikit-learn's rounding, for each split."""
+    def _mimic(self, task: Task, power: int) -> None:
+        """Take the scaler's factors in each split, and what bounds scikit-learn's rounding."""
         values, steps = task.table.values, task.view.steps
         transformers = [step for step in steps if type(step) in SCALERS]
         if len(transformers) > 1 or not all(map(is_by_column, steps)):
@@ -87,9 +96,10 @@ class NeighbourPredictor:
         largest = largest.toarray().ravel() if sparse.issparse(largest) else largest
         # Centring can double a value, and a min-max scaler then moves it into its range.
         ends = [abs(end) for scaler in transformers for end in getattr(scaler, "feature_range", ())]
-        self.magnitudes = (2 * largest * self.scales + max(ends, default=0)) ** 2
-        if self.magnitudes.max() > 1e24:
+        reach = 2 * largest * self.scales.max(axis=0) + max(ends, default=0)
+        if reach.max() > 1e12:
             raise Unsupported("the values are too large")
+        self.magnitudes = reach**power
         self.roundoff = _roundoff(task.X)
         if self.roundoff > 1e-15 and task.view.model.weights == "distance":
             raise Unsupported("distance weights on float32 data depend on its rounding")
@@ -109,20 +119,11 @@ def arrange(
     return [(rng.permutation(train), test[rank[test].argsort()]) for train, test in splits]
 
 
-def _has_near_ties(shares: NDArray[np.float64]) -> Any:
-    """Tell, for each subset, whether rounding could change the order of two rows' shares."""
-    ordered = np.sort(shares, axis=1)
-    is_fraction = (ordered[:, 1:] > 0) & (ordered[:, :-1] < 1)
-    return (is_fraction & (np.diff(ordered, axis=1) < 1e-7)).any(axis=(1, 2))
-
-
 def _rule_of(model: Any, task: Task) -> int:
     if type(model) not in _SCIKIT_LEARNS:
         raise Unsupported("the default k-NN is behind a transformer")
     if not task.target.is_single:
         raise Unsupported("scikit-learn's k-NN has several targets")
-    if not _is_euclidean(model):
-        raise Unsupported("the metric is not Euclidean")
     if callable(model.weights):
         raise Unsupported("the weights are a function")
     if not isinstance(model.n_neighbors, Integral) or int(model.n_neighbors) > min(
@@ -135,9 +136,11 @@ def _rule_of(model: Any, task: Task) -> int:
     return BY_DISTANCE if model.weights == "distance" else EXACTLY_K
 
 
-def _is_euclidean(model: Any) -> bool:
-    by_name = model.metric in ("euclidean", "l2") or (model.metric, model.p) == ("minkowski", 2)
-    return by_name and not model.metric_params
+def _power_of(model: Any) -> int:
+    power = model.p if model.metric == "minkowski" else _POWERS.get(str(model.metric))
+    if power not in (1, 2) or model.metric_params:
+        raise Unsupported("the metric is neither Euclidean nor Manhattan")
+    return int(power)
 
 
 def _roundoff(X: Any) -> float:

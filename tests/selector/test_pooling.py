@@ -1,0 +1,139 @@
+"""Where folds are too small for the metric, the score is that of ``cross_val_predict``."""
+
+import numpy as np
+import pytest
+from sklearn import metrics
+from sklearn.base import is_classifier
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.linear_model import Ridge, RidgeClassifier
+from sklearn.model_selection import (
+    GridSearchCV,
+    KFold,
+    LeaveOneOut,
+    cross_val_predict,
+    cross_val_score,
+)
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+from deapfs import FeatureSelector, KNNClassifier, KNNRegressor
+from deapfs._families import choose_measure, make_task
+from deapfs._scoring import cross_validation
+
+pytestmark = pytest.mark.filterwarnings("ignore:Number of classes in training fold")
+
+_RNG = np.random.default_rng(0)
+X = _RNG.normal(size=(14, 5))
+VALUES = X[:, 0] + _RNG.normal(size=14)
+TWO = np.array(["no", "yes"])[(VALUES > 0.3).astype(int)]
+THREE = VALUES.argsort().argsort() // 6
+WITH_A_LONE_ROW = np.append(THREE[1:], 3)
+MASKS = np.array([[1, 1, 0, 1, 0], [1, 0, 1, 0, 0]], bool)
+BY_HAND = {
+    "r2": ("predict", metrics.r2_score),
+    "neg_root_mean_squared_error": ("predict", lambda *y: -metrics.root_mean_squared_error(*y)),
+    "explained_variance": ("predict", metrics.explained_variance_score),
+    "balanced_accuracy": ("predict", metrics.balanced_accuracy_score),
+    "f1_macro": ("predict", lambda *y: metrics.f1_score(*y, average="macro")),
+    "jaccard_macro": ("predict", lambda *y: metrics.jaccard_score(*y, average="macro")),
+    "neg_log_loss": ("predict_proba", lambda *y: -metrics.log_loss(*y)),
+    "roc_auc": ("predict_proba", lambda y, shares: metrics.roc_auc_score(y, shares[:, 1])),
+}
+
+
+def assert_pooled(model, y, scoring, path, cv=None, X=X, by_hand=None):
+    task = make_task(X, y, model, scoring, cv or LeaveOneOut(), 0)
+    (measure, taken), (method, metric) = choose_measure(task), by_hand or BY_HAND[scoring]
+    assert path in taken
+    assert "pooled" in taken
+    outputs = [cross_val_predict(model, X[:, m], y, cv=task.splits, method=method) for m in MASKS]
+    assert measure.score(MASKS) == pytest.approx([metric(y, each) for each in outputs])
+
+
+@pytest.mark.parametrize(
+    ("model", "y", "scoring", "path"),
+    [
+        (KNNRegressor(3), VALUES, "r2", "compiled"),
+        (KNeighborsRegressor(3, weights="distance", p=1), VALUES, "explained_variance", "compiled"),
+        (Ridge(), VALUES, "r2", "compiled"),
+        (Ridge(), VALUES, "neg_root_mean_squared_error", "compiled"),
+        (DecisionTreeRegressor(random_state=0), VALUES, "r2", "general"),
+        (KNNClassifier(1, metric="manhattan"), THREE, "balanced_accuracy", "compiled"),
+        (KNNClassifier(3), TWO, "roc_auc", "compiled"),
+        (make_pipeline(StandardScaler(), KNeighborsClassifier(3)), THREE, "f1_macro", "compiled"),
+        (GaussianNB(), TWO, "roc_auc", "compiled"),
+        (RidgeClassifier(), WITH_A_LONE_ROW, "jaccard_macro", "compiled"),
+        (KNeighborsClassifier(4), WITH_A_LONE_ROW, "neg_log_loss", "compiled"),
+        (DecisionTreeClassifier(random_state=0), WITH_A_LONE_ROW, "neg_log_loss", "general"),
+        (DecisionTreeClassifier(random_state=0), TWO, "roc_auc", "general"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else type(value).__name__,
+)
+def test_leaving_one_out(model, y, scoring, path):
+    assert_pooled(model, y, scoring, path)
+
+
+def test_decisions_are_pooled():
+    by_hand = "decision_function", metrics.roc_auc_score
+    assert_pooled(RidgeClassifier(), TWO, "roc_auc", "compiled", by_hand=by_hand)
+
+
+@pytest.mark.parametrize("scoring", ["balanced_accuracy", "neg_log_loss"])
+def test_the_real_estimator_settles_only_some_of_the_pooled_rows(scoring):
+    model = make_pipeline(MinMaxScaler(), KNeighborsClassifier(2))
+    assert_pooled(model, THREE, scoring, "compiled", X=X.round())
+
+
+def test_a_searchs_own_scoring_is_pooled():
+    model = GridSearchCV(Ridge(), {"alpha": [1]}, scoring="neg_root_mean_squared_error", cv=2)
+    by_hand = BY_HAND["neg_root_mean_squared_error"]
+    assert_pooled(model, VALUES, None, "general", KFold(4), by_hand=by_hand)
+
+
+def test_ten_folds_of_classes_that_all_have_fewer_rows():
+    assert_pooled(KNNClassifier(1), THREE, "balanced_accuracy", "compiled", cv=10)
+
+
+@pytest.mark.parametrize(
+    ("model", "scoring", "cv"),
+    [
+        (KNNClassifier(), None, 6),
+        (KNNClassifier(), "f1_micro", 6),
+        (KNNClassifier(), metrics.make_scorer(metrics.accuracy_score), 6),
+        (KNNClassifier(), "balanced_accuracy", 2),
+        (Ridge(), "neg_mean_squared_error", 6),
+        (Ridge(), "r2", 2),
+    ],
+    ids=str,
+)
+def test_a_sound_mean_over_folds_stays(model, scoring, cv):
+    y = THREE if is_classifier(model) else VALUES
+    task = make_task(X, y, model, scoring, cv, 0)
+    measure, taken = choose_measure(task)
+    assert "pooled" not in taken
+    scores = [cross_val_score(model, X[:, m], y, scoring=scoring, cv=task.splits) for m in MASKS]
+    assert measure.score(MASKS) == pytest.approx(np.mean(scores, axis=1))
+
+
+@pytest.mark.filterwarnings("ignore:y_pred contains classes", "ignore:A single label was found")
+def test_a_checkpoint_does_not_hand_back_unpooled_scores(tmp_path, monkeypatch):
+    settings = {"scoring": "balanced_accuracy", "cv": LeaveOneOut(), "random_state": 0}
+    selector = FeatureSelector(algorithm="ga", max_evals=30, **settings)
+    pooled = selector.fit(X, THREE).best_score_
+    selector.set_params(checkpoint=tmp_path / "run.journal")
+    with monkeypatch.context() as as_released:
+        as_released.setattr(cross_validation, "are_too_small", lambda *_: False)
+        assert selector.fit(X, THREE).best_score_ != pooled
+    assert selector.fit(X, THREE).best_score_ == pooled
+
+
+@pytest.mark.parametrize("model", [GaussianNB(), LinearDiscriminantAnalysis()], ids=str)
+@pytest.mark.parametrize("methods", [["predict_log_proba"], ("predict_log_proba", "predict_proba")])
+def test_a_scorer_of_log_probabilities(model, methods):
+    scorer = metrics.make_scorer(lambda y, logs: logs.min(), response_method=methods)
+    task = make_task(X, TWO, model, scorer, 2, 0)
+    scores = [cross_val_score(model, X[:, m], TWO, scoring=scorer, cv=task.splits) for m in MASKS]
+    assert choose_measure(task)[0].score(MASKS) == pytest.approx(np.mean(scores, axis=1))
