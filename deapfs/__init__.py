@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from deapfs._objective import Objective
     from deapfs._selector import FeatureSelector
     from deapfs._standalone import Result, run
-    from deapfs._studies import Study, compare
+    from deapfs._studies import Study, compare, tune
 
 __all__ = [
     "Assessment",
@@ -34,6 +34,7 @@ __all__ = [
     "run",
     "stats",
     "steps",
+    "tune",
     "weights",
 ]
 
@@ -50,6 +51,7 @@ _HOMES = {
     "compare": "_studies",
     "describe": "_core.describe",
     "run": "_standalone",
+    "tune": "_studies",
 }
 
 

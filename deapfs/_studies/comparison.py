@@ -9,14 +9,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from deapfs._core.checks import check_jobs, check_size_weight, check_whole
+from deapfs._core.checks import check_jobs, check_whole
 from deapfs._selector import FeatureSelector
-from deapfs._studies.conditions import Conditions
-from deapfs._studies.data import gather_data
-from deapfs._studies.entrants import Entrant, gather_entrants
+from deapfs._studies.entrants import Entrant
 from deapfs._studies.metrics import gather_metrics
-from deapfs._studies.plan import Budget, Plan, check_folds, check_swept, make_plan
-from deapfs._studies.protocols import get_protocol
+from deapfs._studies.plan import Budget, Plan, checked_terms
 from deapfs._studies.running import make_runs
 from deapfs._studies.staleness import retire_stale_runs
 from deapfs._studies.store import Store
@@ -104,26 +101,15 @@ def compare(
     >>> study.results.groupby("algorithm", sort=False).size().to_dict()
     {'isbpso': 2, 'ga': 2, 'all features': 2}
     """
-    protocol = get_protocol(protocol)
-    budget = protocol.max_evals if max_evals == "auto" else max_evals
-    budget = (
-        budget if budget is None or callable(budget) else check_whole("max_evals", budget, least=1)
-    )
-    runs = None if runs is None else check_whole("runs", runs, least=1)
-    size_weight = None if size_weight is None else check_size_weight(size_weight)
-    cv = check_folds(cv)
     check_jobs(n_jobs)
-    entrants = gather_entrants(algorithms, protocol, size_weight, sweep)
-    metrics = gather_metrics(metrics)
-    check_swept(entrants, metrics)
-    named_data = gather_data(datasets, protocol.finds_copies)
+    terms = checked_terms(datasets, runs, max_evals, protocol, estimator, scoring, cv, size_weight)
+    folder = None if store is None else Store(store)
+    seed, metrics = _seed(random_state, folder), gather_metrics(metrics)
+    terms = terms.on(seed=seed, metrics=metrics, fronts=bool(fronts))
+    entrants = terms.entrants(algorithms, sweep)
     if estimator is None:
         _warn_of_own_estimators(entrants)
-
-    folder = None if store is None else Store(store)
-    seed = _seed(random_state, folder)
-    conditions = Conditions(protocol, estimator, scoring, cv, seed, metrics, bool(fronts))
-    plan = make_plan(entrants, named_data, conditions, runs, budget)
+    plan = terms.plan(entrants)
     with ExitStack() as stack:
         if folder is not None:
             stack.enter_context(folder.writing())

@@ -8,14 +8,14 @@ from typing import Any
 from sklearn.base import is_classifier, is_regressor
 from sklearn.metrics import check_scoring
 
-from deapfs._core.checks import check_whole
+from deapfs._core.checks import check_size_weight, check_whole
 from deapfs._core.fingerprint import digest
 from deapfs._core.target import read_target
 from deapfs._families.neighbours.default import default_estimator
 from deapfs._studies.conditions import Conditions, Trial
-from deapfs._studies.data import StudyData
-from deapfs._studies.entrants import Entrant
-from deapfs._studies.metrics import Metric
+from deapfs._studies.data import StudyData, gather_data
+from deapfs._studies.entrants import Entrant, gather_entrants
+from deapfs._studies.protocols import get_protocol
 from deapfs._studies.spread import Job
 from deapfs._studies.store import Contents
 from deapfs._studies.study import COLUMNS
@@ -40,7 +40,90 @@ class Plan:
         ]
 
 
-def check_folds(cv: Any) -> Any:
+@dataclass(frozen=True)
+class Terms:
+    """All of a study but its algorithms."""
+
+    datasets: dict[str, StudyData]
+    conditions: Conditions
+    runs: int | None
+    max_evals: Budget
+    size_weight: float | None
+
+    def on(self, **conditions: Any) -> "Terms":
+        return replace(self, conditions=replace(self.conditions, **conditions))
+
+    def entrants(self, algorithms: Any, sweep: Any = None) -> dict[str, Entrant]:
+        entrants = gather_entrants(algorithms, self.conditions.protocol, self.size_weight, sweep)
+        taken = {*COLUMNS, *(metric.column for metric in self.conditions.metrics)}
+        for entrant in entrants.values():
+            for name in taken.intersection(entrant.swept.get("parameters", ())):
+                raise ValueError(
+                    f"The results have a column {name!r} already. Rename that parameter."
+                )
+        return entrants
+
+    def plan(self, entrants: dict[str, Entrant]) -> Plan:
+        """List the jobs run by run, so that a study cut short has served all algorithms alike."""
+        asked, max_evals = self.conditions, self.max_evals
+        shared = (asked.protocol.identity, asked.estimator, asked.scoring, asked.cv, asked.seed)
+        terms_key = digest(shared, code=True)
+        datasets, jobs = {}, {}
+        for name, data in self.datasets.items():
+            conditions = _settle(asked, data)
+            count = self.runs or asked.protocol.default_runs(data)
+            _check_splits(name, data, conditions, count)
+            algorithms, budget = {}, _budget(max_evals, data.X.shape[1])
+            for label, entered in entrants.items():
+                entrant = entered.on_budget(budget)
+                key = digest((terms_key, data.key, entrant.key))
+                algorithms[label] = {
+                    "key": key,
+                    "description": entrant.description,
+                    **entrant.swept,
+                }
+                for run in range(count):
+                    jobs[key, run] = Trial(key, run, entrant, conditions), data
+            datasets[name] = {
+                "data": data.key,
+                "score": _score_name(conditions),
+                "algorithms": algorithms,
+                "features": data.features,
+            }
+        contents = {
+            "terms": digest((terms_key, max_evals), code=True),
+            "settings": _settings(asked, max_evals),
+            "metrics": {metric.column: metric.key for metric in asked.metrics},
+            "fronts": asked.fronts,
+            "datasets": datasets,
+        }
+        return Plan(contents, dict(sorted(jobs.items(), key=lambda item: item[0][1])))
+
+
+def checked_terms(
+    datasets: Any,
+    runs: Any,
+    max_evals: Any,
+    protocol: Any,
+    estimator: Any,
+    scoring: Any,
+    cv: Any,
+    size_weight: Any,
+) -> Terms:
+    """Check the arguments that `compare` and `tune` share. The seed is yet to be set."""
+    protocol = get_protocol(protocol)
+    budget = protocol.max_evals if max_evals == "auto" else max_evals
+    if not (budget is None or callable(budget)):
+        budget = check_whole("max_evals", budget, least=1)
+    runs = None if runs is None else check_whole("runs", runs, least=1)
+    size_weight = None if size_weight is None else check_size_weight(size_weight)
+    conditions = Conditions(protocol, estimator, scoring, _checked_folds(cv), 0)
+    return Terms(
+        gather_data(datasets, protocol.finds_copies), conditions, runs, budget, size_weight
+    )
+
+
+def _checked_folds(cv: Any) -> Any:
     if hasattr(cv, "get_n_splits"):
         return cv
     if isinstance(cv, Integral):
@@ -49,51 +132,6 @@ def check_folds(cv: Any) -> Any:
         "cv must be a number of folds or a scikit-learn splitter. A list of splits cannot "
         "serve, since every run trains on other rows."
     )
-
-
-def check_swept(entrants: dict[str, Entrant], metrics: tuple[Metric, ...]) -> None:
-    taken = {*COLUMNS, *(metric.column for metric in metrics)}
-    for entrant in entrants.values():
-        for name in taken.intersection(entrant.swept.get("parameters", ())):
-            raise ValueError(f"The results have a column {name!r} already. Rename that parameter.")
-
-
-def make_plan(
-    entrants: dict[str, Entrant],
-    named_data: dict[str, StudyData],
-    asked: Conditions,
-    runs: int | None,
-    max_evals: Budget,
-) -> Plan:
-    """List the jobs run by run, so that a study cut short has served all algorithms alike."""
-    shared = (asked.protocol.identity, asked.estimator, asked.scoring, asked.cv, asked.seed)
-    terms_key = digest(shared, code=True)
-    datasets, jobs = {}, {}
-    for name, data in named_data.items():
-        conditions = _settle(asked, data)
-        count = runs or asked.protocol.default_runs(data)
-        _check_splits(name, data, conditions, count)
-        algorithms, budget = {}, _budget(max_evals, data.X.shape[1])
-        for label, entered in entrants.items():
-            entrant = entered.on_budget(budget)
-            key = digest((terms_key, data.key, entrant.key))
-            algorithms[label] = {"key": key, "description": entrant.description, **entrant.swept}
-            for run in range(count):
-                jobs[key, run] = Trial(key, run, entrant, conditions), data
-        datasets[name] = {
-            "data": data.key,
-            "score": _score_name(conditions),
-            "algorithms": algorithms,
-            "features": data.features,
-        }
-    contents = {
-        "terms": digest((terms_key, max_evals), code=True),
-        "settings": _settings(asked, max_evals),
-        "metrics": {metric.column: metric.key for metric in asked.metrics},
-        "fronts": asked.fronts,
-        "datasets": datasets,
-    }
-    return Plan(contents, dict(sorted(jobs.items(), key=lambda item: item[0][1])))
 
 
 def _budget(max_evals: Budget, n_features: int) -> int | None:

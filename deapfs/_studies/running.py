@@ -34,8 +34,7 @@ def make_runs(
     stops_at_error: bool = False,
 ) -> Outcomes:
     made = Outcomes()
-    verbose = True if verbose is None and "ipykernel" in sys.modules else verbose
-    hidden = None if verbose is None else not verbose  # With None, tqdm looks for a terminal.
+    hidden = bar_is_hidden(verbose)
     progress = tqdm(
         total=n_done + len(jobs),
         initial=n_done,
@@ -65,3 +64,10 @@ def make_runs(
         except KeyboardInterrupt:
             made.interrupted = True
     return made
+
+
+def bar_is_hidden(verbose: bool | None) -> bool | None:
+    """With None, tqdm looks for a terminal, which a notebook is not."""
+    if verbose is None:
+        return False if "ipykernel" in sys.modules else None
+    return not verbose

@@ -1,5 +1,6 @@
 """Spreading whole runs over processes."""
 
+import sys
 from collections.abc import Generator, Sequence
 from concurrent.futures import BrokenExecutor
 
@@ -24,11 +25,17 @@ def spread(jobs: Sequence[Job], n_jobs: int | None) -> Generator[Attempt, None, 
         yield from _spread_by_joblib(jobs, n_jobs)
 
 
+def n_workers(n_jobs: int | None) -> int:
+    if n_jobs is None and scoop_is_running():
+        return max(1, sys.modules["scoop"].SIZE)
+    # Runs share the global generators, so threads could only take turns.
+    has_threads = getattr(get_active_backend()[0], "uses_threads", False)
+    return 1 if has_threads else effective_n_jobs(n_jobs)
+
+
 def _spread_by_joblib(jobs: Sequence[Job], n_jobs: int | None) -> Generator[Attempt, None, None]:
     waiting = {(trial.key, trial.run): (trial, data) for trial, data in jobs}
-    active, _ = get_active_backend()
-    # Runs share the global generators, so threads could only take turns.
-    n_workers = 1 if getattr(active, "uses_threads", False) else effective_n_jobs(n_jobs)
+    active, count = get_active_backend()[0], n_workers(n_jobs)
     # The multiprocessing back end gives no result before the last, and pickles no lambda.
     backend = None if active.supports_return_generator else "loky"
     suspects = 0
@@ -36,14 +43,14 @@ def _spread_by_joblib(jobs: Sequence[Job], n_jobs: int | None) -> Generator[Atte
         # A dying worker takes the others' runs with it. To find the cause, these go one by one.
         batch = list(waiting.values())[: 1 if suspects else None]
         suspects = max(0, suspects - 1)
-        parallel = Parallel(n_workers, backend, return_as="generator_unordered", batch_size=1)
+        parallel = Parallel(count, backend, return_as="generator_unordered", batch_size=1)
         try:
             for outcome in parallel(delayed(attempt)(*job) for job in batch):
                 del waiting[outcome.key, outcome.run]
                 yield outcome
         except BrokenExecutor as error:
             if len(batch) > 1:
-                suspects = n_workers
+                suspects = count
             else:
                 trial, _ = waiting.pop(next(iter(waiting)))
                 yield Attempt(trial.key, trial.run, error=Failure(error))

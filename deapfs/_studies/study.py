@@ -16,7 +16,7 @@ from deapfs._studies.store import Contents, Records, Store, searches_in
 from deapfs.stats._results import ALL_FEATURES, TOO_FEW
 
 _RUN = ["dataset", "algorithm", "run"]
-_MEASURES = {
+MEASURES = {
     "search_score": float,
     "test_score": float,
     "fitness": float,
@@ -27,8 +27,8 @@ _MEASURES = {
     "cpu_seconds": float,
     "n_fits": float,
 }
-_OF_A_SEARCH = [name for name in _MEASURES if name not in ("test_score", "n_features")]
-COLUMNS = (*_RUN, *_MEASURES, *INDICATORS, "recipe")
+_OF_A_SEARCH = [name for name in MEASURES if name not in ("test_score", "n_features")]
+COLUMNS = (*_RUN, *MEASURES, *INDICATORS, "recipe")
 
 
 class Study:
@@ -259,7 +259,7 @@ class Study:
         return np.isin(np.arange(len(self._datasets[dataset]["features"])), selected)
 
     def _results(self) -> pd.DataFrame:
-        searches = [
+        searches: list[dict[str, Any]] = [
             place | each | {"n_selected": len(each["selected"])} for place, each in self._searches()
         ]
         added = INDICATORS if self._has_fronts else ()
@@ -277,12 +277,12 @@ class Study:
             .mean()
         )
         rows = [self._row(*run) for run in self._runs()]
-        results = pd.DataFrame(rows, columns=[*_RUN, *_MEASURES, *self._metrics, *added])
+        results = pd.DataFrame(rows, columns=[*_RUN, *MEASURES, *self._metrics, *added])
         results[list(numbers)] = means.to_numpy()
         if swept := self.settings["swept"]:
             results["recipe"] = [row["recipe"] for row in rows]
             results[swept] = pd.DataFrame([row["parameters"] for row in rows], columns=swept)
-        kinds = _MEASURES | dict.fromkeys(self._metrics, float)
+        kinds = MEASURES | dict.fromkeys(self._metrics, float)
         return results.astype(kinds | (numbers if "fold" in self._levels else {}))
 
     def _row(self, dataset: str, label: str, record: dict[str, Any]) -> dict[str, Any]:

@@ -65,7 +65,7 @@ def _perform(trial: Trial, data: StudyData) -> dict[str, Any]:
         return trial.examine(fit_entrant(trial, held_out.train)[0], held_out)
     found = [_find(fold, data) for fold in trial.folds()]
     searches = [each.record for each in found]
-    record = dict(searches[0]) if len(searches) == 1 else {"folds": searches}
+    record: dict[str, Any] = dict(searches[0]) if len(searches) == 1 else {"folds": searches}
     if stored and [each["selected"] for each in searches] == [
         each["selected"] for each in searches_in(stored)
     ]:

@@ -13,6 +13,8 @@ from joblib import parallel_config
 
 from deapfs import FeatureSelector, Study, compare
 
+pytestmark = pytest.mark.slow
+
 SCRIPT = """
 import os, signal, sys
 import pandas as pd
@@ -21,7 +23,10 @@ from sklearn import config_context
 from sklearn.feature_selection import SelectKBest, mutual_info_classif
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, MinMaxScaler
-from deapfs import FeatureSelector, algorithms, compare
+from deapfs import FeatureSelector, algorithms, compare, tune
+
+def build(trial):
+    return algorithms.ga(6, indpb=trial.suggest_float("indpb", 0.01, 0.5))
 
 def die_if_asked(search):
     saved = os.environ.get("DIE_AFTER_SAVING")
@@ -41,7 +46,9 @@ def table(**options):
         study = compare(entrants, ["wine", "iris"], **options)
         options.update(protocol="tenfold", runs=1, max_evals=30, cv=2, fronts=False, store=None)
         pooled = compare(["isbpso"], ["wine"], **options)
-    results = pd.concat([study.results, pooled.results])
+    terms = {"trials": 3, "runs": 3, "max_evals": 12, "measure": "fitness", "random_state": 0}
+    tuned = tune(build, ["wine", "iris"], n_jobs=options.get("n_jobs"), **terms)
+    results = pd.concat([study.results, pooled.results, tuned.trials])
     return results.drop(columns=["seconds", "cpu_seconds"]).to_csv(index=False)
 
 if __name__ == "__main__":
@@ -64,7 +71,7 @@ def table(script):
 @pytest.fixture(scope="module")
 def serial(table):
     text = table()
-    assert len(pd.read_csv(io.StringIO(text))) == 24
+    assert len(pd.read_csv(io.StringIO(text))) == 24 + 2 + 3
     return text
 
 

@@ -1,0 +1,167 @@
+"""`tune`: Optuna proposes and prunes, and each of its trials is a study with one entrant."""
+
+import os
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from tqdm import tqdm
+
+from deapfs._core.checks import check_jobs, check_whole
+from deapfs._core.files import locked
+from deapfs._core.fingerprint import digest
+from deapfs._core.seeding import draw_seed
+from deapfs._studies.plan import Budget, checked_terms
+from deapfs._studies.race import Race
+from deapfs._studies.running import bar_is_hidden
+from deapfs._studies.study import MEASURES
+from deapfs.stats._results import sign_of
+
+_OF_FRONTS = ("test_hv", "search_hv")
+
+
+@dataclass(frozen=True)
+class Tuned:
+    """The result of `tune`."""
+
+    toolbox: Any
+    params: dict[str, Any]
+    value: float
+    trials: pd.DataFrame
+    seed: int
+
+
+def tune(
+    build: Callable[[Any], Any],
+    datasets: Any,
+    *,
+    trials: int = 100,
+    runs: int | None = None,
+    max_evals: Budget | Literal["auto"] = "auto",
+    measure: str = "test_score",
+    protocol: Any = "holdout",
+    estimator: Any = None,
+    scoring: Any = None,
+    cv: Any = 5,
+    size_weight: float | None = None,
+    store: str | os.PathLike[str] | None = None,
+    n_jobs: int | None = None,
+    random_state: int | np.random.RandomState | None = None,
+    verbose: bool | None = None,
+) -> Tuned:
+    """Race toolboxes over data sets and seeds, and return the best. It needs Optuna.
+
+    Every trial makes the same runs in the same order, and is dropped once Wilcoxon's test finds
+    it worse than the best so far. A trial that fails is recorded, and the others go on.
+
+    Parameters
+    ----------
+    build : callable
+        Takes an Optuna trial, and returns a toolbox or any other algorithm that `compare` takes.
+    datasets : list, or mapping from name
+        As in `compare`. Keep others aside to judge the winner on.
+    trials : int, default=100
+        How many to make, counting those in the store.
+    runs, max_evals, protocol, estimator, scoring, cv, size_weight
+        As in `compare`.
+    measure : str, default="test_score"
+        The column of a study's results whose mean is to be best, such as ``"test_hv"``.
+    store : path, optional
+        A folder that keeps the trials, from which a later call resumes.
+    n_jobs : int, optional
+        Processes to spread a trial's runs over. With None, SCOOP is used if it is running.
+    random_state : int or RandomState, optional
+        One seed gives one result, whatever the workers. With None, the store's is adopted.
+    verbose : bool, optional
+        Whether to show a progress bar. By default it shows in a terminal or a notebook.
+
+    Returns
+    -------
+    result
+        The best trial's ``toolbox``, ``params`` and ``value`` (its mean, which is optimistic);
+        the ``seed``; and ``trials``, a table of each one's ``state``, ``value``, ``runs``,
+        ``error`` and parameters.
+    """
+    try:
+        import optuna
+    except ImportError:
+        raise ImportError("deapfs.tune needs Optuna: pip install 'deapfs[tune]'") from None
+    if not callable(build):
+        raise TypeError(f"build must be a function of an Optuna trial, not {build!r:.80}.")
+    if measure not in (measures := [*MEASURES, *_OF_FRONTS]):
+        raise ValueError(f"measure must be one of {', '.join(measures)}, not {measure!r}.")
+    check_whole("trials", trials, least=1)
+    check_jobs(n_jobs)
+    terms = checked_terms(datasets, runs, max_evals, protocol, estimator, scoring, cv, size_weight)
+    terms = terms.on(fronts=measure in _OF_FRONTS)
+    contents = terms.plan({}).contents
+    data_keys = [entry["data"] for entry in contents["datasets"].values()]
+    name = digest([contents["terms"], data_keys, terms.runs, terms.size_weight, measure])
+
+    with _opened(optuna, store) as storage:
+        known = [each.split() for each in optuna.get_all_study_names(storage)]
+        seed = draw_seed(random_state, {key: int(seed) for key, seed in known}.get(name))
+        study = optuna.create_study(
+            storage=storage,
+            study_name=f"{name} {seed}",
+            direction="maximize" if sign_of(measure, None) > 0 else "minimize",
+            pruner=optuna.pruners.WilcoxonPruner(n_startup_steps=5),
+            load_if_exists=True,
+        )
+        race = Race(build, terms.on(seed=seed), measure, n_jobs, study, storage)
+        race.check_stored_trials()
+        first = sum(trial.state.is_finished() for trial in study.trials)
+        try:
+            for number in tqdm(range(first, trials), unit="trial", disable=bar_is_hidden(verbose)):
+                race.run(number)
+        except KeyboardInterrupt:
+            if not race.complete():
+                raise
+            race.warnings["The tuning was interrupted. This is the best so far."] = None
+        table = pd.DataFrame(map(_row, study.trials)).rename_axis("trial")
+        errors = table["error"].dropna()
+        if not race.complete():
+            raise ValueError(f"No trial was completed. {next(iter(errors), 'All were pruned.')}")
+        best, value = study.best_trial, study.best_value
+    if len(errors):
+        race.warnings[f"{len(errors)} trial(s) failed. The first: {errors.iloc[0]}"] = None
+    for message in race.warnings:
+        warnings.warn(message, stacklevel=2)
+    return Tuned(race.rebuilt(best), best.params, value, table, seed)
+
+
+@contextmanager
+def _opened(optuna: Any, store: str | os.PathLike[str] | None) -> Iterator[Any]:
+    """Yield Optuna's storage, and keep Optuna quiet meanwhile."""
+    from sqlalchemy.engine import URL
+
+    with ExitStack() as stack:
+        stack.callback(optuna.logging.set_verbosity, optuna.logging.get_verbosity())
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        stack.enter_context(warnings.catch_warnings())
+        warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
+        if store is None:
+            yield optuna.storages.InMemoryStorage()
+            return
+        folder = Path(store).expanduser()
+        folder.mkdir(parents=True, exist_ok=True)
+        stack.enter_context(locked(folder / ".lock", f"Another study is writing to {folder}."))
+        url = URL.create("sqlite", database=str(folder / "trials.db"))
+        storage = optuna.storages.RDBStorage(url.render_as_string())
+        stack.callback(storage.engine.dispose)
+        yield storage
+
+
+def _row(trial: Any) -> dict[str, Any]:
+    own = {
+        "state": trial.state.name.lower(),
+        "value": trial.value if trial.state.name == "COMPLETE" else np.nan,
+        "runs": len(trial.intermediate_values),
+        "error": trial.user_attrs.get("error"),
+    }
+    return own | {f"params_{name}" if name in own else name: v for name, v in trial.params.items()}
