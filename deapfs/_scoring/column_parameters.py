@@ -1,18 +1,23 @@
-"""The parameters of known libraries that refer to columns, and how each follows a subset."""
+"""The parameters that refer to columns, and how each follows a subset."""
 
 import json
 import re
 from collections.abc import Callable, Mapping
-from functools import cache
+from functools import cache, partial
+from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from deapfs._core.table import take
 from deapfs._scoring.columns import KeptColumns
 
 Rule = Callable[[Any, KeptColumns], Any]
 """Returns a parameter's value for a subset; the same object if it does not refer to columns."""
+
+_ONE_COLUMN = re.compile(r"(^|_)(col|column|variable|feature)s?(_to_drop|_names?)?$")
+_OTHER_KEYS = re.compile(r"param|args|class_weight|scoring")
 
 
 def _is_sequence(value: Any) -> bool:
@@ -23,6 +28,13 @@ def _entries(text: str) -> list[str]:
     return re.findall(r"[^\s,()\[\]]+", text)
 
 
+def _like(old: Any, entries: list[Any]) -> Any:
+    """Keep a parameter's type: CatBoost, for one, can be cloned with a tuple but not a list."""
+    if isinstance(old, np.ndarray) and old.ndim and old.dtype != bool:
+        return np.array(entries, old.dtype).reshape(-1, *old.shape[1:])
+    return type(old)(entries) if type(old) in (tuple, set, frozenset) else entries
+
+
 def _each(value: Any, columns: KeptColumns) -> Any:
     """One entry for each column, or entries by name."""
     if isinstance(value, Mapping):
@@ -31,10 +43,7 @@ def _each(value: Any, columns: KeptColumns) -> Any:
         return value
     entries = list(value)
     columns.check_count(len(entries))
-    kept = [entries[old] for old in columns.kept]
-    if isinstance(value, list | tuple):
-        return tuple(kept) if isinstance(value, tuple) else kept
-    return np.asarray(value)[columns.kept]
+    return _like(value, [entries[old] for old in columns.kept])
 
 
 def _each_or_shared(value: Any, columns: KeptColumns) -> Any:
@@ -56,6 +65,17 @@ def _xgboost_signs(value: Any, columns: KeptColumns) -> Any:
     return _each((*signs, *[0] * (columns.count - len(signs))), columns)
 
 
+def _catboost_each(value: Any, columns: KeptColumns, neutral: int = 0) -> Any:
+    """CatBoost also takes "(1,0,-1)", and "2:1,age:-1" for some of the columns."""
+    if not isinstance(value, str):
+        return _each(value, columns)
+    if ":" not in value:
+        return f"({_each_in_text(value, columns)})"
+    pairs = (entry.rsplit(":", 1) for entry in value.split(","))
+    cut = _each({int(key) if key.isdigit() else key: each for key, each in pairs}, columns)
+    return ",".join(f"{key}:{each}" for key, each in (cut or {0: neutral}).items())
+
+
 def _last_axis(value: Any, columns: KeptColumns) -> Any:
     if not _is_sequence(value):
         return value
@@ -67,9 +87,17 @@ def _bounds(value: Any, columns: KeptColumns) -> Any:
     return _each_or_shared(value, columns) if np.ndim(value) == 2 else value
 
 
-def _metric_weights(value: Any, columns: KeptColumns) -> Any:
-    names = [name for name in ("w", "V") if np.ndim(value.get(name)) == 1]
-    return value | {name: _each(value[name], columns) for name in names} if names else value
+def _metric_parameters(value: Any, columns: KeptColumns) -> Any:
+    """Weights, variances, or Mahalanobis's covariance V or its inverse VI."""
+
+    def cut(name: str, array: np.ndarray) -> np.ndarray:
+        columns.check_count(len(array))
+        if name == "VI":  # A block of the inverse is not the inverse of the block.
+            return np.linalg.pinv(cut("V", np.linalg.pinv(array)))
+        return array[np.ix_(*[columns.kept] * array.ndim)]
+
+    names = [name for name in ("w", "V", "VI") if np.ndim(value.get(name))]
+    return value | {name: cut(name, np.asarray(value[name])) for name in names} if names else value
 
 
 def _some(value: Any, columns: KeptColumns) -> Any:
@@ -79,7 +107,23 @@ def _some(value: Any, columns: KeptColumns) -> Any:
         return f"name:{','.join(names)}" if names else ""
     if isinstance(value, str) and re.fullmatch(r"[\d, ]+", value):
         return ",".join(map(str, columns.follow(map(int, _entries(value)))))
-    return columns.follow(value) if _is_sequence(value) or type(value) is int else value
+    is_position = isinstance(value, Integral) and not isinstance(value, bool)
+    return _like(value, columns.follow(value)) if _is_sequence(value) or is_position else value
+
+
+def _names(name: str, value: Any, columns: KeptColumns) -> Any:
+    """Cut a parameter that no rule knows, if it holds nothing but names of the frame's columns."""
+    if isinstance(value, Mapping) and name == "kw_args":
+        cut = {key: _names(key, each, columns) for key, each in value.items()}
+        return value if all(cut[key] is value[key] for key in value) else cut
+    if isinstance(value, str):  # One word, such as "distance", may name a column by chance.
+        is_lost = _ONE_COLUMN.search(name) and columns.has([value]) and not columns.follow(value)
+        return [] if is_lost else value
+    if isinstance(value, dict) and not _OTHER_KEYS.search(name) and columns.has(value):
+        return _each(value, columns) or {}
+    if isinstance(value, list | tuple | set | np.ndarray | pd.Index) and columns.has(value):
+        return _like(value, columns.follow(value))
+    return value
 
 
 def _groups(value: Any, columns: KeptColumns) -> list[list[Any]]:
@@ -142,6 +186,7 @@ _OF_ANY_MODEL = {
     **_all(_each, "monotonic_cst feature_name feature_types feature_weights"),
     **_all(_tables, "X_val eval_X"),
     "eval_set": _pairs,
+    "metric_params": _metric_parameters,
     "interaction_cst": _scikit_learn_groups,
     "monotone_constraints": _each_in_text,
 }
@@ -161,6 +206,12 @@ _OF_CLASS: dict[str, dict[str, Rule]] = {
         "monotone_constraints": _xgboost_signs,
         "interaction_constraints": _xgboost_groups,
     },
+    "CatBoost": {
+        **_all(_some, "text_features embedding_features ignored_features"),
+        "monotone_constraints": _catboost_each,
+        "feature_weights": partial(_catboost_each, neutral=1),
+        **_all(_catboost_each, "first_feature_use_penalties per_object_feature_penalties"),
+    },
     "OneHotEncoder": _all(_each, "categories drop"),
     "OrdinalEncoder": {"categories": _each},
     "TargetEncoder": {"categories": _each},
@@ -169,7 +220,6 @@ _OF_CLASS: dict[str, dict[str, Rule]] = {
     "IterativeImputer": _all(_each, "min_value max_value"),
     "CategoricalNB": {"min_categories": _each},
     "RBF": {"length_scale": _each_or_shared, "length_scale_bounds": _bounds},
-    "NeighborsBase": {"metric_params": _metric_weights},
     "BaseSGD": {"coef_init": _last_axis},
     "KMeans": {"init": _last_axis},
     "MiniBatchKMeans": {"init": _last_axis},
@@ -198,13 +248,12 @@ def cut_parameters(
     """Return the new values of those of a model's parameters that refer to columns."""
     rules, changes = _rules(model.__class__), {}
     for name, value in parameters.items():
-        if name in rules and value is not None:
-            try:
-                cut = rules[name](value, columns)
-            except ValueError as error:
-                raise ValueError(
-                    f"{name} of {type(model).__name__} cannot be cut to a subset: {error}."
-                ) from error
-            if cut is not value:
-                changes[name] = cut
+        try:
+            cut = value if value is None else rules.get(name, partial(_names, name))(value, columns)
+        except ValueError as error:
+            raise ValueError(
+                f"{name} of {type(model).__name__} cannot be cut to a subset: {error}."
+            ) from error
+        if cut is not value:
+            changes[name] = cut
     return changes

@@ -1,7 +1,8 @@
 """The columns that reach one part of a model, and which of them a subset leaves."""
 
 import copy
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -51,7 +52,8 @@ class KeptColumns:
 
     @cached_property
     def _old_position(self) -> dict[Any, int]:
-        return {name: place for place, name in enumerate(self.names) if isinstance(name, str)}
+        # To XGBoost and LightGBM, the column with the label 0 is called "0".
+        return {str(name): place for place, name in enumerate(self.names)}
 
     @cached_property
     def _new_position(self) -> dict[int, int]:
@@ -69,6 +71,22 @@ class KeptColumns:
             self.check_count(len(members))
             return np.flatnonzero(members).tolist()
         return members
+
+    def has(self, names: Any) -> bool:
+        """Tell whether these are all names of columns. Only text is worth a transformer's fit."""
+        if getattr(names, "ndim", 1) != 1 or not len(names):
+            return False
+        with suppress(ValueError, TypeError):
+            return all(isinstance(name, str) for name in names) and set(names) <= set(self.names)
+        return False
+
+    def are_passed_on_by(self, transformer: Any, besides: Collection[Any]) -> bool:
+        """Tell whether a transformer leaves in place the columns that it is not told of."""
+        output = clone(transformer).fit_transform(self._copy(), self._y)
+        return is_frame(output) and set(self.names) - set(besides) <= set(output.columns)
+
+    def _copy(self) -> Any:
+        return take(self.X, np.arange(self.count), axis=1)
 
     def position(self, column: Any) -> int | None:
         if isinstance(column, Integral) and -self.count <= int(column) < self.count:
@@ -121,19 +139,19 @@ class KeptColumns:
         return KeptColumns(lambda: self._transformed(clone(whole), clone(cut)), self._y)
 
     def _transformed(self, whole: Any, cut: Any) -> Input:
-        output = whole.fit_transform(take(self.X, np.arange(self.count), axis=1), self._y)
+        output = whole.fit_transform(self._copy(), self._y)
         narrow = take(self.X, self.kept, axis=1)
         if renamed := self._found.renamed:
             narrow = copy.copy(narrow)
             narrow.columns = [renamed.get(name, name) for name in narrow.columns]
         narrow = cut.fit_transform(narrow, self._y)
-        kept = self._matched(whole, cut, output.shape[1], narrow.shape[1])
+        kept = self._matched(whole, cut, output, narrow)
         if not is_frame(output):
             return Input(output, kept)
         pairs = zip(np.array(output.columns, object)[kept], narrow.columns, strict=True)
         return Input(output, kept, {old: new for old, new in pairs if old != new})
 
-    def _matched(self, whole: Any, cut: Any, n_whole: int, n_cut: int) -> list[int]:
+    def _matched(self, whole: Any, cut: Any, output: Any, narrow: Any) -> list[int]:
         """Find the cut transformer's output columns among those of the whole one."""
         labels = list(getattr(whole, "feature_names_in_", (f"x{i}" for i in range(self.count))))
         try:
@@ -141,6 +159,11 @@ class KeptColumns:
             names = cut.get_feature_names_out([labels[old] for old in self.kept])
             return [places[name] for name in names]
         except (AttributeError, KeyError, ValueError):
+            n_whole, n_cut = output.shape[1], narrow.shape[1]
+            if is_frame(self.X) and is_frame(output) and not self._found.renamed:
+                places = {name: p for p, name in enumerate(output.columns) if isinstance(name, str)}
+                if set(narrow.columns) <= set(places):
+                    return [places[name] for name in narrow.columns]
             if n_cut == n_whole:
                 return list(range(n_cut))
             if (n_whole, n_cut) == (self.count, len(self.kept)):

@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
+from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from deapfs._scoring.column_parameters import KNOWN_NAMES, cut_parameters
 from deapfs._scoring.columns import Input, KeptColumns
@@ -44,10 +46,24 @@ def _cut(model: Any, fit_params: Parameters, columns: KeptColumns) -> tuple[Any,
         changes = _cut_branches(model, columns)
     else:
         changes, cut_fit_params = _cut_parts(model, own, fit_params, columns)
-        changes |= cut_parameters(model, own, columns) | _cut_grids(own, columns)
+        lists = cut_parameters(model, own, columns)
+        if _is_left_idle(model, own, lists, columns):
+            return FunctionTransformer(feature_names_out="one-to-one"), {}
+        changes |= lists | _cut_grids(own, changes, columns)
         fit_params = cut_fit_params or fit_params | cut_parameters(model, fit_params, columns)
     changes = {k: v for k, v in changes.items() if v is not own.get(k, getattr(model, k, None))}
     return clone(model).set_params(**changes) if changes else model, fit_params
+
+
+def _is_left_idle(model: Any, own: Parameters, lists: Parameters, columns: KeptColumns) -> bool:
+    """Tell whether a transformer has lost every column that it was to work on, among others.
+
+    An empty list will not do for it: some refuse one, and some take it to mean all columns.
+    """
+    if not (lists and hasattr(model, "fit_transform")) or lists.keys() & KNOWN_NAMES:
+        return False
+    listed = [name for key in lists for name in columns.listed(own[key])]
+    return not any(map(len, lists.values())) and columns.are_passed_on_by(model, listed)
 
 
 def _cut_steps(
@@ -104,36 +120,54 @@ def _cut_parts(
             changes[name] = cut(value)
         elif name in ("estimators", "transformer_list") and _are_named(value):
             changes[name] = _unless_same([(label, cut(part)) for label, part in value], value)
+    if own.get("passthrough") is True and _has_parameters(last := own.get(apart)):
+        changes[apart] = _cut(last, {}, _stacked(model, changes, columns))[0]
     cut_keywords = {k: v for each in passed_on for k, v in each.items() if v is not fit_params[k]}
     return changes, cut_keywords and fit_params | cut_keywords
+
+
+def _stacked(stack: Any, changes: Parameters, columns: KeptColumns) -> KeptColumns:
+    """Return the columns of a stack's last model: predictions, and then those passed through."""
+    quick = {"final_estimator": DummyClassifier() if is_classifier(stack) else DummyRegressor()}
+    whole = clone(stack).set_params(**quick, cv=2)
+    return columns.after(whole, clone(whole).set_params(**changes))
 
 
 def _are_named(parts: Any) -> bool:
     return isinstance(parts, list | tuple) and all(isinstance(part, tuple) for part in parts)
 
 
-def _cut_grids(own: Parameters, columns: KeptColumns) -> Parameters:
+def _cut_grids(own: Parameters, parts: Parameters, columns: KeptColumns) -> Parameters:
     changes = {}
-    for name in own.keys() & {"param_grid", "param_distributions"}:
-        if "estimator" in own:
-            grids = [own[name]] if isinstance(own[name], Mapping) else own[name]
-            cut = [_cut_grid(own["estimator"], grid, columns) for grid in grids]
-            if any(new is not old for new, old in zip(cut, grids, strict=True)):
-                changes[name] = cut[0] if isinstance(own[name], Mapping) else cut
+    for name in own.keys() & {"param_grid", "param_distributions"} if "estimator" in parts else ():
+        # A step that is left idle takes its parameters with it.
+        gone = own["estimator"].get_params().keys() - parts["estimator"].get_params().keys()
+        grids = [own[name]] if isinstance(own[name], Mapping) else own[name]
+        cut = [_cut_grid(own["estimator"], grid, gone, columns) for grid in grids]
+        if any(new is not old for new, old in zip(cut, grids, strict=True)):
+            changes[name] = cut[0] if isinstance(own[name], Mapping) else cut
     return changes
 
 
-def _cut_grid(model: Any, grid: Parameters, columns: KeptColumns) -> Parameters:
+def _cut_grid(model: Any, grid: Parameters, gone: set[str], columns: KeptColumns) -> Parameters:
     """Cut each candidate of a search in its place in the model."""
+    if gone & grid.keys():
+        grid = {key: values for key, values in grid.items() if key not in gone}
     lists = {key: values for key, values in grid.items() if not hasattr(values, "rvs")}
     parts = {key: values[0] for key, values in lists.items() if any(map(_has_parameters, values))}
 
     def cut(key: str, value: Any) -> Any:
         candidate = clone(model).set_params(**clone(parts | {key: value}, safe=False))
-        return _cut(candidate, {}, columns)[0].get_params()[key]
+        return _cut(candidate, {}, columns)[0].get_params().get(key, [])
 
-    names = KNOWN_NAMES | {"transformers"}
-    keys = [key for key in lists if key in parts or key.rpartition("__")[2] in names]
+    known = KNOWN_NAMES | {"transformers"}
+    keys = [
+        key
+        for key, values in lists.items()
+        if key in parts
+        or key.rpartition("__")[2] in known
+        or any(isinstance(value, list | tuple) and columns.has(value) for value in values)
+    ]
     return grid | {key: [cut(key, value) for value in lists[key]] for key in keys} if keys else grid
 
 

@@ -42,7 +42,7 @@ from deapfs import FeatureSelector, datasets
 if __name__ == "__main__":
     data = datasets.load("wine")
     model = DecisionTreeClassifier(random_state=0)
-    selector = FeatureSelector(model, algorithm="ga", max_evals=60, random_state=0, verbose=1)
+    selector = FeatureSelector(model, algorithm="ga", cv=2, max_evals=30, random_state=0, verbose=1)
     print(selector.fit(data.X, data.y).support_.tolist(), selector.best_score_)
 """
 
@@ -168,8 +168,8 @@ def test_the_script_finds_what_it_would_under_python(private_network, tmp_path):
 
 
 def test_the_command_line_runs_under_it(private_network):
-    words = ["compare", "iris", "-a", "ga,sbpso", "--runs=2", "--max-evals=30", "--seed=0"]
-    words += ["--estimator=tree"]
+    words = ["compare", "iris", "-a", "ga,sbpso", "--runs=2", "--max-evals=10", "--seed=0"]
+    words += ["--estimator=tree", "--cv=2"]
     done = run(*private_network, *LAUNCH, "deapfs", *words, "--output=spread.csv")
     assert done.returncode == 0, done.stderr
     assert CliRunner().invoke(main, [*words, "--output=serial.csv"]).exit_code == 0

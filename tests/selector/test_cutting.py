@@ -7,7 +7,7 @@ import pytest
 import sklearn
 from lightgbm import LGBMRegressor, early_stopping
 from scipy.stats import randint
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.compose import ColumnTransformer, TransformedTargetRegressor, make_column_selector
 from sklearn.decomposition import PCA
 from sklearn.ensemble import HistGradientBoostingRegressor, StackingRegressor
@@ -86,6 +86,51 @@ def process(scales):
 def as_column(vector):
     assert vector.ndim == 1
     return np.asarray(vector)[:, None] ** 2
+
+
+class Squares(TransformerMixin, BaseEstimator):
+    """Works in place, as feature-engine's transformers do. No columns mean all of them."""
+
+    def __init__(self, variables=None, power=2):
+        self.variables, self.power = variables, power
+
+    def fit(self, X, y=None):
+        self.names_ = self.variables or list(X)
+        return self
+
+    def transform(self, X):
+        names = [self.names_] if isinstance(self.names_, str) else self.names_
+        return X.assign(**{name: X[name] ** self.power for name in names})
+
+
+class Picks(TransformerMixin, BaseEstimator):
+    def __init__(self, wanted=()):
+        self.wanted = wanted
+
+    def fit(self, X, y=None):
+        return self
+
+    def transform(self, X):
+        return X[list(self.wanted)].add_suffix("2")
+
+
+def before_ridge(*steps):
+    return make_pipeline(*(step or "passthrough" for step in steps), Ridge())
+
+
+def squares(names):
+    return before_ridge(names and Squares(names))
+
+
+def stacked(positions):
+    last = hist(categorical_features=positions)
+    return StackingRegressor([("r", Ridge()), ("t", tree(None))], last, passthrough=True, cv=2)
+
+
+def mahalanobis(name, table):
+    matrix = np.cov(table.T) if name == "V" else np.linalg.inv(np.cov(table.T))
+    given = {"metric": "mahalanobis", "metric_params": {name: matrix}}
+    return KNeighborsRegressor(algorithm="ball_tree", weights=lambda d: 1 / (1 + d), **given)
 
 
 def mask(*positions, length=6):
@@ -191,6 +236,40 @@ MODELS = {
         [np.outer([-1, 0, 1], [1, 2, 3, 4, 5, 6])],
         [np.outer([-1, 0, 1], [2, 3, 5])],
     ),
+    "a stack that passes columns through": (stacked, [[4, 7]], [[3]]),
+    "a covariance": (mahalanobis, ("V", X), ("V", SMALL)),
+    "an inverse covariance": (mahalanobis, ("VI", X), ("VI", SMALL)),
+    "any list of names": (squares, [["a", "e"]], [["e"]]),
+    "names as keys": (squares, [{"a": 1, "e": 1}], [["e"]]),
+    "a step that loses its names": (squares, [("a", "d")], [None]),
+    "a step that loses its one name": (squares, ["a"], [None]),
+    "a pick that loses its names": (
+        lambda *names: before_ridge(make_union(*map(Picks, names))),
+        (["a"], ["b", "d"]),
+        (["b"],),
+    ),
+    "names that a step has made": (
+        lambda first, then: before_ridge(Picks(first), Squares(then)),
+        (["a", "b", "e"], ["a2", "b2"]),
+        (["b", "e"], ["b2"]),
+    ),
+    "names for a function": (
+        lambda names: before_ridge(
+            FunctionTransformer(pd.DataFrame.drop, kw_args={"columns": names})
+        ),
+        [["a", "b"]],
+        [["b"]],
+    ),
+    "a grid of names": (
+        lambda names: GridSearchCV(squares(["b"]), {"squares__variables": [names]}, cv=2),
+        [["a", "e"]],
+        [["e"]],
+    ),
+    "a grid for a step that loses its names": (
+        lambda names, grid: GridSearchCV(squares(names), grid, cv=2),
+        (["a"], {"squares__power": [2, 3]}),
+        (None, {}),
+    ),
     "length scales": (process, [[1, 2, 3, 4, 5, 6]], [[2, 3, 5]]),
     "a weighted metric": (
         lambda w: KNeighborsRegressor(metric_params={"w": np.array(w)}),
@@ -203,6 +282,8 @@ PARAMETERS = [
     (hist, "categorical_features", [2, 5], [1]),
     (hist, "categorical_features", ["f"], None),
     (hist, "categorical_features", mask(2), mask(1, length=3)),
+    (hist, "categorical_features", np.array([5]), None),
+    (light, "categorical_feature", np.int64(2), [1]),
     (hist, "monotonic_cst", {"a": 1, "b": -1}, [-1, 0, 0]),
     (hist, "interaction_cst", [{0, 1}, {3}, {2, 4}], [{0}, {1, 2}]),
     (hist, "interaction_cst", [{0, 3}], None),
@@ -274,6 +355,53 @@ def test_names_that_a_transformer_makes_up_for_an_array():
 @pytest.mark.parametrize(("make", "name", "whole", "cut"), PARAMETERS)
 def test_a_parameter_of_a_booster(make, name, whole, cut):
     assert_cut_as_by_hand(make(**{name: whole}), make(**{name: cut}))
+
+
+@pytest.mark.parametrize("kind", [tuple, list, set, np.array])
+def test_a_parameter_keeps_its_type(kind):
+    cut = cut_model(light(cat_features=kind([2, 5])), {}, X, KEPT)[0].cat_features
+    assert (type(cut), list(cut)) == (type(kind([1])), [1])
+
+
+@pytest.mark.parametrize(
+    ("name", "whole", "cut"),
+    [
+        ("monotone_constraints", {"0": 1, "1": -1}, (-1, 0, 0)),
+        ("interaction_constraints", [["0", "1"], ["2", "4"]], "[[0], [1, 2]]"),
+    ],
+)
+def test_xgboost_names_numbered_columns_by_their_digits(name, whole, cut):
+    def numbered(table):
+        return table.rename(columns=X.columns.get_loc)
+
+    assert_cut_as_by_hand(xgb(**{name: whole}), xgb(**{name: cut}), form=numbered)
+
+
+class CatBoost(BaseEstimator):
+    def __init__(self, monotone_constraints=None, feature_weights=None, text_features=None):
+        self.monotone_constraints, self.feature_weights = monotone_constraints, feature_weights
+        self.text_features = text_features
+
+
+@pytest.mark.parametrize(
+    ("name", "whole", "cut"),
+    [
+        ("monotone_constraints", "(1,-1,0,0,1,0)", "(-1,0,1)"),
+        ("monotone_constraints", "0:1,4:-1", "2:-1"),
+        ("feature_weights", "a:2,b:0.5", "b:0.5"),
+        ("feature_weights", "3:2", "0:1"),
+        ("text_features", (0, 4), (2,)),
+    ],
+)
+def test_the_spellings_of_catboost(name, whole, cut):
+    assert getattr(cut_model(CatBoost(**{name: whole}), {}, X, KEPT)[0], name) == cut
+
+
+def test_a_word_that_is_also_a_column_is_left_alone():
+    table = X.set_axis(["distance", "p", "auc", "d", "e", "f"], axis=1)
+    model = KNeighborsRegressor(weights="distance", metric_params={"p": 3})
+    for each in (model, light(class_weight={"d": 2}), xgb(eval_metric=["auc", "rmse"])):
+        assert cut_model(each, {}, table, [4, 5])[0] is each
 
 
 def test_names_behind_a_supervised_transformer():
@@ -363,6 +491,7 @@ def search(model, **given):
     return FeatureSelector(model, **settings | given)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_a_search_scores_the_cut_pipeline_and_hands_it_over():
     selector = search(encoded(["c", "f"], ["a", "b", "d", "e"])).fit(X, y)
