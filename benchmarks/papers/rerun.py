@@ -23,7 +23,7 @@ def parser_for(description: str, datasets: list[str], runs: str) -> argparse.Arg
     add("--tables-only", action="store_true", help="run nothing; use the runs that exist")
     add("--stores", type=Path, default=ROOT / "benchmarks" / ".runs", help="raw runs")
     add("--results", type=Path, default=HERE / "results", help="per-run tables")
-    add("--page", type=Path, default=ROOT / "docs" / "papers.md", help="page to fill in")
+    add("--page", type=Path, default=ROOT / "docs/benchmarks/papers.md", help="page to fill in")
     add("--details", type=Path, default=HERE / "results" / "README.md", help="page of long tables")
     return parser
 

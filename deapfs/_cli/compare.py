@@ -143,7 +143,9 @@ def compare(
     scorers = [settings["scoring"], *settings["metrics"]]
     roles = {keyword: options.pop(keyword) for keyword in ROLES}
     datasets = [
-        _prepared(read_source(source, **options), roles, time, positive, scorers)
+        _prepared(
+            read_source(source, target=roles["target"], **options), roles, time, positive, scorers
+        )
         for source in sources
     ]
     study = deapfs.compare(

@@ -10,7 +10,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 PAPERS = ROOT / "benchmarks" / "papers"
-PAGES = ROOT / "docs" / "papers.md", PAPERS / "results" / "README.md"
+PAGES = ROOT / "docs/benchmarks/papers.md", PAPERS / "results" / "README.md"
 
 
 def text_of(pages):
