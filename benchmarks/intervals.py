@@ -30,7 +30,7 @@ from deapfs._assessment.assessing import outer_task
 from deapfs._assessment.gathering import gather
 from deapfs._assessment.judge import choose_judge
 from deapfs._assessment.repeat import Repeat, repeat_in_folds
-from deapfs._assessment.splits import units_of
+from deapfs._assessment.splits import manner_of, units_of
 from deapfs._studies.data import checked_data
 
 RESULTS = RUNS / "intervals.jsonl"
@@ -75,6 +75,12 @@ def series(rng, n, strength):
     return remembering(X), remembering(y), None
 
 
+def log_normal(rng, n, strength):
+    """Twelve normal columns; the target's logarithm is the sum of four, and noise."""
+    X = rng.normal(size=(n, 12))
+    return X, np.exp(0.45 * strength * X[:, :4].sum(axis=1) + 0.5 * rng.normal(size=n)), None
+
+
 SEARCH = FeatureSelector(algorithm="random_search", max_evals=20, cv=3)
 FILTER = SelectKBest(f_regression, k=5)
 DESIGNS = {
@@ -83,6 +89,7 @@ DESIGNS = {
     "top 5, ridge, R²": (heavy_tails, FILTER, Ridge(), "r2"),
     "the same, in groups": (grouped, FILTER, Ridge(), "r2"),
     "the same, in time order": (series, FILTER, Ridge(), "r2"),
+    "the same, log-normal": (log_normal, FILTER, Ridge(), "r2"),
 }
 INDEPENDENT, DEPENDENT = list(DESIGNS)[:3], list(DESIGNS)[3:]
 CELLS = [*product(INDEPENDENT, (60, 250, 2000), (0, 1)), *product(DEPENDENT, (300,), (0, 1))]
@@ -103,11 +110,11 @@ def replicate(design, n, strength, number):
 
     # As `assess` does, but for the subsets that play no part in the intervals.
     data = checked_data(X, y, groups)
-    task = outer_task(selector, data, cv, model, scoring, seed=number)
-    judge = choose_judge(task, units_of(data))
+    task, copies = outer_task(selector, data, cv, model, scoring, seed=number)
+    judge = choose_judge(task, units_of(data), manner_of(task.splits, data))
     repeat = Repeat(judge.method, uses_own_model=False, in_detail=False)
-    records = repeat_in_folds(selector, data, task, repeat, n_jobs=None, verbose=False)
-    report = gather(records, judge, data)
+    records, _ = repeat_in_folds(selector, data, task, repeat, n_jobs=None, verbose=False)
+    report = gather(records, judge, data, copies)
 
     def fold_scores(key):
         if judge.method is None:

@@ -9,14 +9,16 @@ import pandas as pd
 
 from deapfs._assessment.intervals import intervals
 from deapfs._assessment.judge import Judge
+from deapfs._assessment.q_values import q_values
 from deapfs._assessment.repeat import MOST_ROWS, Records
 from deapfs._assessment.report import Assessment
-from deapfs._assessment.splits import go_forward, units_of
+from deapfs._assessment.splits import IN_ORDER, manner_of, units_of
 from deapfs._assessment.substitutes import sample_of
 from deapfs._core.task import Task
 from deapfs._core.text import score_label
 from deapfs._scoring.constant import constant_loss, constant_score
 from deapfs._scoring.cross_validation import scoring_name
+from deapfs._scoring.rows import Rows
 from deapfs._scoring.sampling import on_rows, sample_rows
 from deapfs._studies.data import StudyData
 from deapfs._studies.folds import Folds
@@ -24,15 +26,16 @@ from deapfs._studies.folds import Folds
 _COMMON_FOLDS = 3
 
 
-def gather(records: Records, judge: Judge, data: StudyData) -> Assessment:
-    task, units = judge.task, units_of(data)
+def gather(records: Records, judge: Judge, data: StudyData, copies: Rows | None) -> Assessment:
+    task, units, manner = judge.task, units_of(data, copies), manner_of(judge.task.splits, data)
     selected, everything = ([record[key] for record in records] for key in ("selected", "all"))
     score, all_features_score = judge.score(selected), judge.score(everything)
     if not np.isfinite([score, all_features_score]).all():
         raise ValueError(f"The score on the held-out rows is {score}.")
     supports = np.array([record["support"] for record in records])
     loss = constant_loss(task)
-    between = _variance_between(supports, data, task)
+    grouped = data if copies is None else replace(data, groups=units)
+    between = _variance_between(supports, grouped, task, manner in IN_ORDER)
     n_units = len(np.unique(np.concatenate([units[test] for _, test in task.splits])))
     interval, gain_interval = intervals(judge, selected, everything, between, n_units)
     if supports.all():
@@ -54,11 +57,12 @@ def gather(records: Records, judge: Judge, data: StudyData) -> Assessment:
         seed=task.seed,
         _scale=1.0 if loss is None else -loss,
         _sample=sample_of(task.table),
-        _manner="forward" if go_forward(task.splits) else "" if data.groups is None else "grouped",
+        _manner=manner,
+        _q_values=q_values(task, units, data.groups is None, manner in IN_ORDER),
     )
 
 
-def _variance_between(supports: np.ndarray, data: StudyData, task: Task) -> float:
+def _variance_between(supports: np.ndarray, data: StudyData, task: Task, in_order: bool) -> float:
     """Return how much the folds' subsets differ in score, when all are tried on the same rows."""
     distinct, fold = np.unique(supports, axis=0, return_inverse=True)
     if len(distinct) == 1:
@@ -66,8 +70,7 @@ def _variance_between(supports: np.ndarray, data: StudyData, task: Task) -> floa
     if data.X.shape[0] > MOST_ROWS:
         rows = sample_rows(task, MOST_ROWS)
         data, task = data.rows(rows), on_rows(task, rows)
-    is_few = len(task.splits) <= _COMMON_FOLDS
-    cv = task.splits if is_few or go_forward(task.splits) else _COMMON_FOLDS
+    cv = task.splits if in_order or len(task.splits) <= _COMMON_FOLDS else _COMMON_FOLDS
     scores, is_empty = np.zeros(len(distinct)), ~distinct.any(axis=1)
     with warnings.catch_warnings(action="ignore"):
         try:

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.stats import t as student
 
 from deapfs._assessment.judge import Judge
+from deapfs._core.target import standardised
 from deapfs._core.types import Vector
 from deapfs._scoring.cross_validation import scoring_name
 from deapfs._studies.held_out import Answer
@@ -21,6 +22,12 @@ Interval = tuple[float, float]
 # so where a smooth score is moved by nothing but overfitting. The factors are from simulations.
 _SHARED_ROWS, _SHARED_ROWS_IF_OVERFITTED = 1.5, 2.5
 _CLEAR_SIGNAL = 3
+_TAIL_FACTORS = {
+    "r2": 1.5,
+    "explained_variance": 1.5,
+    "neg_mean_squared_error": 6,
+    "neg_root_mean_squared_error": 2.5,
+}
 _SHARES = (
     *("accuracy", "balanced_accuracy", "top_k_accuracy", "f1", "precision", "recall", "jaccard"),
     *("roc_auc", "average_precision"),
@@ -68,7 +75,7 @@ def intervals(
     if name.startswith(("neg_", *_ONE_LESS_AN_ERROR)):
         best = 0.0 if name.startswith("neg_") else 1.0
         least, most = _of_error(best - score, reach)
-        return (best - most, best - least), gains
+        return (best - most * _unseen_tail(judge, name), best - least), gains
     best = 1.0 if name == "matthews_corrcoef" else math.inf
     return (score - reach, min(score + reach, best)), gains
 
@@ -77,6 +84,15 @@ def _of_error(error: float, reach: float) -> Interval:
     """A mean of errors is skewed, and its cube root nearly normal (Wilson and Hilferty)."""
     step = reach / (3 * error) if error > 0 else 0.0
     return error * max(0.0, 1 - step) ** 3, error * (1 + step) ** 3
+
+
+def _unseen_tail(judge: Judge, name: str) -> float:
+    """Most samples of a heavy-tailed target lack its extremes, which hold most of the error."""
+    factor = _TAIL_FACTORS.get(name, 0)
+    if not factor or not judge.task.target.is_plain:
+        return 1.0
+    values = standardised(judge.task.target.coded)
+    return 1 + factor * math.sqrt(max(0, np.mean(values**4) - 3) / len(values))
 
 
 def _jackknife(scores_without_parts: Vector) -> float:

@@ -13,14 +13,14 @@ from functools import cached_property
 
 import numpy as np
 
-from deapfs._assessment.splits import go_forward
+from deapfs._assessment.splits import IN_ORDER
 from deapfs._core.task import Task
 from deapfs._core.types import Vector
 from deapfs._scoring.constant import constant_score
 from deapfs._scoring.pooling import method_needed, pooled_score
 from deapfs._studies.held_out import Answer
 
-_PARTS = 40
+_PARTS, _BLOCKS = 40, 20
 
 
 @dataclass(frozen=True)
@@ -54,11 +54,14 @@ class PooledJudge:
 
     overlap = 1.0
 
-    def __init__(self, task: Task, method: str, units: np.ndarray) -> None:
+    def __init__(self, task: Task, method: str, units: np.ndarray, manner: str) -> None:
         self.task, self.method = task, method
         self.rows = np.concatenate([test for _, test in task.splits])
         tested, unit = np.unique(units[self.rows], return_inverse=True)
-        self.parts = np.random.RandomState(task.seed).permutation(len(tested))[unit] % _PARTS
+        if manner in IN_ORDER:  # Neighbours tell much the same, so they are left out together.
+            self.parts = unit * min(_BLOCKS, len(tested)) // len(tested)
+        else:
+            self.parts = np.random.RandomState(task.seed).permutation(len(tested))[unit] % _PARTS
 
     def score(self, answers: Sequence[Answer]) -> float:
         return self._score(np.concatenate(answers), slice(None))
@@ -83,8 +86,8 @@ class PooledJudge:
 Judge = FoldJudge | PooledJudge
 
 
-def choose_judge(task: Task, units: np.ndarray) -> Judge:
+def choose_judge(task: Task, units: np.ndarray, manner: str) -> Judge:
     # Pooled over time, a drift in the target would count as variance that the model explains.
-    is_series = len(task.splits) > 1 and go_forward(task.splits)
+    is_series = len(task.splits) > 1 and manner == "later"
     method = None if is_series else method_needed(task)
-    return FoldJudge(task) if method is None else PooledJudge(task, method, units)
+    return FoldJudge(task) if method is None else PooledJudge(task, method, units, manner)

@@ -37,7 +37,8 @@ def repeat_in_folds(
     repeat: "Repeat",
     n_jobs: int | None,
     verbose: bool | None,
-) -> Records:
+) -> tuple[Records, list[str]]:
+    """Return each fold's record, and the warnings that the folds gave."""
     if isinstance(selector, FeatureSelector) and selector.estimator is None:
         # The task is read from all rows: a training part alone might be read as the other task.
         selector = clone(selector).set_params(estimator=default_estimator(data.y, data.labels))
@@ -51,9 +52,7 @@ def repeat_in_folds(
     for (_, fold), failure in made.errors.items():
         message = f"Outer fold {fold + 1} of {len(folds)} failed. {failure.message}"
         raise ValueError(message) from failure.error
-    for message in made.warnings:
-        warnings.warn(message, stacklevel=4)
-    return [made.records["fold", fold] for fold in folds]
+    return [made.records["fold", fold] for fold in folds], list(made.warnings)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from deapfs._assessment import wording
+from deapfs._assessment.doubts import Doubt
 from deapfs._assessment.substitutes import substitutes
 from deapfs._core.table import Table
 from deapfs._core.types import Split
@@ -51,6 +52,8 @@ class Assessment:
         Each fold's selection.
     splits : list of (train, test)
         The outer folds.
+    warnings : tuple of str
+        Each reason to doubt the scores, with its remedy; then what the repeats warned of.
     scoring, target, n_rows, seed
         The names of the score and of the target, if it has one; the rows; and the seed.
     """
@@ -68,10 +71,14 @@ class Assessment:
     target: str | None
     n_rows: int
     seed: int
+    warnings: tuple[str, ...] = ()
     _scale: float
     """What a constant prediction loses, if the score is a loss; else 1."""
     _sample: Table
     _manner: str
+    _q_values: Any = None
+    _doubts: tuple[Doubt, ...] = ()
+    _tolerance: float | None = None
 
     @property
     def gain(self) -> float:
@@ -80,11 +87,20 @@ class Assessment:
 
     @property
     def verdict(self) -> Literal["better", "worse", "as good", "cannot tell"]:
-        """What `gain_interval` shows. "as good" means that a loss of over 0.02 is ruled out."""
+        """What `gain_interval` shows, unless the rows give reason to doubt it.
+
+        "as good" rules out a loss beyond the selector's ``tolerance``, or else of over 0.02.
+        """
         low, high = self.gain_interval
-        if low > 0 or high < 0:
-            return "better" if low > 0 else "worse"
-        return "as good" if low >= -_NEGLIGIBLE * self._scale else "cannot tell"
+        if any(doubt.spoils for doubt in self._doubts):
+            return "cannot tell"
+        if low > 0:
+            return "better"
+        margin = _NEGLIGIBLE if self._tolerance is None else self._tolerance
+        # A loss that is certain is excused only by a tolerance of the user's own.
+        if low >= -margin * self._scale and (high >= 0 or self._tolerance is not None):
+            return "as good"
+        return "worse" if high < 0 else "cannot tell"
 
     @property
     def frequency(self) -> pd.Series:
@@ -107,8 +123,10 @@ class Assessment:
         Returns
         -------
         DataFrame
-            For each feature its ``frequency``, ``lost_without`` and ``substitutes``: up to three
-            columns that were left out and have a rank correlation of 0.9 or more with it.
+            For each feature its ``frequency``, ``lost_without``, ``q_value`` and ``substitutes``.
+            Of all columns with a q-value under 0.1, at most a tenth are expected to be unrelated
+            to the target. Substitutes are up to three columns that were left out and have a rank
+            correlation of 0.9 or more with the feature.
         """
         names, columns = self.supports.columns, self._columns_of(selected)
         near = [list(names[close]) for close in substitutes(self._sample, columns)]
@@ -116,6 +134,7 @@ class Assessment:
             {
                 "frequency": self.supports.to_numpy()[:, columns].mean(axis=0),
                 "lost_without": self.lost_without.to_numpy()[columns],
+                "q_value": self._q_values[columns],
                 "substitutes": near,
             },
             names[columns],

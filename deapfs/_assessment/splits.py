@@ -6,25 +6,28 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import TimeSeriesSplit
+from sklearn.model_selection import KFold, StratifiedKFold, TimeSeriesSplit
 
 from deapfs._core.checks import check_whole
 from deapfs._core.task import Task
 from deapfs._core.types import Split
+from deapfs._scoring.rows import Rows
 from deapfs._studies.data import StudyData
 from deapfs._studies.models import splitters_in
+
+IN_ORDER = ("later", "blocks")
 
 _FOLDS = 10
 _MOST_TESTED_BY_NEIGHBOURS = 20_000
 
 
 def outer_cv(cv: Any, selector: Any, data: StudyData) -> Any:
-    """Settle a number of folds. If the selector's own go forward in time, these do too."""
+    """Settle a number of folds, or follow a splitter of the selector's that does not shuffle."""
     if not isinstance(cv, Integral | None):
         return cv
     n_folds = None if cv is None else check_whole("cv", cv, least=2)
     for splitter in splitters_in(selector):
-        if hasattr(splitter, "split") and _splits_forward(splitter, data):
+        if hasattr(splitter, "split") and _is_to_follow(splitter, data):
             splitter = copy.copy(splitter)
             if n_folds and hasattr(splitter, "n_splits"):
                 splitter.n_splits = n_folds
@@ -35,11 +38,14 @@ def outer_cv(cv: Any, selector: Any, data: StudyData) -> Any:
     return min(n_folds or _FOLDS, n_units)
 
 
-def _splits_forward(splitter: Any, data: StudyData) -> bool:
-    if isinstance(splitter, TimeSeriesSplit):
-        return True
+def _is_to_follow(splitter: Any, data: StudyData) -> bool:
+    """Shuffled or grouped folds can stand in for the rest of scikit-learn's, and for no others."""
+    if type(splitter) in (KFold, StratifiedKFold):
+        return not splitter.shuffle and data.groups is None
+    if type(splitter).__module__.startswith("sklearn."):
+        return isinstance(splitter, TimeSeriesSplit)
     try:
-        return go_forward(list(splitter.split(data.X, data.labels, data.groups)))
+        return bool(list(splitter.split(data.X, data.labels, data.groups)))
     except (ValueError, TypeError):
         return False  # It may be meant for other rows or another target, deep inside a model.
 
@@ -48,9 +54,26 @@ def go_forward(splits: list[Split]) -> bool:
     return all(train.max() < test.min() for train, test in splits)
 
 
-def units_of(data: StudyData) -> np.ndarray:
-    """Number the rows so that those which belong together share a number."""
-    return np.arange(data.X.shape[0]) if data.groups is None else pd.factorize(data.groups)[0]
+def units_of(data: StudyData, copies: Rows | None = None) -> Rows:
+    """Number the rows from 0, so that those which belong together share a number."""
+    labels = copies if data.groups is None else data.groups
+    return np.arange(data.X.shape[0]) if labels is None else pd.factorize(labels)[0]
+
+
+def manner_of(splits: list[Split], data: StudyData) -> str:
+    """Say what the folds hold out: "later" rows, "groups", "blocks" of rows, or any "rows"."""
+    if go_forward(splits):
+        return "later"
+    if data.groups is not None:
+        return "groups"
+    are_blocks = all(1 < len(test) == np.ptp(test) + 1 for _, test in splits)
+    return "blocks" if are_blocks else "rows"
+
+
+def with_copies_together(splits: list[Split], copies: Rows) -> list[Split]:
+    """Move each copy of a row to the side of the first."""
+    moved = [[np.flatnonzero(np.isin(copies, side)) for side in split] for split in splits]
+    return [(train, test) for train, test in moved if len(train) and len(test)]
 
 
 def with_every_class_trained(task: Task, units: np.ndarray) -> list[Split]:

@@ -12,6 +12,13 @@ LINE_WIDTH = 88
 _MOST_FREQUENT = 12
 # Nogueira, Sechidis and Brown (2018) take these limits from Fleiss's kappa.
 _STABLE, _UNSTABLE = 0.75, 0.4
+_LOPSIDED = 0.75
+_UNSEEN = {
+    "later": "later rows",
+    "groups": "groups that it never saw",
+    "blocks": "blocks of rows that it never saw",
+    "rows": "rows that it never saw",
+}
 _MEANINGS = {
     "accuracy": "Accuracy is the share of rows that are predicted rightly.",
     "balanced accuracy": "Balanced accuracy is the share predicted rightly, averaged over classes.",
@@ -37,8 +44,15 @@ class Words:
         return f"{low} to {high}" if np.isfinite(interval).all() else "unknown"
 
     @property
-    def verdict(self) -> str:
+    def lead(self) -> list[str]:
+        """The paragraphs to read first: reasons for doubt, and then the verdict."""
+        doubts = [doubt.text for doubt in self.of._doubts]
+        return [*doubts, *filter(None, [self._caution()]), self._verdict()]
+
+    def _verdict(self) -> str:
         name, (low, high) = self.of.scoring, self.of.gain_interval
+        if any(doubt.spoils for doubt in self.of._doubts):
+            return "Until that is settled, the data cannot tell what the selection is worth."
         if self.of.verdict in ("better", "worse"):
             change = f"{'rises' if low > 0 else 'falls'} by {self.number(abs(self.of.gain))}"
             return f"The selection is {self.of.verdict} than all features: {name} {change}."
@@ -54,15 +68,20 @@ class Words:
             return f"{unclear}: there are too few rows or folds for an interval."
         return f"{unclear}: {name} may fall by {self.number(-low)} or rise by {self.number(high)}."
 
-    @property
-    def caution(self) -> str:
-        if not self.of.interval[0] <= self.of.constant_score:
+    def _caution(self) -> str:
+        of = self.of
+        if not min(of.score, of.interval[0]) <= of.constant_score:
             return ""
-        doubt = "does not beat" if self.of.score <= self.of.constant_score else "may not beat"
-        return (
-            f"It {doubt} a constant guess, which uses no feature and scores "
-            f"{self.number(self.of.constant_score)}."
+        caution = (
+            f"The selection {'is' if of.score <= of.constant_score else 'may be'} no better than a "
+            f"constant guess, which uses no feature and scores {self.number(of.constant_score)}."
         )
+        if of.scoring == "accuracy" and of.constant_score >= _LOPSIDED:
+            caution += (
+                " Accuracy hardly counts a rare class: set scoring (--scoring) to "
+                "balanced_accuracy or, for two classes, to roc_auc or average_precision."
+            )
+        return caution
 
     @property
     def meaning(self) -> str:
@@ -72,8 +91,8 @@ class Words:
 
     @property
     def method(self) -> str:
-        unseen = {"forward": "later rows", "grouped": "groups that it never saw"}
-        tested = unseen.get(self.of._manner, "rows that it never saw")
+        is_spoilt = any(doubt.spoils for doubt in self.of._doubts)
+        tested = "the rows that each repeat left out" if is_spoilt else _UNSEEN[self.of._manner]
         times = "once" if self.n_folds == 1 else f"{self.n_folds} times"
         return f"The whole selection was repeated {times}, and tested on {tested}."
 
@@ -107,6 +126,7 @@ class Words:
             ["feature", *table.index],
             ["recurs", *(f"{round(s * self.n_folds)}/{self.n_folds}" for s in table["frequency"])],
             ["lost without", *map(self._loss, table["lost_without"])],
+            ["q-value", *map(_q_value, table["q_value"])],
             ["near-substitutes left out", *map(", ".join, table["substitutes"])],
         ]
         columns = columns[:2] + [column for column in columns[2:] if any(column[1:])]
@@ -126,7 +146,7 @@ class Words:
 
     def as_text(self) -> str:
         blocks = [
-            filled(self.verdict, self.caution),
+            *map(filled, self.lead),
             aligned(self.scores),
             filled(self.method, self._sizes(), self.stability),
             aligned(self._frequent()),
@@ -134,11 +154,16 @@ class Words:
         return "\n\n".join(blocks)
 
     def as_html(self) -> str:
-        verdict, notes = html.escape(self.verdict), " ".join([self.method, self._sizes()])
+        lead = "".join(f"<p><strong>{html.escape(each)}</strong></p>" for each in self.lead)
+        notes = " ".join([self.method, self._sizes()])
         return (
-            f"<p><strong>{verdict}</strong> {self.caution}</p>{_html_table(self.scores)}"
+            f"{lead}{_html_table(self.scores)}"
             f"<p>{notes} {self.stability}</p>{_html_table(self._frequent())}"
         )
+
+
+def _q_value(value: float) -> str:
+    return "" if math.isnan(value) else "<0.001" if value < 0.001 else f"{value:.3f}"
 
 
 def filled(*sentences: str) -> str:
@@ -146,7 +171,7 @@ def filled(*sentences: str) -> str:
 
 
 def aligned(rows: list[list[str]]) -> str:
-    """Lay out a table for a terminal. Its second and third columns hold numbers."""
+    """Lay out a table for a terminal. Numbers stand to the right."""
     cells = [[cell if cell.isprintable() else repr(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     sides = ["<" if heading.startswith(("near", "95%")) else ">" for heading in rows[0]]

@@ -222,8 +222,7 @@ def _prepared(
     positive: str | None,
     scorers: list[str | None],
 ) -> "Dataset":
-    from deapfs._cli.screening import warn_of_time_order
-    from deapfs._cli.targets import SCORERS_OF_ONE_CLASS, with_positive, with_task
+    from deapfs._cli.targets import SCORERS_OF_ONE_CLASS, warn_of_rows, with_positive, with_task
     from deapfs._cli.time_order import in_time_order, without_time
 
     data, time = without_time(read, time, roles)
@@ -234,7 +233,7 @@ def _prepared(
         click.echo(f"{data.name}: the positive class is {positive!r}", err=True)
     if time is not None:
         return in_time_order(data, read, time)
-    warn_of_time_order(data, task)
+    warn_of_rows(data, None, 2, are_copies_parted=False)
     return data
 
 

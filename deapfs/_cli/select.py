@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 from deapfs._cli import estimators
 from deapfs._cli.algorithms import parameter_option
@@ -137,10 +138,10 @@ def select(
     from deapfs._cli.costs import read_costs_file
     from deapfs._cli.forward import ForwardSplit
     from deapfs._cli.output import check_fits, replacing
-    from deapfs._cli.screening import screen, warn_of_time_order
     from deapfs._cli.summary import as_text, summarise
-    from deapfs._cli.targets import check_scoring, with_positive, with_task
+    from deapfs._cli.targets import check_scoring, warn_of_rows, with_positive, with_task
     from deapfs._cli.time_order import in_time_order, without_time
+    from deapfs._core.target import guessed_kinds
     from deapfs._families.neighbours.default import warn_if_for_regression
     from deapfs.datasets._columns import find_columns
     from deapfs.datasets._load import read_source
@@ -160,21 +161,20 @@ def select(
         (holdout_folds or _USUAL_FOLDS) if holdout else 0,
     )
     toolbox = load_recipe(algorithm, parse_parameters(parameters))
-    read = read_source(source, **options)
+    read = read_source(source, target=roles["target"], **options)
     as_read, time = without_time(read, time, roles)
     if output:
         check_fits(output, len(as_read.y))
     is_guessed = task is None
+    if is_guessed and "unclear" in guessed_kinds(as_read.y):
+        warnings.warn("the target could be classes or amounts; say which with --task", stacklevel=1)
     data, task = with_task(as_read, task)
     data, positive = with_positive(data, task, positive, settings["scoring"])
     if settings["scoring"]:
         check_scoring(settings["scoring"], data, task)
         if is_guessed and task == "classification":
             warn_if_for_regression(settings["scoring"], "--task regression")
-    screen(data, task)
-    if time is None:
-        warn_of_time_order(data, task)
-    else:
+    if time is not None:
         data, settings["cv"] = in_time_order(data, read, time), ForwardSplit(settings["cv"])
 
     names = list(data.X.columns)
@@ -190,6 +190,7 @@ def select(
         verbose=int(verbose or sys.stderr.isatty()),
         **settings,
     )
+    warn_of_rows(data, selector.estimator, selector.cv, are_copies_parted=not holdout)
     with located_in(recipe_file(algorithm)):
         selector.fit(data.X, data.y, groups=data.groups)
         interrupted, assessment = selector.stop_reason_ == "interrupted", None
@@ -218,12 +219,30 @@ def select(
     if output:
         _write_reduced(read, as_read, selection, output)
     if report:
+        context = click.get_current_context()
+        dropped = find_columns(list(read.table.columns), roles["drop"], "--drop")
         with replacing(report) as draft:
             deapfs.plots.selection_report(
-                selector, draft, title=data.name, history=history, assessment=assessment
+                selector,
+                draft,
+                title=data.name,
+                history=history,
+                assessment=assessment,
+                warnings=context.meta["warnings"],
+                settings=_given(context) | {"dropped columns": ", ".join(dropped) or "none"},
             )
     if interrupted:
         raise click.exceptions.Exit(_INTERRUPTED)
+
+
+def _given(context: click.Context) -> dict[str, str]:
+    """Return the options that the command was given, by their flags."""
+    return {
+        option.opts[0]: ", ".join(map(str, value)) if isinstance(value, tuple) else str(value)
+        for option in context.command.params
+        if (value := context.params[str(option.name)]) is not None
+        and context.get_parameter_source(str(option.name)) is ParameterSource.COMMANDLINE
+    }
 
 
 def _check_paths(destinations: dict[str, Path | None], inputs: list[Path], n_folds: int) -> None:
@@ -243,6 +262,7 @@ def _check_paths(destinations: dict[str, Path | None], inputs: list[Path], n_fol
 def _selection(
     read: "Source", data: "Dataset", selected: list[str], time: str | None
 ) -> "Selection":
+    from deapfs._cli.drift import summarise_columns
     from deapfs._cli.saved import Selection
     from deapfs._cli.targets import target_columns
 
@@ -251,7 +271,14 @@ def _selection(
     groups += [] if time in (None, *groups) else [str(time)]
     columns = {name: data.X[name] for name in selected} | targets
     nominal = [name for name, column in columns.items() if column.dtype == "category"]
-    return Selection(selected, list(targets), groups, groups + nominal, read.table.n_nameless)
+    return Selection(
+        selected,
+        list(targets),
+        groups,
+        groups + nominal,
+        read.table.n_nameless,
+        summarise_columns(columns),
+    )
 
 
 def _write_reduced(read: "Source", data: "Dataset", selection: "Selection", path: Path) -> None:

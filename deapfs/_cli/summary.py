@@ -14,7 +14,7 @@ _HELD_OUT_KEYS = (
     *("verdict", "held_out_score", "held_out_interval", "held_out_all_features_score"),
     *("held_out_constant_score", "held_out_gain", "held_out_gain_interval", "held_out_selected"),
     *("held_out_n_samples", "held_out_folds", "held_out_by_size"),
-    *("stability", "frequency", "lost_without", "substitutes"),
+    *("stability", "frequency", "lost_without", "q_value", "substitutes", "warnings"),
 )
 
 
@@ -72,8 +72,11 @@ def _held_out(assessment: Assessment, selected: list[str]) -> dict[str, Any]:
         "held_out_folds": len(assessment.splits),
         "held_out_by_size": [[size, _finite(score)] for size, score in assessment.by_size.items()],
         "stability": _finite(assessment.stability),
-        "frequency": features["frequency"].to_dict(),
-        "lost_without": {name: _finite(loss) for name, loss in features["lost_without"].items()},
+        **{
+            key: {name: _finite(value) for name, value in features[key].items()}
+            for key in ("frequency", "lost_without", "q_value")
+        },
+        "warnings": list(assessment.warnings),
         "substitutes": features["substitutes"].to_dict(),
     }
 
@@ -117,7 +120,7 @@ def _assessed(selected: list[str], assessment: Assessment) -> list[str]:
         aligned(words.features(features.head(_MOST_TABLE_ROWS))),
         *(["  and, recurring no more often:", *_listed(rest)] if rest else []),
         "",
-        filled(words.verdict, words.caution),
+        *map(filled, words.lead),
         aligned(words.scores),
         "",
         filled(words.method, words.stability),

@@ -9,7 +9,11 @@ import pandas as pd
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.metrics import get_scorer, get_scorer_names
 
+from deapfs._assessment.doubts import check_rows, copies_in
 from deapfs._core.target import is_continuous
+from deapfs._scoring.rows import FEWEST_ROWS
+from deapfs._studies.data import checked_data
+from deapfs._studies.folds import Folds
 from deapfs.datasets import Dataset
 from deapfs.datasets._table import some
 
@@ -30,6 +34,13 @@ def with_task(data: Dataset, task: str | None) -> tuple[Dataset, str]:
         raise ValueError(f"regression needs numbers, but {some(labelled)} holds labels")
     if task == "regression":
         return data, task
+    for name, column in columns.items():
+        if 2 * column.nunique() > len(column) >= FEWEST_ROWS:
+            warnings.warn(
+                f"the target {name!r} has {column.nunique()} classes in {len(column)} rows; "
+                "is --target right?",
+                stacklevel=2,
+            )
     if len(columns) > 1:
         # scikit-learn takes several targets only as codes, and 0/1 ones as a label matrix.
         return replace(
@@ -70,6 +81,13 @@ def _spells(label: Any, text: str) -> bool:
     if isinstance(label, str):
         return label == text
     return str(label).lower() == text.lower() or label == pd.to_numeric(text, errors="coerce")
+
+
+def warn_of_rows(data: Dataset, model: Any, cv: Any, *, are_copies_parted: bool) -> None:
+    """Make the check of `assess` before any search, on folds like the search's own."""
+    checked = checked_data(data.X, data.y, data.groups)
+    task = Folds(checked, model, None, cv, 0).task
+    check_rows(task, checked.features, copies_in(task) if are_copies_parted else None)
 
 
 def check_scoring(name: str, data: Dataset, task: str) -> None:

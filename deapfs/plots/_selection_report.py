@@ -1,7 +1,8 @@
 """The HTML report of one selection."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from importlib.metadata import version
 from types import SimpleNamespace
 from typing import Any
 
@@ -20,6 +21,7 @@ from deapfs.plots._progress import convergence, subset_size
 from deapfs.plots._scores import front
 
 _MOST_NAMES_PER_ROW = 12
+_SHOWN_ELSEWHERE = ("estimator", "algorithm", "costs", "callback", "random_state", "verbose")
 
 
 def selection_report(
@@ -30,6 +32,8 @@ def selection_report(
     history: FeatureHistory | None = None,
     held_out: Mapping[str, float] | None = None,
     assessment: Any = None,
+    warnings: Sequence[str] = (),
+    settings: Mapping[str, Any] | None = None,
 ) -> None:
     """Write what a selector chose, what that is worth, and how it searched, as one HTML page.
 
@@ -47,6 +51,10 @@ def selection_report(
         Scores on unseen rows, to show beside the search's own.
     assessment : Assessment, optional
         What `deapfs.assess` says of this selector on the same data. The page then leads with it.
+    warnings : list of str, optional
+        Warnings to show beside those of the selector and the assessment.
+    settings : mapping from label to value, optional
+        What to list beside the selector's own settings, such as the columns that were dropped.
     """
     if not _style.is_selector(selector):
         raise TypeError(f"selector must be a FeatureSelector, not {type(selector).__name__}.")
@@ -66,6 +74,15 @@ def selection_report(
         caption = "Features over the generations."
         pictures.append(_page.picture(caption, feature_history, history, names, size=size))
     digits = _page.score_decimals(selector.front_["score"]) + 1
+    warned = [*warnings, *getattr(selector, "_warnings", ()), *getattr(assessment, "warnings", ())]
+    lead = assessment._words.lead if assessment else []
+    # The command line shows a warning as one line.
+    lines = {" ".join(text.split()): text in lead for text in [*warned, *lead]}
+    own = {
+        name: value
+        for name, value in selector.get_params(deep=False).items()
+        if value is not None and name not in _SHOWN_ELSEWHERE
+    }
     _page.write_page(
         "selection.html",
         path,
@@ -79,6 +96,8 @@ def selection_report(
         model=type(read_model(selector.estimator_).model).__name__,
         cost=_cost(selector, names),
         answer=assessment and _answer(assessment, selector),
+        warnings=[line for line, leads in lines.items() if not leads],
+        settings={**(settings or {}), **own, "deapfs version": version("deapfs")},
         pictures=pictures,
         front=_page.table(_front(selector.front_, names), {"score (optimistic)": f".{digits}f"}),
         recipe=describe(selector.toolbox_),

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from sklearn import metrics
+from sklearn import config_context, metrics
 from sklearn.cluster import KMeans
 from sklearn.compose import make_column_transformer
 from sklearn.feature_selection import RFE, RFECV, SelectFromModel, SelectKBest, f_regression
@@ -117,14 +117,15 @@ def test_the_verdict(n_rows, n_noise, k, verdict):
     assert verdict in str(report).splitlines()[0]
 
 
-def test_groups_stay_on_one_side_and_widen_the_interval():
+def test_groups_stay_on_one_side_and_count_once_in_the_interval():
     rows = np.repeat(np.arange(18), 5)
     data = X.iloc[rows], VALUES.iloc[rows]
     grouped = assess(RFECV(Ridge(), cv=2, step=3), *data, rows, cv=3, random_state=0)
     assert not any(set(rows[train]) & set(rows[test]) for train, test in grouped.splits)
     settings = {"estimator": Ridge(), "cv": 6, "random_state": 0}
-    grouped, plain = (assess(TOP_TWO, *data, groups, **settings) for groups in (rows, None))
-    assert grouped.score - grouped.interval[0] > 2 * (plain.score - plain.interval[0])
+    grouped = assess(TOP_TWO, *data, rows, **settings)
+    once = assess(TOP_TWO, X[:18], VALUES[:18], **settings)
+    assert np.ptp(grouped.interval) > 0.7 * np.ptp(once.interval)
     with pytest.raises(ValueError, match="groups that it also trains on"):
         assess(TOP_TWO, *data, rows, cv=list(FOLDS.split(X)))
 
@@ -163,7 +164,7 @@ def test_a_tall_table_is_sampled_where_that_saves_time():
     )
     assert sum(len(test) for _, test in report.splits) == len(tall)
     assert report.lost_without.max() == pytest.approx(1 / 3, abs=0.02)
-    splits = outer_task(TOP_TWO, checked_data(tall, y), 2, None, None, 0).splits
+    splits = outer_task(TOP_TWO, checked_data(tall, y), 2, None, None, 0)[0].splits
     assert [(len(train), len(test)) for train, test in splits] == [(21_000, 10_000)] * 2
 
 
@@ -251,3 +252,39 @@ def test_workers_give_the_serial_result_and_nothing_is_changed(capsys):
 def test_bad_input_is_named(selector, keywords, error, message):
     with pytest.raises(error, match=message):
         assess(selector, X, CLASSES, **keywords)
+
+
+WEIGHTS = np.random.default_rng(1).exponential(size=90) ** 2
+ONLY_B = FeatureSelector(Ridge(), algorithm="sfs", keep=["b"], max_features=1)
+
+
+@pytest.mark.parametrize(
+    ("selector", "keywords"),
+    [
+        (ONLY_B, {"sample_weight": WEIGHTS}),
+        (SelectKBest(f_regression, k=1), {"estimator": Ridge(), "sample_weight": WEIGHTS}),
+        (make_pipeline(SelectKBest(f_regression, k=1), Ridge()), {"ridge__sample_weight": WEIGHTS}),
+        (make_pipeline(ONLY_B), {"featureselector__sample_weight": WEIGHTS}),
+    ],
+)
+def test_weights_reach_the_model(selector, keywords):
+    params = {"sample_weight": WEIGHTS}
+    expected = cross_val_predict(Ridge(), X[["b"]], VALUES, cv=FOLDS, params=params)
+    report = assess(selector, X, VALUES, cv=FOLDS, **keywords)
+    assert report.score == pytest.approx(metrics.r2_score(VALUES, expected))
+
+
+def test_routed_weights_reach_the_selector_and_the_scorer():
+    y = VALUES.where(WEIGHTS > 1, 9 * X["a"])
+    weights = np.where(WEIGHTS > 1, 1, 1e-4)
+    with config_context(enable_metadata_routing=True):
+        model = Ridge().set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
+        selector = FeatureSelector(model, algorithm="sfs", max_features=1, cv=2, random_state=0)
+        report = assess(selector, X, y, cv=FOLDS, sample_weight=weights)
+    expected = cross_val_predict(Ridge(), X[["b"]], y, cv=FOLDS, params={"sample_weight": weights})
+    assert report.score == pytest.approx(metrics.r2_score(y, expected, sample_weight=weights))
+
+
+def test_a_keyword_that_nothing_takes_is_named():
+    with pytest.raises((TypeError, ValueError), match="sample_wieght"):
+        assess(TOP_TWO, X, VALUES, cv=2, estimator=Ridge(), sample_wieght=WEIGHTS)

@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scipy import stats
-from sklearn.feature_selection import SelectKBest
+from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.linear_model import Ridge
 from sklearn.naive_bayes import GaussianNB
 
@@ -68,3 +68,15 @@ def test_the_benchmark_measures_the_interval_that_assess_gives(monkeypatch):
     report = assess(selector, X, y, cv=5, estimator=model, random_state=1)
     measured = benchmark["replicate"]("top 5, ridge, R²", 60, 1, 1)
     assert measured["score"][1:4] == [report.score, *report.interval]
+
+
+@pytest.mark.slow
+def test_the_interval_of_a_log_normal_targets_r2_reaches_down_to_the_truth():
+    # For y = exp(x + noise / 2), the best line explains var(x) E(y)² / var(y).
+    truth, rng, lows = 1 / np.expm1(1.25), np.random.default_rng(0), []
+    for seed in range(12):
+        X = rng.normal(size=(300, 1))
+        y = np.exp(X[:, 0] + rng.normal(0, 0.5, 300))
+        selector = SelectKBest(f_regression, k=1)
+        lows.append(assess(selector, X, y, cv=3, estimator=Ridge(), random_state=seed).interval[0])
+    assert np.quantile(lows, 0.9) < truth - 0.05

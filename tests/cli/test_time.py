@@ -1,5 +1,4 @@
 import json
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -10,9 +9,7 @@ from sklearn.model_selection import TimeSeriesSplit
 from deapfs import FeatureSelector
 from deapfs._cli import main
 from deapfs._cli.forward import ForwardSplit, stamps
-from deapfs._cli.screening import warn_of_time_order
 from deapfs._cli.time_order import in_time_order, without_time
-from deapfs.datasets import Dataset
 from deapfs.datasets._load import read_source
 
 QUICK = "--seed=0 --max-evals=30 -a ga"
@@ -162,13 +159,3 @@ def test_a_time_in_doubt_is_refused(times, message):
 def test_a_wrong_use_is_one_line(command, message):
     (line,) = run(command).stderr.splitlines()
     assert message in line
-
-
-def test_a_sorted_or_grouped_target_is_not_taken_for_a_series():
-    noise = pd.Series(np.random.default_rng(0).normal(size=200))
-    groups = pd.Series(np.arange(200) // 8)
-    with warnings.catch_warnings(action="error"):
-        for y, given in (noise, None), (noise.sort_values(), None), (noise[groups], groups):
-            warn_of_time_order(Dataset("t", WALKS, y, given), "regression")
-    with pytest.warns(UserWarning, match="--time"):
-        warn_of_time_order(Dataset("t", WALKS, noise[groups]), "regression")
