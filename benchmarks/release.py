@@ -1,4 +1,4 @@
-"""Whole k-NN fits beside those of the first release, in turns, so that both meet the same machine.
+"""Whole k-NN fits beside those of the last release, in turns, so that both meet the same machine.
 
 It exits with an error if a fit takes over 5% longer than the release's, or selects other features.
 """
@@ -19,23 +19,26 @@ from scipy.stats import gmean
 
 from deapfs import FeatureSelector
 
-RELEASE = "31de329"
+RELEASE = "557b6a4"
 ROOT = Path(__file__).parent.parent
 ALLOWED = 1.05
-# The last three score a few subsets at a time, or one, so overhead shows most in them.
-ALGORITHMS = ["isbpso", "nsga2", "abc", "guided_annealing"]
+# A colony scores a few subsets at a time, and SFE one, so overhead shows most in them.
+ALGORITHMS = ["isbpso", "nsga2", "ga", "abc", "sfe", "guided_annealing"]
 CASES = [
     *((name, algorithm) for name in ("seeds", "sonar", "musk1") for algorithm in ALGORITHMS),
     *((name, "isbpso") for name in ("madelon", "isolet5", "interad")),
 ]
 
 
-def released_source():
-    folder = RUNS / RELEASE
+def source_of(release):
+    """Return a checkout as it is, or unpack a revision of this repository."""
+    if Path(release, "deapfs").is_dir():
+        return Path(release).resolve()
+    folder = RUNS / release
     if not folder.exists():
         RUNS.mkdir(exist_ok=True)
         archive = folder.with_suffix(".tar")
-        subprocess.run(["git", "archive", "-o", archive, RELEASE, "deapfs"], cwd=ROOT, check=True)
+        subprocess.run(["git", "archive", "-o", archive, release, "deapfs"], cwd=ROOT, check=True)
         with tarfile.open(archive) as files:
             files.extractall(folder, filter="data")
     return folder
@@ -72,11 +75,13 @@ def compare(servers, case, turns):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--against", default=RELEASE, help="a revision, or a checkout's folder")
     parser.add_argument("--turns", type=int, default=5)
     parser.add_argument("--sets", nargs="+", default=[name for name, _ in CASES])
     arguments = parser.parse_args()
-    with start(released_source()) as then, start(ROOT) as now:
-        compare([then, now], CASES[0], turns=1)  # Both compile.
+    with start(source_of(arguments.against)) as then, start(ROOT) as now:
+        for algorithm in ALGORITHMS:  # Both compile.
+            compare([then, now], ("seeds", algorithm), turns=1)
         cases = [case for case in CASES if case[0] in arguments.sets]
         results = {case: compare([then, now], case, arguments.turns) for case in cases}
     rows = [
@@ -84,7 +89,7 @@ def main():
         for case, (old, new, ratio, agree) in results.items()
     ]
     mean = gmean([ratio for _, _, ratio, _ in results.values()])
-    header = ["Data set", "Algorithm", f"{RELEASE} (s)", "Now (s)", "Ratio", "Same subset"]
+    header = ["Data set", "Algorithm", "Release (s)", "Now (s)", "Ratio", "Same subset"]
     print_table(header, [*rows, ["geometric mean", "", "", "", f"{mean:.2f}", ""]])
     if any(ratio > ALLOWED or not agree for _, _, ratio, agree in results.values()):
         sys.exit("Some fits are slower than the release's, or differ from them.")
