@@ -24,6 +24,7 @@ from deapfs._engine.measure import Measure
 from deapfs._engine.plan import SCORE_AND_SIZE, Settings, Steering, UnusedError, pass_over, resolve
 from deapfs._engine.search import Search, evolve
 from deapfs._engine.streams import global_states_kept
+from deapfs._engine.usage import OF_THE_DATA
 
 _NO_DATA = "deapfs.run has no data"
 
@@ -153,8 +154,8 @@ class _BitProblem:
         self.evaluator.add(SCORE, _Registered("evaluate", aliases["evaluate"]), aliases["map"])
         if "objectives" in aliases:
             self.objectives = self.check_objectives(aliases["objectives"]())
-        if "rows" in aliases:
-            pass_over("rows", aliases["rows"], _NO_DATA)
+        for alias in sorted(aliases.keys() & OF_THE_DATA):
+            pass_over(alias, aliases[alias], _NO_DATA)
 
     def check_objectives(self, objectives: Any) -> tuple[str, ...]:
         if tuple(objectives) != SCORE_AND_SIZE:

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 from deap import base
 
-from deapfs._core.types import Bits, Vector
+from deapfs._core.types import Bits, Masks, Vector
 
 # What deapfs's operators keep on an individual that belongs to its journey, not to its solution.
 _MEMORY = frozenset(
@@ -23,6 +23,10 @@ _BOOL = np.dtype(bool)
 
 
 class _Fitness(base.Fitness):
+    def __init__(self, values: Any = ()) -> None:  # DEAP's is slow to check the weights.
+        if len(values):
+            self.values = values
+
     def __reduce__(self) -> tuple[Any, ...]:
         return _new_fitness, (self.weights,), vars(self)
 
@@ -212,6 +216,11 @@ def _take_over(individual: Any, source: Any) -> None:
 
 def size_of(individual: Any) -> int:
     return int(np.count_nonzero(get_bits(individual)))
+
+
+def sizes_of(bits: Masks) -> Any:
+    """Count each row's ones. NumPy counts a long row many times faster alone than along an axis."""
+    return np.array(list(map(np.count_nonzero, bits))) if bits.shape[1] > 500 else bits.sum(axis=1)
 
 
 def fitnesses(population: Iterable[Any]) -> Vector:

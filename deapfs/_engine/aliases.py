@@ -1,7 +1,7 @@
 """Checks on what a toolbox's operators take and return."""
 
 from collections.abc import Callable, Mapping, Sequence, Set
-from functools import lru_cache
+from functools import lru_cache, partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -11,9 +11,11 @@ from deap import tools
 from deapfs._core.individual import MAXIMISED, Individual, fitnesses, from_foreign
 from deapfs._core.introspection import open_parameters, undecorated, unwrapped
 from deapfs._core.types import Masks
+from deapfs.operators._mutation import mut_flip_bit
 
 Select = Callable[[Sequence[Any]], Any]
 
+_MOST_BITS_FOR_A_LOOP = 100
 _OPERANDS = ("individual", "individuals", "ind1", "population")
 _EXAMPLES = {
     "forage": "operators.mut_bee",
@@ -89,6 +91,13 @@ def check_step(step: Any, taker: str) -> None:
             f"{taker} takes steps, but {getattr(unwrapped(step), '__name__', step)} is an "
             "operator. Register it under an alias, and use a step that calls that alias."
         )
+
+
+def quickest_form(operator: Any, n_bits: int) -> Any:
+    """Return an operator, or its twin on arrays if DEAP's would loop over many bits in Python."""
+    if getattr(operator, "func", None) is tools.mutFlipBit and n_bits > _MOST_BITS_FOR_A_LOOP:
+        return partial(mut_flip_bit, *operator.args, **operator.keywords)
+    return operator
 
 
 @lru_cache(maxsize=32)

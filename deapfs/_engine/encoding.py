@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from deapfs._core.individual import sizes_of
 from deapfs._core.types import Bits, Masks, Rng
 from deapfs._engine.costs import Costs, read_costs
 
@@ -61,11 +62,11 @@ class Encoding:
     def repaired(self, given: Masks, allowed: Bits, rng: Rng, only_empty: bool) -> Masks:
         """Clear the masked bits, and change others at random until each subset is feasible."""
         bits = given & allowed
-        sizes = bits.sum(axis=1)
+        sizes = sizes_of(bits).tolist()
         least, most = (
             (min(1, self.min_size), np.inf) if only_empty else (self.min_size, self.max_size)
         )
-        for row in ((sizes < least) | (sizes > most)).nonzero()[0]:
+        for row in [row for row, size in enumerate(sizes) if not least <= size <= most]:
             too_large = sizes[row] > self.max_size
             movable = np.flatnonzero(bits[row] if too_large else allowed & ~bits[row])
             count = sizes[row] - self.max_size if too_large else self.min_size - sizes[row]

@@ -103,11 +103,20 @@ class Evaluator(ExitStack):
         new = {key: row for row, key in enumerate(keys) if key not in cache.values}
         if new:
             workers = self.workers[name]
-            outcomes = dict(zip(new, workers.score(masks[list(new.values())]), strict=True))
+            unknown = masks if len(new) == len(masks) else masks[list(new.values())]
+            outcomes = dict(zip(new, workers.score(unknown), strict=True))
             cache.update(outcomes)
             if self._journal and not measure.is_cheap:
                 self._journal.append(workers.measure.key, outcomes)
         return cache.table(keys)
+
+    def may_draw(self, name: str) -> bool:
+        """Tell whether measuring may run code that draws from the global random generators."""
+        return not self.workers[name].is_self_contained or bool(self._journal and self._unloaded)
+
+    def n_measured(self, name: str) -> int:
+        """Count the distinct subsets for which a measure has a value or a failure."""
+        return len(self._caches[name].values)
 
     def has_measured(self, masks: Masks, name: str) -> bool:
         return self._caches[name].values.keys() >= set(_keys(masks))
@@ -147,6 +156,7 @@ class Workers(ExitStack):
         backend = Backend() if stays_here else choose_backend(measure, toolbox_map, n_jobs, self)
         self.measure, self._backend = measure, backend
         self.name, self.count = backend.name, backend.n_workers
+        self.is_self_contained = measure.releases_gil and backend.send is None
         self.seconds_each: float | None = None
 
     def score(self, masks: Masks) -> Sequence[Outcome]:
@@ -175,6 +185,8 @@ class Workers(ExitStack):
 
 
 def _keys(masks: Masks) -> list[bytes]:
+    if len(masks) == 1:
+        return [np.packbits(masks).tobytes()]
     packed = np.ascontiguousarray(np.packbits(masks, axis=1))
     return packed.view(f"V{packed.shape[1]}").ravel().tolist()
 

@@ -27,6 +27,7 @@ class Monitor(ExitStack):
         self.logged_evals = self.logged_gains = self.start_evals = 0
         self.n_rows = self.n_stalled = self.n_idle = 0
         run.logbook.header = list(COLUMNS)
+        self.callback(run.streams.leave)
         # Even a hidden bar would leave a thread and a semaphore behind.
         is_watched = self.settings.verbose and sys.stderr.isatty()
         self.bar = self.enter_context(tqdm(unit=" subsets", leave=False)) if is_watched else None
@@ -86,6 +87,7 @@ class Monitor(ExitStack):
                 self._callback_stops(self.settings.callback)
 
     def _callback_stops(self, callback: Any) -> bool:
+        self.run.streams.leave()
         self.search.rng = self.callback_rng
         try:
             answer = callback(self.search)
@@ -101,11 +103,7 @@ class Monitor(ExitStack):
         run, members, n_bits = self.run, self.run.population.members, self.run.encoding.n_bits
         sign, best = run.goal(self.steering).sign, run.archives[self.steering].best
         merits = [merit for merit in map(_merit, members) if merit > -math.inf]
-        bits = np.frombuffer(b"".join(members), np.uint8)
-        counts = np.add.reduce(bits.reshape(len(members), n_bits), dtype=np.int32)
-        n_ones, n_pairs = int(np.count_nonzero(bits)), len(members) * (len(members) - 1) // 2
-        wide = counts.astype(np.int64)
-        n_differences = len(members) * n_ones - int(wide.dot(wide))
+        n_ones, diversity = _ones_and_diversity(members, n_bits)
         mean_merit = float(np.add.reduce(merits)) / len(merits) if merits else math.nan
         row = {
             "gen": self.n_rows,
@@ -116,7 +114,7 @@ class Monitor(ExitStack):
             "mean_fitness": sign * mean_merit,
             "mean_size": n_ones / max(1, len(members)) + run.encoding.n_kept,
             "allowed": int(np.count_nonzero(run.population.allowed)),
-            "diversity": n_differences / max(1, n_pairs * n_bits),
+            "diversity": diversity,
         }
         if self.bar is not None:
             self._show(self.bar, row)
@@ -143,6 +141,18 @@ class Monitor(ExitStack):
         text = f"score {row['best_score']:.4g}, {row['best_size']} features"
         bar.set_postfix_str(text, refresh=False)
         bar.update(row["evals"] - bar.n)
+
+
+def _ones_and_diversity(members: list[Any], n_bits: int) -> tuple[int, float]:
+    """Return the number of ones, and the mean share of bits in which two members differ."""
+    bits, count = np.frombuffer(b"".join(members), np.uint8), len(members)
+    n_ones = int(np.count_nonzero(bits))
+    if count < 2 or not n_bits:
+        return n_ones, 0.0
+    # The narrowest type that holds the sums is by far the quickest.
+    ones = np.add.reduce(bits.reshape(count, n_bits), dtype=np.min_scalar_type(count))
+    n_differences = count * n_ones - int(np.square(ones, dtype=np.int64).sum())
+    return n_ones, n_differences / (count * (count - 1) // 2 * n_bits)
 
 
 def _merit(member: Any) -> float:

@@ -16,12 +16,12 @@ from deapfs._core.checks import check_jobs, check_whole
 from deapfs._core.describe import registrations
 from deapfs._core.introspection import unwrapped
 from deapfs._core.types import Vector
-from deapfs._engine.aliases import check_step, registered
+from deapfs._engine.aliases import check_step, quickest_form, registered
 from deapfs._engine.archive import Rating
 from deapfs._engine.encoding import Encoding
 from deapfs._engine.evaluator import GUIDE, SCORE, Evaluator
 from deapfs._engine.measure import Measure
-from deapfs._engine.usage import is_from_a_recipe, parts_of, warn_of_unused
+from deapfs._engine.usage import OF_THE_DATA, is_from_a_recipe, parts_of, warn_of_unused
 
 SCORE_AND_SIZE = ("score", "size")
 
@@ -179,7 +179,7 @@ class _Reader:
         for alias in ("start", "generation"):
             if alias in own:
                 check_step(own[alias], repr(alias))
-        for alias in ("evaluate", "map", "rows"):
+        for alias in ("evaluate", "map", *OF_THE_DATA):
             if alias in own and _call(own[alias]) != _call(vars(self.outermost).get(alias)):
                 raise ValueError(
                     f"A phase or island has its own {alias!r}, but a run has only one. "
@@ -187,7 +187,9 @@ class _Reader:
                 )
         steering = self._guided(own, self._with_objectives(own, outer))
         parts = {id(part): self.read(part, steering) for part in parts_of(toolbox)}
-        return Algorithm(copy.copy(toolbox), steering, own.get("start"), "population" in own, parts)
+        copied, n_bits = copy.copy(toolbox), self.problem.encoding.n_bits
+        vars(copied).update({alias: quickest_form(own[alias], n_bits) for alias in own})
+        return Algorithm(copied, steering, own.get("start"), "population" in own, parts)
 
     def _with_objectives(self, own: dict[str, Any], steering: Steering) -> Steering:
         if "objectives" not in own:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from deap import tools
 
-from deapfs._core.individual import Individual, snapshot
+from deapfs._core.individual import Individual, sizes_of, snapshot
 from deapfs._core.types import Bits, Masks, Vector
 from deapfs._engine.archive import Archive, Entry, by_priority
 from deapfs._engine.evaluator import SCORE
@@ -117,7 +117,7 @@ class Run:
     ) -> bool:
         """Set fitnesses, and offer them to an archive. Tell whether any subset got a score."""
         encoding, goal = self.encoding, self.goal(steering)
-        n_ones, costs = bits.sum(axis=1), encoding.cost(bits)
+        n_ones, costs = sizes_of(bits), encoding.cost(bits)
         sizes = n_ones + encoding.n_kept
         rating, scores = goal.rate(values, sizes, costs), values[:, 0]
         is_scored = scores == scores

@@ -67,7 +67,7 @@ def _advance(run: Run, step: Callable[[], None]) -> str | None:
     except Stop as stop:
         return str(stop)
     finally:
-        run.streams.leave()
+        run.streams.pause()
     return None
 
 
@@ -239,7 +239,10 @@ class Search:
     def _score(self, request: Request) -> None:
         """Score individuals in order, as far as time and the budget allow."""
         run, (steering, individuals, bits, reserve), done = self._run, request, 0
-        run.streams.leave()
+        if run.evaluator.may_draw(steering.measure):
+            run.streams.leave()
+        else:
+            run.streams.pause()
         while done < len(bits):
             some = slice(done, done + run.allowance(len(bits) - done, reserve, steering.measure))
             values = run.evaluator(self._encoding.columns(bits[some]), steering.measure)

@@ -14,9 +14,11 @@ from deap import base
 from deapfs._core.describe import registrations
 from deapfs._core.introspection import enclosed
 
+OF_THE_DATA = ("rows", "rankings", "sizes")
+"""What only a selector reads, and only of the outermost toolbox."""
 _OF_THE_LOOP = (
     *("population", "start", "generation", "generations", "evaluate", "objectives"),
-    *("guide", "parsimony", "finalists", "rows", "map", "clone"),
+    *("guide", "parsimony", "finalists", "map", "clone", *OF_THE_DATA),
 )
 _BEHIND = {"space": ("bounds", "decode"), "weights": ("weigh",), "ranks": ("weigh",)}
 _LONGEST_LIST_OF_PARTS = 100

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from deapfs._core.compile import compiled_if_possible
 from deapfs._core.individual import fitnesses
-from deapfs._core.types import Bits, Rng
+from deapfs._core.types import Bits, Rng, Vector
 from deapfs.operators._selection import onlooker_odds
 from deapfs.operators._space import UNIT_BOX, Space
 from deapfs.operators._state import generator, index_in, unmasked
@@ -98,7 +99,15 @@ def mut_superior_tracking(
     fitness, odds = fitnesses(population), onlooker_odds(population) if roulette else None
     a, b = rng.choice(len(population), (2, len(moving)), p=odds)
     positions = np.array([space.position(source) for source in population])
-    superior = positions[np.where(fitness[a] > fitness[b], a, b), moving]
-    x[moving] += rng.uniform(-1, 1, len(moving)) * (superior - x[moving])
+    _track(x, moving, positions, fitness, a, b, rng.uniform(-1, 1, len(moving)))
     space.place(individual, x, rng)
     return (individual,)
+
+
+@compiled_if_possible
+def _track(
+    x: Vector, moving: Any, positions: Vector, fitness: Vector, a: Any, b: Any, u: Vector
+) -> None:
+    for i, d in enumerate(moving):
+        superior = a[i] if fitness[a[i]] > fitness[b[i]] else b[i]
+        x[d] += u[i] * (positions[superior, d] - x[d])

@@ -1,6 +1,7 @@
 """Mutations that suit any family."""
 
 import math
+import random
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -10,7 +11,7 @@ from deapfs._core.individual import get_bits, set_bits
 from deapfs._core.types import Bits, Rng
 from deapfs.operators._schedule import Linear, Scheduled, value_at
 from deapfs.operators._space import UNIT_BOX, Space
-from deapfs.operators._state import flip, generator, index_in, unmasked
+from deapfs.operators._state import flip, generator, index_in, n_unmasked, unmasked
 
 _FALLING_SHARE = Linear(0.3, 0.001)
 
@@ -31,8 +32,17 @@ def mut_flip_unmasked(
     rng : numpy.random.Generator, default=None
         The source of random numbers.
     """
-    rate = flips / max(1, len(unmasked(individual, allowed)))
+    rate = flips / max(1, n_unmasked(individual, allowed))
     flip(individual, generator(rng).random(len(individual)) < rate, allowed)
+    return (individual,)
+
+
+def mut_flip_bit(individual: Any, indpb: float) -> tuple[Any]:
+    """Flip what ``deap.tools.mutFlipBit`` would, by drawing all its random numbers at once."""
+    # `random.random` joins the top 27 bits of one 32-bit word to the top 26 of the next.
+    words = np.frombuffer(random.randbytes(8 * len(individual)), "<u4")
+    draws = (words[::2] >> 5) * 2.0**-27 + (words[1::2] >> 6) * 2.0**-53
+    flip(individual, draws < indpb, None)
     return (individual,)
 
 
@@ -177,14 +187,16 @@ def mut_drop_share(
     rng : numpy.random.Generator, default=None
         The source of random numbers.
     """
-    rng, bits, free = generator(rng), get_bits(individual), unmasked(individual, allowed)
-    moved, absent = bits.copy(), free[~bits[free]]
-    if bits.any():
-        draws = math.ceil(value_at(share, progress) * len(free))
-        moved[rng.choice(bits.nonzero()[0], draws)] = False
-    if moved.sum() < max(1, min_size) and len(absent):
-        moved = bits.copy()
-        moved[rng.choice(absent)] = True
+    rng, bits = generator(rng), get_bits(individual)
+    moved, present = bits.copy(), bits.nonzero()[0]
+    if len(present):
+        draws = math.ceil(value_at(share, progress) * n_unmasked(individual, allowed))
+        moved[present[rng.integers(len(present), size=draws)]] = False
+    if np.count_nonzero(moved) < max(1, min_size):
+        absent = (~bits if allowed is None else allowed & ~bits).nonzero()[0]
+        if len(absent):
+            moved = bits.copy()
+            moved[absent[rng.integers(len(absent))]] = True
     set_bits(individual, moved)
     return (individual,)
 

@@ -1,11 +1,11 @@
 """Objectives as a table, and the fronts in it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from types import SimpleNamespace
 from typing import Any
 
+import moocore
 import numpy as np
-from deap import tools
 from numpy.typing import NDArray
 
 from deapfs._core.individual import fitness_type, fitnesses, size_of
@@ -44,10 +44,24 @@ def points_of(table: Vector) -> list[SimpleNamespace]:
 
 def front_numbers(table: Vector) -> NDArray[np.intp]:
     """Return each row's non-dominated front, from 0 for the best."""
-    numbers = np.zeros(len(table), np.intp)
-    for number, front in enumerate(tools.sortLogNondominated(points_of(table), len(table))):
-        numbers[[point.index for point in front]] = number
-    return numbers
+    ranks = moocore.pareto_rank(table, maximise=True)
+    return (ranks - ranks.min()).astype(np.intp)  # Its older releases count from 1.
+
+
+def sorted_fronts(table: Vector) -> Iterator[list[int]]:
+    """Yield each front's rows in the order of DEAP's ``sortNondominated``, which settles ties.
+
+    That is by the place of a row's last dominator in the front before. Equal rows stay together.
+    """
+    first_seen: dict[tuple[float, ...], int] = {}
+    twins = [first_seen.setdefault(tuple(row), i) for i, row in enumerate(table.tolist())]
+    numbers, order, front = front_numbers(table), np.argsort(twins, kind="stable"), None
+    for number in range(numbers.max() + 1):
+        before, front = front, order[numbers[order] == number]
+        if before is not None:
+            dominates = (table[before[::-1], None] >= table[front]).all(axis=2)
+            front = front[np.argsort(-dominates.argmax(axis=0), kind="stable")]
+        yield front.tolist()
 
 
 def first_front(population: Sequence[Any]) -> list[Any]:

@@ -8,7 +8,7 @@ from deap import tools
 
 from deapfs._core.individual import fitnesses, get_bits
 from deapfs._core.types import Rng, Vector
-from deapfs.operators._pareto import objective_table, points_of
+from deapfs.operators._pareto import objective_table, points_of, sorted_fronts
 from deapfs.operators._space import UNIT_BOX, Space
 from deapfs.operators._state import generator
 
@@ -63,7 +63,7 @@ def best_neighbour(
 
 
 def sel_nsga2(population: Sequence[Any], k: int, distinct_objectives: bool = False) -> list[Any]:
-    """Keep the best k by ``deap.tools.selNSGA2``, without repeats (Deb et al. 2002).
+    """Keep the best k as ``deap.tools.selNSGA2`` does, without repeats (Deb et al. 2002).
 
     A repeated subset is kept only when there are fewer than k distinct ones. Individuals with one
     objective are ranked on score against size.
@@ -80,7 +80,9 @@ def sel_nsga2(population: Sequence[Any], k: int, distinct_objectives: bool = Fal
     rows = objective_table(population) if distinct_objectives else map(get_bits, population)
     keys = [row.tobytes() for row in rows]
     distinct = dict(zip(keys, population, strict=True))
-    chosen = _on_objectives(lambda members: tools.selNSGA2(members, k), [*distinct.values()])
+    chosen = _on_objectives(
+        lambda members: _by_front_and_crowding(members, k), [*distinct.values()]
+    )
     repeats = [m for key, m in zip(keys, population, strict=True) if distinct[key] is not m]
     return (chosen + repeats)[:k]
 
@@ -99,12 +101,24 @@ def sel_crowded_tournament(population: Sequence[Any], k: int) -> list[Any]:
     """
 
     def draw(members: Sequence[Any]) -> list[Any]:
-        crowded = tools.selNSGA2(members, len(members))
+        crowded = _by_front_and_crowding(members, len(members))
         # DEAP's tournament draws in fours, and no more than it is given.
         fours = -(-k // 4) * 4
         return tools.selTournamentDCD(crowded * -(-fours // len(crowded)), fours)[:k]
 
     return _on_objectives(draw, population)
+
+
+def _by_front_and_crowding(members: Sequence[Any], k: int) -> list[Any]:
+    chosen: list[Any] = []
+    for rows in sorted_fronts(objective_table(members)):
+        front = [members[row] for row in rows]
+        tools.emo.assignCrowdingDist(front)
+        if len(chosen) + len(front) >= min(k, len(members)):
+            front.sort(key=lambda member: member.fitness.crowding_dist, reverse=True)
+            break
+        chosen += front
+    return (chosen + front)[:k]
 
 
 def _on_objectives(select: Callable[[Any], list[Any]], population: Sequence[Any]) -> list[Any]:

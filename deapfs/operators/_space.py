@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -113,4 +113,4 @@ UNIT_BOX = Space()
 
 
 def mean_position(population: Sequence[Any], space: Space) -> Vector:
-    return np.mean([space.position(member) for member in population], axis=0)
+    return reduce(np.add, map(space.position, population)) / len(population)

@@ -62,6 +62,10 @@ def unmasked(individual: Any, allowed: Bits | None) -> NDArray[np.intp]:
     return np.arange(len(individual)) if allowed is None else allowed.nonzero()[0]
 
 
+def n_unmasked(individual: Any, allowed: Bits | None) -> int:
+    return len(individual) if allowed is None else int(np.count_nonzero(allowed))
+
+
 def generator(rng: Rng | None) -> Rng:
     return rng or np.random.default_rng(random.getrandbits(64))
 

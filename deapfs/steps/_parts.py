@@ -29,7 +29,7 @@ class Part:
         known = outer._algorithm.parts.get(id(toolbox))
         algorithm = known or outer._run.plan.read_part(toolbox, outer._steering)
         view = Search(outer._run, algorithm)
-        vars(view.toolbox).update(vars(outer.toolbox) | registrations(toolbox))
+        vars(view.toolbox).update(vars(outer.toolbox) | registrations(algorithm.toolbox))
         view._population, view._charge, view.logbook = outer._population, self.charge, outer.logbook
         self.outer, self.view = outer, view
 

@@ -15,6 +15,8 @@ from sklearn.model_selection import GridSearchCV
 
 import deapfs
 from deapfs import FeatureSelector, algorithms, steps
+from deapfs._core.individual import fitness_type
+from deapfs.operators import Individual, sel_nsga2
 
 N = 16
 VALUE, WEIGHT = np.random.default_rng(0).integers(1, 30, (2, N))
@@ -287,3 +289,25 @@ def test_in_the_selector_two_creator_weights_mean_score_and_size(made_by_creator
     assert all(m.fitness.values == (m.score, sum(m)) for m in seen[0].population)
     with pytest.raises(ValueError, match="Name what they stand for in objectives"):
         FeatureSelector(algorithm=toolbox, objectives=["recall", "f1"]).fit(*classification(70, N))
+
+
+@pytest.mark.parametrize("indpb", [0.0, 0.02, 0.6])
+def test_bits_flipped_on_arrays_are_those_that_deap_flips(indpb):
+    def run(mutate):
+        toolbox = algorithms.ga(6, 8)
+        toolbox.register("mutate", mutate, indpb=indpb)
+        result = solve(toolbox, 300, count_ones)
+        return result.best, list(result.logbook)
+
+    assert run(tools.mutFlipBit) == run(lambda bits, indpb: tools.mutFlipBit(bits, indpb))
+
+
+@pytest.mark.parametrize("n_objectives", [2, 3])
+def test_fronts_are_sorted_as_deap_sorts_them_ties_included(n_objectives):
+    rng, kind = np.random.default_rng(0), fitness_type((1.0, -1.0, 1.0)[:n_objectives])
+    for _ in range(40):
+        members = [Individual(bits) for bits in np.eye(rng.integers(1, 40), dtype=bool)]
+        for member in members:
+            member.fitness = kind(rng.integers(5, size=n_objectives).tolist())
+        k = int(rng.integers(1, len(members) + 1))
+        assert sel_nsga2(members, k) == tools.selNSGA2(members, k)

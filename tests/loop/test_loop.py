@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from deap import base, tools
-from problems import Linear, solve
+from problems import Linear, classification, solve
 
 import deapfs
 from deapfs import algorithms, steps
@@ -209,3 +209,19 @@ def test_evaluate_gets_a_plain_list():
     toolbox = algorithms.sbpso()
     result = solve(toolbox, 4, lambda bits: (300 * bits[0] + (bits == [1, 0, 1, 0]),))
     assert (list(result.best), result.fitness) == ([1, 0, 1, 0], 301)
+
+
+def test_a_fit_inside_a_step_or_callback_leaves_the_runs_streams_alone():
+    def inner(search):
+        deapfs.FeatureSelector(algorithm=algorithms.ga(4, 2), random_state=1).fit(*classification())
+
+    def fit(*more, **settings):
+        toolbox = algorithms.ga(6, 4)
+        toolbox.register("generation", steps.sequence(*more, steps.breed))
+        selector = deapfs.FeatureSelector(algorithm=toolbox, random_state=0, **settings)
+        return list(selector.fit(*classification()).logbook_)
+
+    before = random.getstate()
+    assert fit() == fit(inner, callback=inner)
+    assert random.getstate() == before
+    assert fit() == fit(callback=lambda search: random.random())
