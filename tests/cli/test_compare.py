@@ -17,6 +17,7 @@ def invoke(*arguments):
     return CliRunner().invoke(main, ["compare", *QUICK, *arguments])
 
 
+@pytest.mark.slow
 def test_the_command_gives_what_the_function_gives(tmp_path):
     files = ["--output", "runs.csv", "--table", "table.tex", "--report", "s/r.html", "--store", "s"]
     result = invoke("wine", "-a", "isbpso(size=10, mu=0.5),ga", *files)
@@ -34,6 +35,7 @@ def test_the_command_gives_what_the_function_gives(tmp_path):
     assert len(deapfs.Study.open("s").results) == 6
 
 
+@pytest.mark.slow
 def test_fronts_and_metrics_are_printed_and_written():
     frame = deapfs.datasets.load("breast_cancer")
     frame.X.assign(ill=pd.factorize(frame.y)[0]).replace({"ill": {0: "no", 1: "yes"}}).to_csv(
@@ -66,6 +68,7 @@ def test_a_failing_recipe_is_reported_and_the_rest_is_printed(tmp_path):
     assert "\nga " in result.stdout
 
 
+@pytest.mark.slow
 def test_a_file_is_read_with_the_options_of_select(tmp_path):
     iris = deapfs.datasets.load("iris")
     pd.concat([iris.y.rename("kind"), iris.X], axis=1).to_csv("mine.csv", index=False)

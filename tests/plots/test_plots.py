@@ -61,6 +61,7 @@ class Page(HTMLParser):
         self.text.append(data.strip())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("plot", "measure"), [(plots.convergence, "best_fitness"), (plots.subset_size, "mean_size")]
 )
@@ -130,6 +131,7 @@ def test_the_history_thins_a_long_run_and_forgets_an_earlier_fit():
     assert history.generations == [*range(0, 601, 2), 601]
 
 
+@pytest.mark.slow
 def test_the_study_report_is_self_contained_and_keeps_names_as_text(study, tmp_path):
     study.report(tmp_path / "r.html", title="<script>")
     page = Page(tmp_path / "r.html")
@@ -143,6 +145,7 @@ def test_the_study_report_is_self_contained_and_keeps_names_as_text(study, tmp_p
     assert set(NAMES) <= {text.rpartition(" (")[0] for text in ranks}
 
 
+@pytest.mark.slow
 def test_the_selection_report_keeps_names_as_text(selector, tmp_path):
     path = tmp_path / "r.html"
     plots.selection_report(selector, path, history=selector.callback, held_out={"<i>": 0.8125})
@@ -152,6 +155,7 @@ def test_the_selection_report_keeps_names_as_text(selector, tmp_path):
     assert set(NAMES) <= page.pictures[-1]
 
 
+@pytest.mark.slow
 def test_a_study_of_one_filter_and_one_run_has_a_report(tmp_path):
     compare([SelectKBest(k=1)], ["diabetes"], runs=1).report(tmp_path / "r.html")
     assert len(Page(tmp_path / "r.html").pictures) == 3
@@ -163,6 +167,7 @@ def figure():
     pyplot.close("all")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("suffix", "truetype"), [("pdf", b"/CIDFontType2"), ("eps", b"/FontType 42")]
 )
@@ -204,6 +209,7 @@ def fronts():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("measure", ["test_score", "search_score"])
 def test_an_attainment_curve_is_moocores_median_surface(fronts, ax, measure):
     *lines, everything = plots.attainment(fronts, measure=measure, ax=ax).lines
@@ -217,6 +223,7 @@ def test_an_attainment_curve_is_moocores_median_surface(fronts, ax, measure):
     assert everything.get_ydata()[0] == fronts.results[measure].tail(6).median()
 
 
+@pytest.mark.slow
 def test_the_report_of_fronts_has_their_tables_and_plots(fronts, tmp_path):
     fronts.report(tmp_path / "r.html")
     page = Page(tmp_path / "r.html")

@@ -28,6 +28,7 @@ class Broken:
         raise NotImplementedError
 
 
+@pytest.mark.slow
 def test_every_score_can_be_recomputed_from_the_selected_columns():
     outer, inner = KFold(3, shuffle=True, random_state=1), KFold(4, shuffle=True, random_state=2)
     entrants = {
@@ -50,6 +51,7 @@ def test_every_score_can_be_recomputed_from_the_selected_columns():
     assert study.results["n_evals"].dropna().tolist() == [70] * 6
 
 
+@pytest.mark.slow
 def test_with_shuffled_labels_only_the_search_believes_in_its_subset():
     rng = np.random.default_rng(0)
     noise = {
@@ -75,6 +77,7 @@ def test_test_rows_have_no_say_in_the_selection():
     assert study.supports("wine", "isbpso").equals(study.supports("other", "isbpso"))
 
 
+@pytest.mark.slow
 def test_a_run_does_not_depend_on_what_else_was_asked():
     alone = compare(["ga"], WINE, **QUICK).results
     datasets = {"iris": "iris", **WINE}
@@ -93,6 +96,7 @@ def test_all_algorithms_share_the_folds():
     assert results["search_score"].nunique() == 2
 
 
+@pytest.mark.slow
 def test_scikit_learn_selectors_are_seeded_and_leave_the_global_generators_alone():
     entrants = [
         SelectKBest(mutual_info_classif, k=4),

@@ -10,6 +10,7 @@ WINE = {"wine": load_wine(return_X_y=True)}
 QUICK = {"runs": 2, "max_evals": 150, "random_state": 0}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("data", "scoring"),
     [(WINE, None), ({"diabetes": load_diabetes(return_X_y=True)}, "neg_mean_squared_error")],
@@ -28,6 +29,7 @@ def test_a_guided_curve_holds_the_models_own_score(data, scoring):
     assert not np.allclose(study.curves["guide_score"], study.curves["best_score"])
 
 
+@pytest.mark.slow
 def test_diversity_and_a_users_own_keys_are_kept():
     def log(search):
         bits = np.array([list(each) for each in search.population])

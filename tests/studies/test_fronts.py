@@ -57,6 +57,7 @@ def points_of(rows, score):
     return list(zip(rows["n_selected"] / 30, 1 - rows[score], strict=True))
 
 
+@pytest.mark.slow
 def test_a_front_is_scored_in_the_search_and_on_held_out_rows(study):
     for row in study.fronts.itertuples():
         train, test = list(OUTER.split(X))[row.run]
@@ -101,6 +102,7 @@ def test_a_score_that_gives_no_area_is_pointed_out():
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("by_name", [False, True])
 def test_a_model_that_lists_its_columns_is_cut_to_each_subset(by_name):
     def model(listed):
@@ -137,6 +139,7 @@ def test_a_metric_that_fails_does_not_cost_the_run():
     assert results["test_roc_auc"].isna().tolist() == [True] * 4
 
 
+@pytest.mark.slow
 def test_a_store_gains_metrics_and_fronts_without_needless_searches(study, tmp_path):
     def run(**more):
         entrants = {"nsga2": "nsga2", "filter": SelectKBest(k=3)}

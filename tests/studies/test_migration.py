@@ -46,6 +46,7 @@ def assert_whole(opened, study):
     assert opened.curves["best_score"].notna().equals(opened.curves["algorithm"] == "ga")
 
 
+@pytest.mark.slow
 def test_reading_an_old_store_writes_nothing(made, old):
     (old / ".lock").unlink(missing_ok=True)
     before = files(old), sorted(old.iterdir())

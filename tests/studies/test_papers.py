@@ -37,12 +37,14 @@ def command(module, monkeypatch, tmp_path):
     return run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["isbpso", "isbpso_parameters", "bstabc_dcm"])
 def test_the_page_shows_what_the_saved_tables_give(command, tmp_path, name):
     shutil.copy(PAPERS / "results" / f"{name}.csv", tmp_path)
     assert command(name, "--tables-only") == text_of(PAGES)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "rows"), [("isbpso", 13), ("bstabc_dcm", 13)])
 def test_a_rerun_fills_in_the_page(command, tmp_path, name, rows):
     page = command(name, "--datasets", "iris", "--runs", "1")

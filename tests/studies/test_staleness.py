@@ -57,6 +57,7 @@ def assert_same(results, expected):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "terms",
     [
@@ -76,6 +77,7 @@ def test_a_change_that_no_hash_sees_makes_the_runs_again_once(terms, tmp_path):
     assert study(tmp_path, **terms).equals(second)
 
 
+@pytest.mark.slow
 def test_stale_runs_that_were_not_asked_for_go_too(tmp_path):
     study(tmp_path, ["sfs", "sbs"], scoring=costly_by_environment)
     os.environ["COST"] = "10"
@@ -84,6 +86,7 @@ def test_stale_runs_that_were_not_asked_for_go_too(tmp_path):
     assert Study.open(tmp_path).results.equals(fresh)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("mine", "setting"),
     [(FeatureSelector(algorithm="sfs", scoring=costly), "COST"), (flipping(), "FLIPS")],

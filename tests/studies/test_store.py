@@ -46,6 +46,7 @@ def test_a_finished_study_is_read_back_with_its_seed(run, tmp_path):
     assert first.supports("wine", "ga").equals(opened.supports("wine", "ga"))
 
 
+@pytest.mark.slow
 def test_only_new_algorithms_and_runs_are_made(run, tmp_path):
     run()
     assert run(algorithms=["sbpso"])[1] == 2

@@ -12,6 +12,7 @@ def mine(rate=0.1):
     return algorithms.ga(indpb=rate)
 
 
+@pytest.mark.slow
 def test_a_sweep_runs_each_setting_and_gives_it_as_columns(tmp_path):
     grid = {"size": np.array([20, 10]), "indpb": [0.01, 0.3]}
     study = compare(["ga", "sbpso", "sfs"], ["wine"], sweep=grid, store=tmp_path, **QUICK)
@@ -35,6 +36,7 @@ def test_a_sweep_runs_each_setting_and_gives_it_as_columns(tmp_path):
         plots.sensitivity(study, "mu")
 
 
+@pytest.mark.slow
 def test_grids_may_be_listed_and_take_functions_and_a_users_recipe(tmp_path):
     grids = [{"rate": [0.2]}, {"decode": [operators.decode_sigmoid, operators.decode_threshold]}]
     study = compare([mine, "pso"], ["iris"], sweep=grids, **QUICK | {"runs": 1})
