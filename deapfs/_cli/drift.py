@@ -56,6 +56,7 @@ def _change(known: pd.Series, is_nominal: bool, then: Summary) -> str | None:
         unseen = sorted(set(_labels(known)) - set(then["labels"])) if then.get("labels") else []
         return f"has labels that the search never saw: {some(unseen)}" if unseen else None
     numbers = pd.to_numeric(known.astype(object), errors="coerce").astype(float)
+    numbers = numbers.mask(np.isinf(numbers))
     if numbers.hasnans:
         return (
             f"held numbers, but has text in {numbers.isna().sum():,} of its rows: "

@@ -62,8 +62,8 @@ def _use_unix_sockets(folder: str) -> None:
             return super().connect(f"ipc://{file_of(address)}")
 
     class Context(zmq.Context[Socket]):
-        def socket(self, kind: int, *_: Any, **__: Any) -> Socket:
-            return super().socket(kind, Socket)
+        def socket(self, socket_type: int, socket_class: Any = Socket, **options: Any) -> Socket:
+            return super().socket(socket_type, socket_class, **options)
 
     scoopzmq.zmq = SimpleNamespace(**vars(zmq) | {"Context": Context})
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
-from unicodedata import normalize
+from unicodedata import is_normalized, normalize
 
 import numpy as np
 import pandas as pd
@@ -186,10 +186,10 @@ def _values(table: RawTable, name: str, options: Options, nominal: bool) -> Any:
 
 def _with_accents_alike(labels: pd.Categorical) -> pd.Categorical:
     """Make one label of those that differ only in how Unicode stores an accent."""
-    composed = {label: normalize("NFC", str(label)) for label in labels.categories}
-    if len(set(composed.values())) == len(composed):
+    if all(is_normalized("NFC", str(label)) for label in labels.categories):
         return labels
-    return pd.Categorical([composed.get(label) for label in labels])
+    composed = {label: normalize("NFC", label) for label in labels.categories}
+    return pd.Categorical(list(map(composed.get, labels)), list(dict.fromkeys(composed.values())))
 
 
 def _stored_labels(name: str, values: Any, asked_for: bool) -> pd.Categorical:

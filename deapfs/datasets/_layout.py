@@ -55,7 +55,8 @@ def _transposed(grid: pd.DataFrame, options: Options) -> RawTable:
 
 
 def _table(grid: pd.DataFrame, blanks: pd.DataFrame, options: Options) -> RawTable:
-    has_header, declarations = options.header, {}
+    has_header = options.header
+    declarations: dict[int, str] = {}
     if has_header is not False:
         grid, declarations = without_orange_header(grid)
         has_header = has_header or bool(declarations) or _starts_with_header(grid, options)
@@ -66,14 +67,14 @@ def _table(grid: pd.DataFrame, blanks: pd.DataFrame, options: Options) -> RawTab
         grid = _below_header(grid)
     if declarations:
         grid = grid.mask(grid.isin(MISSING_IN_ORANGE), "?")
+    if len(header) > 1:
+        grid = _without_summary(grid, options.keeps_rows)
     if options.keeps_rows:
         # A line without separators is no row, except within a table of one column.
         is_row = blanks.count(axis=1) >= min(2, len(header))
         is_row |= (len(header) == 1) & (blanks.index < grid.index[-1])
         empty = blanks.index[is_row & (blanks.index > above)]
         grid = grid.reindex(grid.index.union(empty), fill_value="")
-    elif len(header) > 1:
-        grid = _without_summary(grid)
     names, cells = unique_names(header), grid.to_numpy().T
     columns = [pa.array(column, pa.large_string()) for column in cells]
     table = RawTable(dict(zip(names, columns, strict=True)), grid.index.tolist())
@@ -118,12 +119,13 @@ def _below_header(grid: pd.DataFrame) -> pd.DataFrame:
     return body
 
 
-def _without_summary(grid: pd.DataFrame) -> pd.DataFrame:
+def _without_summary(grid: pd.DataFrame, keeps_it: bool = False) -> pd.DataFrame:
     *others, last = grid.iloc[:, 0]
     if last.lower().rstrip(":") not in _SUMMARY_LABELS or last in others or not others:
         return grid
-    warn(f"line {grid.index[-1]} starts with {last!r}; it was left out as a summary")
-    return grid[:-1]
+    fate = "it was kept, but may be a summary" if keeps_it else "it was left out as a summary"
+    warn(f"line {grid.index[-1]} starts with {last!r}; {fate}")
+    return grid if keeps_it else grid[:-1]
 
 
 def _is_narrow(grid: pd.DataFrame, options: Options) -> bool:

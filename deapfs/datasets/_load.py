@@ -1,9 +1,10 @@
 """The one public loader."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -144,9 +145,7 @@ def read_source(
     missing: str | Iterable[str] = (),
     **layout: Any,
 ) -> Source:
-    # A number may as well be a value of the first row, and so shows no header.
-    keys = [key for key in _several(target) if not (isinstance(key, str) and is_numeral(key))]
-    layout.setdefault("expected", () if labels else tuple(keys))
+    layout.setdefault("expected", () if labels else tuple(_telling(_several(target))))
     options = Options(missing=tuple(str(marker).strip() for marker in _several(missing)), **layout)
     name, path = locate(source)
     place = f"{path or name}{', transposed' if options.transpose else ''}"
@@ -159,6 +158,12 @@ def read_source(
             table = with_labels(table, Path(labels).expanduser(), options)
         place += f", with {os.fspath(labels)}"
     return Source(name, place, table, options)
+
+
+def _telling(keys: list[Any]) -> Iterator[str | int]:
+    """Yield the keys that can show a header. A number may as well be a value of the first row."""
+    for key in keys:
+        yield from filterfalse(is_numeral, key.split(",")) if isinstance(key, str) else [key]
 
 
 def _several(value: Any) -> list[Any]:

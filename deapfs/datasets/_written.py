@@ -11,10 +11,11 @@ from deapfs.datasets._cells import (
     as_labels,
     as_numbers,
     is_missing,
+    plain_number,
     plain_numbers,
     with_decimal_mark,
 )
-from deapfs.datasets._table import Options, RawTable
+from deapfs.datasets._table import Options, RawTable, option, quote
 
 # Leading zeros, or more digits than a spreadsheet keeps.
 _CODE = re.compile(r"^[+-]?(0\d+|\d{16,})$")
@@ -48,6 +49,12 @@ def tidied(
         if name not in respelled and (as_text or not may_be_numbers):
             return as_labels(cells, options)
         plain = plain_numbers(present, options, table.dot_may_group)
+        misread = (cell for cell in plain if not plain[cell] and plain_number(cell, Options()))
+        if name in numbers and (cell := next(misread, None)):
+            raise ValueError(
+                f"column {quote(name)} has {quote(cell)}, but the decimal mark was taken to be "
+                f"{options.decimal!r}. Set {option('thousands')} or {option('decimal')}"
+            )
         texts = cells.to_numpy(zero_copy_only=False)
         if not (as_text or None in plain.values() or any(map(_CODE.search, present))):
             return as_numbers(pa.array([plain.get(cell, "nan") for cell in texts]))

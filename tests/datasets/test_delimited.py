@@ -294,6 +294,7 @@ def test_a_column_of_numbers_with_two_readings_is_refused(read, cells, other):
 def test_the_row_that_holds_the_target_is_the_header(read):
     text = "sample,fat,1100,1102,1104\n1,22.5,0.1,0.2,0.3\n2,40.1,0.4,0.5,0.6\n"
     assert list(read(text, target="fat").X) == ["sample", "1100", "1102", "1104"]
+    assert list(read(text, target="fat,sample").X) == ["1100", "1102", "1104"]
     with pytest.warns(UserWarning, match="start at line 2"):
         assert list(read("id,lab,nm,nm,nm\n" + text, target="fat").y) == [22.5, 40.1]
 
