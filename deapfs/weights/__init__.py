@@ -8,19 +8,23 @@ the folds if they have groups or an order to respect, and otherwise None; and ``
 """
 
 from deapfs._families.general.elimination import elimination
-from deapfs._families.general.information import mutual_information
+from deapfs._families.general.information import mutual_information, symmetric_uncertainty
 from deapfs._families.linear.projection import forward_ridge
 from deapfs._families.neighbours.combined import combined_rank
 from deapfs._families.neighbours.components import neighbourhood_components
 from deapfs.weights._importance import importance
+from deapfs.weights._moments import correlation, variance
 from deapfs.weights._relief import relieff
 
 __all__ = [
     "combined_rank",
+    "correlation",
     "elimination",
     "forward_ridge",
     "importance",
     "mutual_information",
     "neighbourhood_components",
     "relieff",
+    "symmetric_uncertainty",
+    "variance",
 ]

@@ -6,8 +6,9 @@ from scipy import sparse, stats
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_selection import f_classif, mutual_info_classif, r_regression
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import mutual_info_score
+from sklearn.metrics import mutual_info_score, normalized_mutual_info_score
 from sklearn.naive_bayes import GaussianNB
+from sklearn.preprocessing import minmax_scale
 
 from deapfs import FeatureSelector, algorithms, weights
 
@@ -115,3 +116,22 @@ def test_a_model_without_importances_is_named():
 
     with pytest.raises(TypeError, match="GaussianNB has neither"):
         weights.importance([[0], [1]], [0, 1], GaussianNB())
+
+
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+def test_symmetric_uncertainty_is_the_normalised_information_of_the_bins(store):
+    rng = np.random.default_rng(0)
+    y = rng.integers(3, size=90)
+    X = rng.normal(size=(90, 8)) + np.outer(y, np.linspace(0, 3, 8))
+    expected = [normalized_mutual_info_score(y, np.digitize(x, mdl_cuts(x, y))) for x in X.T]
+    assert weights.symmetric_uncertainty(store(X), y) == pytest.approx(expected, abs=1e-9)
+    assert expected[0] == 0 < expected[-1]
+
+
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+def test_variance_and_correlation(store):
+    rng = np.random.default_rng(0)
+    X, y = rng.exponential(size=(30, 5)) * [1, 10, 100, 1, 1], rng.integers(3, size=30)
+    with_constant = store(np.column_stack([X, np.full(30, 0.1)]))
+    assert weights.variance(with_constant, y) == pytest.approx([*minmax_scale(X).var(axis=0), 0])
+    assert weights.correlation(with_constant, y) == pytest.approx([*abs(r_regression(X, y)), 0])

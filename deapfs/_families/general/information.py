@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import xlogy
+from scipy.stats import entropy
 
 from deapfs._core.compile import compiled_if_possible, part
 from deapfs._core.inputs import dense_blocks, read_inputs
@@ -36,8 +37,39 @@ def mutual_information(
     >>> mutual_information([[0, 5], [1, 5], [2, 5], [8, 5], [9, 5], [10, 5]], list("aaabbb"))
     array([1., 0.])
     """
+    return _information(X, y, nominal, continuous, symmetric=False)
+
+
+def symmetric_uncertainty(
+    X: Any, y: Any, *, nominal: Any = None, continuous: bool | None = None
+) -> NDArray[np.float64]:
+    """Return ``2 * I / (H(class) + H(bin of feature d))``, as VLPSO weighs features.
+
+    I and the bins are those of `mutual_information`. The result lies in [0, 1], and does not
+    favour features with many bins.
+
+    Parameters
+    ----------
+    X, y : arrays
+        The features, and one target or several.
+    nominal, continuous
+        Facts that the search supplies: see `deapfs.weights`.
+
+    Examples
+    --------
+    >>> symmetric_uncertainty([[0, 0], [0, 1], [1, 2], [1, 3]], list("aabb"), nominal=[True, True])
+    array([1.        , 0.66666667])
+    """
+    return _information(X, y, nominal, continuous, symmetric=True)
+
+
+vars(mutual_information).update(multi_output=True)
+vars(symmetric_uncertainty).update(multi_output=True)
+
+
+def _information(X: Any, y: Any, nominal: Any, continuous: bool | None, symmetric: bool) -> Any:
     table, target, continuous = read_inputs(X, y, nominal, continuous)
-    targets = [_binned(each) if continuous else each.copy() for each in columns_of(target)]
+    targets = as_classes(target, continuous)
     counts = np.arange(len(target) + 1.0)
     n_log_n = xlogy(counts, counts) / np.log(2)
     gains = np.empty((len(targets), len(table.nominal)))
@@ -47,14 +79,18 @@ def mutual_information(
         for where, block in dense_blocks(table.values):
             columns = np.array(block.T, order="C")
             order, kinds = columns.argsort(axis=1), table.nominal[where].copy()
+            found = np.empty((2, len(columns)))
             for labels, gain in zip(targets, gains, strict=True):
-                _gains(columns, order, labels, kinds, by_mdl, n_log_n, scratch, gain[where])
+                _gains(columns, order, labels, kinds, by_mdl, n_log_n, scratch, found)
+                entropies = found[1] + entropy(np.bincount(labels), base=2)
+                gain[where] = 2 * found[0] / entropies.clip(1e-12) if symmetric else found[0]
         if np.ptp(weights := gains.mean(axis=0)) > 1e-12:
             break
     return weights.round(12).clip(0) + 0.0
 
 
-vars(mutual_information).update(multi_output=True)
+def as_classes(target: Any, continuous: bool) -> list[NDArray[np.intp]]:
+    return [_binned(each) if continuous else each.copy() for each in columns_of(target)]
 
 
 def _binned(values: NDArray[np.float64]) -> NDArray[np.intp]:
@@ -113,26 +149,27 @@ def _mark_mdl_cuts(
 
 
 @part
-def _gain(label: Any, n: int, ends: Any, counts: Any) -> float:
-    """Return the information in the bins of the first n rows; the other rows lack the feature."""
+def _gain(label: Any, n: int, ends: Any, counts: Any) -> tuple[float, float]:
+    """Return the information in the first n rows' bins, and their entropy. Other rows lack them."""
     in_bin, missing, total = counts[0], counts[1], counts[2]
     for c in range(len(total)):
         in_bin[c] = missing[c] = total[c] = 0
     for i in range(len(label)):
         total[label[i]] += 1
         missing[label[i]] += i >= n
-    gain, start = 0.0, 0
+    gain, spread, start = 0.0, 0.0, 0
     for i in range(n):
         in_bin[label[i]] += 1
         if ends[i + 1]:
             share = (i + 1 - start) / n
+            spread -= share * np.log2(share)
             for c in range(len(total)):
                 cell = in_bin[c] + share * missing[c]
                 if cell > 0:
                     gain += cell * np.log2(cell / (share * total[c]))
                 in_bin[c] = 0
             start = i + 1
-    return gain / len(label)
+    return gain / len(label), spread
 
 
 @compiled_if_possible
@@ -163,4 +200,4 @@ def _gains(
             for i in range(1, n):
                 if is_boundary[i] and n_bins > 1 and (i - start) * n_bins >= n - start:
                     ends[i], start, n_bins = True, i, n_bins - 1
-        out[j] = _gain(label, n, ends, counts)
+        out[0, j], out[1, j] = _gain(label, n, ends, counts)
