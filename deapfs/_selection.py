@@ -5,6 +5,7 @@ import sys
 import warnings
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,22 +15,26 @@ from sklearn.metrics import get_scorer_names
 
 from deapfs._core.checks import check_whole
 from deapfs._core.individual import MAXIMISED, fitness_type
+from deapfs._core.table import without_missing
 from deapfs._core.task import Task
 from deapfs._core.types import Vector
 from deapfs._engine.aliases import users_fitness_type
 from deapfs._engine.archive import Entry, Rating
 from deapfs._engine.encoding import Encoding
 from deapfs._engine.evaluator import SCORE, Evaluator
+from deapfs._engine.history import Data
 from deapfs._engine.measure import Measure
 from deapfs._engine.plan import SCORE_AND_SIZE, Settings, Steering, UnusedError, pass_over
 from deapfs._engine.search import Ending
 from deapfs._families import choose_measure
+from deapfs._families.general.class_distance import CLASS_DISTANCE, WithClassDistance
 from deapfs._scoring.constant import constant_loss
 from deapfs._scoring.context import Context
 from deapfs._scoring.guidance import column_weights, guide_measure
 from deapfs._scoring.sampling import on_rows, sample_rows
 
-_MINIMISED = ("size", "cost")
+_COUNTED = ("size", "cost")
+_MINIMISED = (*_COUNTED, CLASS_DISTANCE)
 
 
 class Selection:
@@ -44,6 +49,10 @@ class Selection:
     @property
     def objectives(self) -> tuple[str, ...]:
         return self.reported_goal.objectives
+
+    @cached_property
+    def data(self) -> Data:
+        return Data.read_only(without_missing(self.task.table.values), self.task.target.coded)
 
     def pose(self, aliases: dict[str, Any]) -> None:
         if "evaluate" in aliases:
@@ -60,6 +69,8 @@ class Selection:
             task = self.task = on_rows(task, rows)
             self.splits = [(rows[train], rows[test]) for train, test in task.splits]
         measure, self.scoring_path = choose_measure(task, self.reported_goal.scorers)
+        if CLASS_DISTANCE in self.objectives:
+            measure = WithClassDistance(measure, task)
         self.evaluator.add(SCORE, measure, aliases["map"])
         if self.settings.verbose:
             on = f", on a sample of {task.X.shape[0]:,} rows" * bool(task.sample)
@@ -70,9 +81,9 @@ class Selection:
         most = self.settings.max_features or math.inf
         self.context = Context(task, self.evaluator, aliases["map"], most, kept)
 
-    def check_objectives(self, objectives: Any) -> tuple[str, ...]:
-        names = read_objectives(objectives, self.encoding)
-        if scorers := replace(self.reported_goal, objectives=names).scorers:
+    def check_objectives(self, operator: Any) -> tuple[str, ...]:
+        names = read_objectives(operator(), self.encoding)
+        if scorers := replace(self.reported_goal, objectives=names).measured:
             raise ValueError(
                 f"The 'objectives' of a phase or island have {scorers[0]!r}, which the run does "
                 "not measure. Give them to the selector, or to the outermost toolbox."
@@ -82,7 +93,8 @@ class Selection:
     def guide(self, function: Any) -> Measure:
         if self.task.target.coded is None:
             raise UnusedError("there is no target of classes or values for it to predict")
-        if len(scores := [name for name in self.objectives if name not in _MINIMISED]) > 1:
+        scores = [name for name in self.objectives if name not in _COUNTED]
+        if len(scores) > 1 or CLASS_DISTANCE in scores:
             raise UnusedError(f"one value cannot stand for {' and '.join(scores)}")
         return guide_measure(self.context, function)
 
@@ -126,8 +138,8 @@ def read_objectives(objectives: Any, encoding: Encoding) -> tuple[str, ...]:
             f" Did you mean {match!r}?" for match in get_close_matches(name, known, 1)
         )
         raise ValueError(
-            f"objectives has {name!r}, which is not 'score', 'size', 'cost' or the name of one of "
-            f"scikit-learn's scorers.{similar}"
+            f"objectives has {name!r}, which is not 'score', 'size', 'cost', '{CLASS_DISTANCE}' or "
+            f"the name of one of scikit-learn's scorers.{similar}"
         )
     if "cost" in names and not encoding.costs:
         raise ValueError("objectives has 'cost', which needs costs: one number for each column.")
@@ -151,6 +163,11 @@ class SelectionGoal:
     @property
     def scorers(self) -> list[str]:
         return [name for name in self.objectives if name not in ("score", *_MINIMISED)]
+
+    @property
+    def measured(self) -> list[str]:
+        """The names of a subset's values after the score."""
+        return [*self.scorers, *{CLASS_DISTANCE}.intersection(self.objectives)]
 
     def for_fitness(self, users_type: Any) -> "SelectionGoal":
         """Choose the fitness class, which is the user's own if its weights suit."""
@@ -181,9 +198,10 @@ class SelectionGoal:
 
     def rate(self, values: Vector, sizes: Any, costs: Any) -> Rating:
         merit = self.merit(values[:, 0], sizes, costs)
-        gains = dict(zip(["score", *self.scorers], values.T, strict=True))
-        gains |= {"size": -sizes, "cost": None if costs is None else -costs}
-        criteria = np.array([gains[name] for name in self.objectives or SCORE_AND_SIZE]).T
+        gains = dict(zip(["score", *self.measured], values.T, strict=True))
+        gains |= {"size": sizes, "cost": costs}
+        names = self.objectives or SCORE_AND_SIZE
+        criteria = np.array([-gains[n] if n in _MINIMISED else gains[n] for n in names]).T
         fitness = (
             criteria * np.abs(self.fitness_type.weights) if self.objectives else merit[:, None]
         )
@@ -194,5 +212,5 @@ class SelectionGoal:
         bits = np.frombuffer(entry.bits, bool)
         row = {"n_selected": entry.size, "score": entry.values[0]}
         row |= {"cost": float(self.encoding.cost(bits))} if self.encoding.costs else {}
-        row |= zip(self.scorers, entry.values[1:], strict=True)
+        row |= zip(self.measured, entry.values[1:], strict=True)
         return row | {"support": self.encoding.columns(bits).copy(), "fitness": entry.priority[0]}

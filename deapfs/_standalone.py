@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from numbers import Real
-from typing import Any, cast
+from typing import Any, NoReturn, cast
 
 import numpy as np
 from deap import base, tools
@@ -150,17 +150,21 @@ class _BitProblem:
     weights: tuple[float, ...] | None
     objectives: tuple[str, ...] = ()
 
+    @property
+    def data(self) -> NoReturn:
+        raise ValueError(f"There is no search.data, because {_NO_DATA}. Use FeatureSelector.")
+
     def pose(self, aliases: dict[str, Any]) -> None:
         self.evaluator.add(SCORE, _Registered("evaluate", aliases["evaluate"]), aliases["map"])
         if "objectives" in aliases:
-            self.objectives = self.check_objectives(aliases["objectives"]())
+            self.objectives = self.check_objectives(aliases["objectives"])
         for alias in sorted(aliases.keys() & OF_THE_DATA):
             pass_over(alias, aliases[alias], _NO_DATA)
 
-    def check_objectives(self, objectives: Any) -> tuple[str, ...]:
-        if tuple(objectives) != SCORE_AND_SIZE:
+    def check_objectives(self, operator: Any) -> tuple[str, ...]:
+        if tuple(operator()) != SCORE_AND_SIZE:
             reason = f"{_NO_DATA}: its objectives are the values of 'evaluate', or one and the size"
-            pass_over("objectives", None, reason)
+            pass_over("objectives", operator, reason)
         return SCORE_AND_SIZE
 
     def guide(self, function: Any) -> Measure:

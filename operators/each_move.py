@@ -17,7 +17,7 @@ positions = [member.position for member in population]
 # Outside deapfs.run, the shared state that an operator needs is given by hand.
 STATE = {"best": best, "winner": best, "leaders": population[:3], "population": population}
 STATE |= {"centre": best.position, "centres": [best.position], "clusters": [positions]}
-STATE |= {"progress": 0.5, "index": 1}
+STATE |= {"progress": 0.5, "index": 1, "leader": best, "steering": positions[:2]}
 
 toolbox = base.Toolbox()
 worst = min(population, key=lambda member: member.fitness)

@@ -2,8 +2,8 @@
 
 from deapfs import FeatureSelector, algorithms, datasets, steps
 
-toolbox = algorithms.gwo(size=30)
-toolbox.register("generation", steps.phases(algorithms.gwo(), algorithms.isbpso()))
+toolbox = algorithms.random_search(size=1, generations=100)  # It only sets the run's length.
+toolbox.register("generation", steps.phases(algorithms.gwo(size=30), algorithms.isbpso()))
 data = datasets.load("wide")
 selector = FeatureSelector(algorithm=toolbox, random_state=0).fit(data.X, data.y)
 print(f"best: {selector.support_.sum()} features, search score {selector.best_score_:.3f}")

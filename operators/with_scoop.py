@@ -1,6 +1,6 @@
-"""Run with `python -m scoop -n 2 with_scoop.py`, or plainly. The subset is the same.
+"""Run with `deapfs launch -n 2 with_scoop.py`, or plainly. The subset is the same.
 
-SCOOP listens on every network interface, without authentication: read docs/clusters.md first.
+For several hosts use `python -m scoop`, which opens ports: read docs/clusters.md first.
 """
 
 from sklearn.naive_bayes import GaussianNB

@@ -20,6 +20,7 @@ def test_the_script_runs_reproducibly(script, capsys, recwarn):
     assert printed[0] == printed[1] != ""
     code = [line for line in script.read_text().splitlines()[1:] if line]
     assert len(code) <= {"hybrid": 10, "new": 14}.get(script.name.split("_")[0], 40)
+    assert len(code) < 20 or script.stem not in ("multitask_isbpso", "variable_length_bees")
 
 
 @pytest.mark.parametrize("name", ["with_scoop.py", "objective_in_deap.py"])
@@ -31,5 +32,5 @@ def test_the_script_gives_the_same_result_under_scoop(scoop, name):
 def test_the_index_lists_every_script_and_operator():
     index = (COOKBOOK / "README.md").read_text(encoding="utf-8")
     kinds = ("init_", "mut_", "cx_", "sel_", "mask_", "decode_")
-    listed = [f"| `{name}` |" for name in operators.__all__ if name.startswith(kinds)]
+    listed = [f"`{name}`" for name in operators.__all__ if name.startswith(kinds)]
     assert [entry for entry in [*listed, *(s.name for s in SCRIPTS)] if entry not in index] == []

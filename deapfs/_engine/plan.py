@@ -20,6 +20,7 @@ from deapfs._engine.aliases import check_step, quickest_form, registered
 from deapfs._engine.archive import Rating
 from deapfs._engine.encoding import Encoding
 from deapfs._engine.evaluator import GUIDE, SCORE, Evaluator
+from deapfs._engine.history import Data
 from deapfs._engine.measure import Measure
 from deapfs._engine.usage import OF_THE_DATA, is_from_a_recipe, parts_of, warn_of_unused
 
@@ -109,10 +110,13 @@ class Problem(Protocol):
     def objectives(self) -> Any:
         """The names of those that the whole run has, if several."""
 
+    @property
+    def data(self) -> Data: ...
+
     def pose(self, aliases: dict[str, Any]) -> None:
         """Take the outermost toolbox's ``objectives``, ``rows`` and the like; add the score."""
 
-    def check_objectives(self, objectives: Any) -> tuple[str, ...]:
+    def check_objectives(self, operator: Any) -> tuple[str, ...]:
         """Return a part's own objectives, if the score is enough to rate subsets by them."""
 
     def guide(self, function: Any) -> Measure:
@@ -196,7 +200,7 @@ class _Reader:
             return steering
         wanted, of_the_run = own["objectives"](), self.problem.objectives
         if not of_the_run:
-            return steering._replace(objectives=self.problem.check_objectives(wanted))
+            return steering._replace(objectives=self.problem.check_objectives(own["objectives"]))
         if tuple(wanted) != of_the_run:
             pass_over("objectives", own["objectives"], f"the run's own are {list(of_the_run)}")
         return steering

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ from deapfs._core.individual import Individual, sizes_of, snapshot
 from deapfs._core.types import Bits, Masks, Vector
 from deapfs._engine.archive import Archive, Entry, by_priority
 from deapfs._engine.evaluator import SCORE
+from deapfs._engine.history import History
 from deapfs._engine.plan import Goal, Plan, Steering
 from deapfs._engine.streams import Streams
 
@@ -54,6 +56,7 @@ class Run:
         self.weights: dict[Any, Vector] = {}
         self.goals: dict[Steering, Goal] = {}
         self.archives: dict[Steering, Archive] = {}
+        self.histories: dict[str, History] = defaultdict(lambda: History(plan.encoding.n_bits))
         self._first_individual: Any = None
         self._has_a_score = False
 
@@ -103,6 +106,7 @@ class Run:
         if steering.measure == SCORE and steering != reported:  # A real score always counts.
             self.rate(reported, individuals, bits, values)
         self._has_a_score |= self.rate(steering, individuals, bits, values)
+        self.histories[steering.measure]._add(bits, values)
         self.n_evals += len(bits)
         if not self._has_a_score and self.n_evals >= _HOPELESS_FAILURES:
             raise self._error(steering.measure)

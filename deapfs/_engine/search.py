@@ -15,14 +15,17 @@ from deapfs._core.types import Bits, Vector
 from deapfs._engine.aliases import checked_bits, checked_individual, registered, selection_by
 from deapfs._engine.archive import Entry
 from deapfs._engine.confinement import in_worker
+from deapfs._engine.history import Data, History
 from deapfs._engine.monitor import Monitor
 from deapfs._engine.plan import Algorithm, Plan
 from deapfs._engine.run import Request, Run, Stop
+from deapfs.operators._credit import take_claims
+from deapfs.operators._reach import within_reach
 from deapfs.operators._space import Space, decode_threshold
 
 _SHARED = {
     *("allowed", "best", "generations", "max_size", "min_size", "n_bits"),
-    *("population", "progress", "ranks", "rng", "space", "weights"),
+    *("population", "progress", "ranks", "rng", "space", "weights", "_call"),
 }
 
 
@@ -106,6 +109,7 @@ class Search:
         self.min_size, self.max_size = self._encoding.min_size, self._encoding.max_size
         self.generations, self.progress = 1.0, 0.0
         self.state: dict[Any, Any] = {}
+        self._offers: dict[str, Any] = {}  # Keywords that a combinator adds to the shared ones.
         self._keywords: dict[Any, tuple[Any, list[str]]] = {}
         self._spaces: dict[Any, Space] = {}
         self._ranks: dict[Any, Vector] = {}
@@ -140,6 +144,20 @@ class Search:
         return self._run.n_evals
 
     @property
+    def history(self) -> History:
+        """Every distinct subset scored so far, as the read-only arrays ``masks`` and ``scores``.
+
+        The masks are bits, in the order in which they were asked for. A failed subset's score is
+        NaN. While a ``guide`` steers, the scores are the guide's.
+        """
+        return self._run.histories[self._steering.measure]
+
+    @property
+    def data(self) -> Data:
+        """The numbers that ``weigh`` gets, as ``X`` and ``y``. `deapfs.run` has none."""
+        return self._run.plan.problem.data
+
+    @property
     def space(self) -> Space:
         """The space of real positions, from the aliases ``bounds`` and ``decode``."""
         key = bounds, decode = self._optional("bounds"), self._optional("decode")
@@ -151,7 +169,10 @@ class Search:
     @property
     def weights(self) -> Vector:
         """One weight for each bit, from the alias ``weigh``, computed on first use."""
-        weigh, known = registered(self.toolbox, "weigh"), self._run.weights
+        return self._weights_by(registered(self.toolbox, "weigh"))
+
+    def _weights_by(self, weigh: Any) -> Vector:
+        known = self._run.weights
         if weigh not in known:
             known[weigh] = self._encoding.bit_weights(self._run.plan.problem.weigh(weigh))
         return known[weigh]
@@ -197,18 +218,26 @@ class Search:
         **offered
             More keywords that it may declare.
         """
-        operator, key = registered(self.toolbox, alias), (alias, len(arguments), *offered)
+        return self._apply(alias, registered(self.toolbox, alias), arguments, offered)
+
+    def _apply(self, alias: str, operator: Any, arguments: Any, offered: dict[str, Any]) -> Any:
+        offered = self._offers | offered
+        key = alias, id(operator), len(arguments), *offered
         known, names = self._keywords.get(key) or (None, [])
         if known is not operator:
             names = offered_keywords(alias, operator, len(arguments), _SHARED | offered.keys())
             self._keywords[key] = operator, names
         keywords = {}
         for name in names:
-            keywords[name] = offered[name] if name in offered else getattr(self, name)
+            if name == "_call":  # For an operator that is made of others, to apply them in turn.
+                keywords[name] = self, alias, offered
+            else:
+                keywords[name] = offered[name] if name in offered else getattr(self, name)
         try:
             return operator(*arguments, **keywords)
         except Exception as error:
-            error.add_note(f"It was raised by the operator registered as '{alias}'.")
+            if "_call" not in names:
+                error.add_note(f"It was raised by the operator registered as '{alias}'.")
             raise
 
     def evaluate(self, individuals: Iterable[Any], repair: bool = True) -> None:
@@ -219,7 +248,8 @@ class Search:
         Parameters
         ----------
         individuals : iterable of Individual
-            First their masked bits are cleared, in place.
+            First their masked bits are cleared, in place, and those outside their own
+            ``reachable`` if they have one.
         repair : bool, default=True
             Whether to bring them within the limits on size and cost, in place. Otherwise one
             outside the limits is scored as it is, unless empty, but cannot become the best.
@@ -228,13 +258,17 @@ class Search:
         if not individuals:
             return
         given = checked_bits(individuals, self.n_bits)
-        bits = self._encoding.repaired(given, self.allowed, self.rng, only_empty=not repair)
+        bits = within_reach(individuals, given)
+        bits = self._encoding.repaired(bits, self.allowed, self.rng, only_empty=not repair)
         if bits.tobytes() != given.tobytes():
             for row in (bits != given).any(axis=1).nonzero()[0]:
                 set_bits(individuals[row], bits[row])
         # Until a feasible subset is known, one evaluation is held back to score one.
         is_settled = repair or self._run.has_a_result or self._encoding.is_feasible(bits[0])
+        claims = take_claims(individuals)
         self._charge(Request(self._steering, individuals, bits, 0 if is_settled else 1))
+        for settle, individual in claims:
+            settle(individual)
 
     def _score(self, request: Request) -> None:
         """Score individuals in order, as far as time and the budget allow."""

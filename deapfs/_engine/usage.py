@@ -20,6 +20,7 @@ _OF_THE_LOOP = (
     *("population", "start", "generation", "generations", "evaluate", "objectives"),
     *("guide", "parsimony", "finalists", "map", "clone", *OF_THE_DATA),
 )
+_OF_A_PART = {"columns"}  # A combinator calls these on its toolboxes.
 _BEHIND = {"space": ("bounds", "decode"), "weights": ("weigh",), "ranks": ("weigh",)}
 _LONGEST_LIST_OF_PARTS = 100
 _LIBRARIES = {"deap", "deapfs", "numpy", "pandas", "scipy", "sklearn", *sys.stdlib_module_names}
@@ -28,7 +29,14 @@ _LIBRARIES = {"deap", "deapfs", "numpy", "pandas", "scipy", "sklearn", *sys.stdl
 def mark_as_recipe(toolbox: base.Toolbox) -> None:
     """Note what a recipe registered. A hybrid may leave that unused, and need not be told."""
     for alias, operator in registrations(toolbox).items():
-        operator._recipe_alias = alias
+        as_a_recipes(alias, operator)
+    for part in parts_of(toolbox):
+        mark_as_recipe(part)
+
+
+def as_a_recipes(alias: str, operator: Any) -> Any:
+    operator._recipe_alias = alias
+    return operator
 
 
 def is_from_a_recipe(alias: str, operator: Any) -> bool:
@@ -73,7 +81,7 @@ def _names_in_use(
     used |= seen
     yield toolbox, names
     for part in parts_of(toolbox):
-        yield from _names_in_use(part, aliases | {"start": None}, [], used)
+        yield from _names_in_use(part, aliases | {"start": None}, [*names & _OF_A_PART], used)
 
 
 def _reached(waiting: list[Any], seen: dict[int, Any]) -> Iterator[Any]:

@@ -15,11 +15,12 @@ from deapfs.algorithms._baselines import random_search, sbs, sffs, sfs
 from deapfs.algorithms._binary_swarms import bpso, dynamic_sbpso, isbpso, pbpso, qbpso, sbpso, ubpso
 from deapfs.algorithms._colonies import abc, bstabc_dcm, gabc, qabc
 from deapfs.algorithms._evolutionary import binary_de, chc, pbil, sfe
-from deapfs.algorithms._fronts import cmdpso, daea, moead, porss, sparse_ea
+from deapfs.algorithms._fronts import cmdpso, daea, moead, porss, prdh, ps_nsga, sm_moea, sparse_ea
 from deapfs.algorithms._genetic import ga, nsga2
 from deapfs.algorithms._guided import guided_annealing, guided_front
 from deapfs.algorithms._hunters import hho, woa
 from deapfs.algorithms._real_swarms import bso, clpso, cpso, cso, gwo, pso
+from deapfs.algorithms._wide import mf_cso, mtpso, pso_emt, sapso, sfe_pso, vlpso
 
 __all__ = [
     "abc",
@@ -42,23 +43,32 @@ __all__ = [
     "gwo",
     "hho",
     "isbpso",
+    "mf_cso",
     "moead",
+    "mtpso",
     "names",
     "nsga2",
     "pbil",
     "pbpso",
     "porss",
+    "prdh",
+    "ps_nsga",
     "pso",
+    "pso_emt",
     "qabc",
     "qbpso",
     "random_search",
+    "sapso",
     "sbpso",
     "sbs",
     "sfe",
+    "sfe_pso",
     "sffs",
     "sfs",
+    "sm_moea",
     "sparse_ea",
     "ubpso",
+    "vlpso",
     "woa",
 ]
 

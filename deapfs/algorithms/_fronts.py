@@ -4,7 +4,7 @@ from deap import tools
 from deap.base import Toolbox
 
 from deapfs import operators as ops
-from deapfs import steps
+from deapfs import steps, weights
 from deapfs.algorithms._base import binary, for_fronts, real_valued, recipe
 
 
@@ -12,7 +12,8 @@ from deapfs.algorithms._base import binary, for_fronts, real_valued, recipe
 def sparse_ea(size: int = 30, generations: int = 100) -> Toolbox:
     """SparseEA: moves of one feature, ranked by its score alone (Tian et al. 2020).
 
-    Its start costs one more evaluation for each feature, unless ``weigh`` is registered.
+    Its start costs one more evaluation for each feature, unless ``weigh`` is registered. If that
+    is over half of ``max_evals``, mutual information ranks the features instead.
 
     Parameters
     ----------
@@ -59,7 +60,7 @@ def moead(
 ) -> Toolbox:
     """MOEA/D-STAT: one subproblem for each of several caps on size (Nguyen et al. 2020).
 
-    It costs one more evaluation for each feature, unless ``weigh`` is registered.
+    It ranks the features as `sparse_ea` does, at the same cost.
 
     Parameters
     ----------
@@ -122,4 +123,72 @@ def porss(size: int = 30, generations: int = 100) -> Toolbox:
     toolbox.register("mate", tools.cxUniform, indpb=0.5)
     toolbox.register("mutate", ops.mut_flip_unmasked)
     toolbox.register("generation", steps.breed_front, n=size)
+    return toolbox
+
+
+@recipe
+def ps_nsga(size: int | None = None, generations: int = 70, *, margin: float = 0.2) -> Toolbox:
+    """PS-NSGA: NSGA-III on score, size and class distance, score first (Zhou et al. 2021).
+
+    A generation costs from two to four evaluations for each member.
+
+    Parameters
+    ----------
+    size : int, default=None
+        The population's size. By default it is N / 20, held within 20 and 300.
+    generations : int, default=70
+        The run's length.
+    margin : float, default=0.2
+        The lead in score that dominates by itself.
+    """
+    toolbox = binary(1 if size is None else size, generations)
+    toolbox.register("objectives", tuple, ("score", "size", "class_distance"))
+    toolbox.register("population", ops.init_by_width, n=size)
+    toolbox.register("select", tools.selRandom)
+    toolbox.register("mate", ops.cx_union_or_half)
+    toolbox.register("mutate", ops.mut_drop_or_add)
+    toolbox.register("survive", ops.sel_ps_nsga, margin=margin)
+    toolbox.register("generation", steps.breed_and_retry, margin=margin)
+    return toolbox
+
+
+@recipe
+def prdh(size: int = 100, generations: int = 100) -> Toolbox:
+    """PRDH: NSGA-II among subsets that beat the smallest, without look-alikes (Jiao et al. 2024).
+
+    Parameters
+    ----------
+    size : int, default=100
+        The population's size.
+    generations : int, default=100
+        The run's length.
+    """
+    toolbox = for_fronts(binary(size, generations))
+    toolbox.register("population", ops.init_any_size, n=size)
+    toolbox.register("select", ops.sel_crowded_tournament)
+    toolbox.register("mate", ops.cx_uniform)
+    toolbox.register("mutate", ops.mut_flip_unmasked)
+    toolbox.register("survive", ops.sel_prdh)
+    toolbox.register("generation", steps.breed, cxpb=1.0)
+    return toolbox
+
+
+@recipe
+def sm_moea(size: int = 100, generations: int = 100, *, decay: float = 0.1) -> Toolbox:
+    """SM-MOEA: a matrix of importances steers members towards the front (Cheng et al. 2022).
+
+    Parameters
+    ----------
+    size : int, default=100
+        The population's size.
+    generations : int, default=100
+        The run's length.
+    decay : float, default=0.1
+        How fast the clearing of bits fades with the generations.
+    """
+    toolbox = for_fronts(binary(size, generations))
+    toolbox.register("weigh", weights.mutual_information)
+    toolbox.register("population", ops.init_tournament, n=size)
+    toolbox.register("move", ops.mut_steered, decay=decay)
+    toolbox.register("generation", steps.steer)
     return toolbox

@@ -27,6 +27,7 @@ def mut_whale(
     The whale draws ``A = 2 * (1 - progress) * U(-1, 1)``, ``C = U(0, 2)`` and ``l = U(-1, 1)``.
     Half the time ``x = gb + |gb - x| * exp(l) * cos(2 * pi * l)``. Otherwise
     ``x = z - A * |C * z - x|``, where z is gb if ``|A| < 1``; if not, z_d is a random whale's.
+    This follows Too's code. In Mirjalili's, the least l falls from -1 to -2 over the run.
 
     Parameters
     ----------
@@ -142,7 +143,7 @@ def mut_levy_flight(
     individual : Individual or list
         The bits, changed in place.
     scale : float, default=0.01
-        The size of the steps.
+        The size of the steps. The default is that of Too's binary hawks; Heidari's code has 1.
     space : Space, default=Space()
         The box of the positions, and their decoder.
     rng : numpy.random.Generator, default=None

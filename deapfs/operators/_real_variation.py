@@ -1,4 +1,4 @@
-"""The moves of MOEA/D and CMDPSO, on real positions."""
+"""The moves of MOEA/D, CMDPSO and MF-CSO, on real positions."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from deap import tools
 
-from deapfs._core.types import Rng
+from deapfs._core.types import Rng, Vector
 from deapfs.operators._mutation import binomial_mask
 from deapfs.operators._real_swarm import mut_velocity
 from deapfs.operators._space import UNIT_BOX, Space
@@ -49,10 +49,32 @@ def mut_differential(
     mates = np.resize(rng.permutation(len(population)), 2).tolist()
     a, b = (space.position(population[index]) for index in mates)
     y = (x + scale * (a - b) * binomial_mask(len(x), rate, rng)).clip(space.low, space.high)
-    mutating = rng.random(len(x)) < 1 / len(x)
+    _place_mutated(individual, y, eta, space, rng)
+    return (individual,)
+
+
+def mut_polynomial(
+    individual: Any, eta: float = 20.0, *, space: Space = UNIT_BOX, rng: Rng | None = None
+) -> tuple[Any]:
+    """Apply ``deap.tools.mutPolynomialBounded`` to the position, each coordinate at odds of 1 / N.
+
+    Parameters
+    ----------
+    individual : Individual or list
+        The bits, changed in place.
+    eta : float, default=20.0
+        The mutation's index. The higher, the smaller its steps.
+    space, rng
+        Shared state, which the loop supplies.
+    """
+    _place_mutated(individual, space.position(individual).copy(), eta, space, generator(rng))
+    return (individual,)
+
+
+def _place_mutated(individual: Any, y: Vector, eta: float, space: Space, rng: Rng) -> None:
+    mutating = rng.random(len(y)) < 1 / len(y)
     (y[mutating],) = tools.mutPolynomialBounded(y[mutating], eta, space.low, space.high, indpb=1)
     space.place(individual, y, rng)
-    return (individual,)
 
 
 def mut_random_velocity(

@@ -8,6 +8,7 @@ from deapfs.plots._ranks import critical_difference
 from deapfs.plots._scores import boxplot, front
 from deapfs.plots._selection_report import selection_report
 from deapfs.plots._sensitivity import sensitivity
+from deapfs.plots._shares import shares
 
 __all__ = [
     "FeatureHistory",
@@ -20,5 +21,6 @@ __all__ = [
     "front",
     "selection_report",
     "sensitivity",
+    "shares",
     "subset_size",
 ]

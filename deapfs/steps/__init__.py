@@ -17,30 +17,45 @@ from deapfs.steps._decomposition import decompose
 from deapfs.steps._floating import add_and_prune
 from deapfs.steps._genetic import breed, breed_bests, outbreed
 from deapfs.steps._islands import islands
+from deapfs.steps._learning import adaptive, prescreen
 from deapfs.steps._local import anneal, climb
 from deapfs.steps._pareto import breed_front, breed_pairs, follow_leaders, start_from_singletons
 from deapfs.steps._population import estimate, narrow, resample
 from deapfs.steps._sequential import add_best_feature, remove_worst_feature, score_as_is
-from deapfs.steps._swarm import besiege, compete, fly, hunt
+from deapfs.steps._steering import steer
+from deapfs.steps._swarm import besiege, compete, fly, fly_in_turn, fly_together, hunt
+from deapfs.steps._tasks import swap_columns, tasks
+from deapfs.steps._wide import (
+    breed_and_retry,
+    compete_and_refine,
+    hand_over,
+    shorten_reaches,
+)
 
 __all__ = [
+    "adaptive",
     "add_and_prune",
     "add_best_feature",
     "anneal",
     "besiege",
     "brainstorm",
     "breed",
+    "breed_and_retry",
     "breed_bests",
     "breed_front",
     "breed_pairs",
     "climb",
     "compete",
+    "compete_and_refine",
     "decompose",
     "employed_phase",
     "estimate",
     "every",
     "fly",
+    "fly_in_turn",
+    "fly_together",
     "follow_leaders",
+    "hand_over",
     "hunt",
     "islands",
     "keep_better_half",
@@ -49,12 +64,17 @@ __all__ = [
     "outbreed",
     "perturb_best",
     "phases",
+    "prescreen",
     "remove_worst_feature",
     "resample",
     "score_as_is",
     "scout_phase",
     "sequence",
+    "shorten_reaches",
     "start_from_singletons",
+    "steer",
+    "swap_columns",
+    "tasks",
     "when_stalled",
     "with_probability",
 ]

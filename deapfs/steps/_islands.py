@@ -84,6 +84,13 @@ class Island(Part):
         hub.switch(request)
         note_best(self.view._population, request, self.view)
 
+    def keep_to(self, allowed: Any) -> None:
+        """Mask the other bits. If no subset within the limits is left, take the outer mask."""
+        try:
+            self.view.restrict(allowed)
+        except ValueError:
+            self.view._population.allowed = self.outer.allowed
+
     def advance(self) -> None:
         try:
             if self.view.population:
@@ -109,11 +116,13 @@ class Island(Part):
 
 def advance_together(search: Search, ring: Sequence[Island], exchange: Any = None) -> None:
     """Run the step `exchange`, and then the start or one generation of each island."""
-    # The islands see what other steps have done to the outer population.
+    # The islands see what other steps have done to the outer population and its mask.
     edges = [0, *accumulate(len(island.view.population) for island in ring)]
     if edges[-1] == len(search.population):
         for island, (start, stop) in zip(ring, pairwise(edges), strict=True):
             island.view.population = search.population[start:stop]
+    for island in ring:
+        island.keep_to(search.allowed)
     try:
         if exchange:
             exchange(search)

@@ -31,7 +31,7 @@ class Part:
         view = Search(outer._run, algorithm)
         vars(view.toolbox).update(vars(outer.toolbox) | registrations(algorithm.toolbox))
         view._population, view._charge, view.logbook = outer._population, self.charge, outer.logbook
-        self.outer, self.view = outer, view
+        view._offers, self.outer, self.view = outer._offers, outer, view
 
     def charge(self, request: Request) -> None:
         self.outer._charge(request)

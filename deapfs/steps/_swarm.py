@@ -1,5 +1,7 @@
 """Steps in which individuals move and stay where they land."""
 
+from typing import Any
+
 import numpy as np
 
 from deapfs._core.individual import snapshot
@@ -7,6 +9,7 @@ from deapfs._engine.search import Search
 from deapfs.operators._hunters import escape_energy
 from deapfs.operators._space import mean_position
 from deapfs.operators._state import best_to_keep
+from deapfs.operators._survey import Survey
 from deapfs.steps._shared import in_batches, vary
 
 
@@ -23,13 +26,45 @@ def fly(search: Search, asynchronous: bool = False) -> None:
     asynchronous : bool, default=False
         Whether to score one individual at a time.
     """
+    for batch in in_batches(range(len(search.population)), asynchronous):
+        search.evaluate([_move(search, index) for index in batch])
+
+
+def fly_together(search: Search) -> None:
+    """Do as `fly` does, but offer ``move`` one ``survey`` of the swarm as it stood before.
+
+    Moves that look at every personal best, as VLPSO's and SaPSO's do, are much quicker with it.
+
+    Parameters
+    ----------
+    search : Search
+        The run to advance.
+    """
+    swarm, survey = search.population, Survey(search.population, search.space)
+    for index in range(len(swarm)):
+        _move(search, index, survey=survey)
+    search.evaluate(swarm)
+
+
+def fly_in_turn(search: Search) -> None:
+    """Apply ``move`` to the next particle alone, and score it, so that a call costs one evaluation.
+
+    Parameters
+    ----------
+    search : Search
+        The run to advance.
+    """
+    index = (search.state.get(fly_in_turn, -1) + 1) % len(search.population)
+    search.state[fly_in_turn] = index
+    search.evaluate([_move(search, index)])
+
+
+def _move(search: Search, index: int, **offered: Any) -> Any:
     swarm = search.population
-    for batch in in_batches(range(len(swarm)), asynchronous):
-        for index in batch:
-            best = best_to_keep(swarm[index])
-            (swarm[index],) = vary(search, "move", swarm[index], index=index)
-            swarm[index].pbest = best
-        search.evaluate([swarm[index] for index in batch])
+    best = best_to_keep(swarm[index])
+    (swarm[index],) = vary(search, "move", swarm[index], index=index, **offered)
+    swarm[index].pbest = best
+    return swarm[index]
 
 
 def compete(search: Search) -> None:

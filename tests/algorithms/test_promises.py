@@ -43,6 +43,8 @@ def test_the_returned_subset_and_the_front_hold_their_own_scores(name):
         0.9 * score + 0.1 * (1 - selector.support_.mean())
     )
     front = selector.front_
+    if "class_distance" in front:  # A third objective keeps larger subsets that score no more.
+        front = front[front["score"] > front["score"].cummax().shift(fill_value=0)]
     assert (front[["n_selected", "score"]].diff().dropna() > 0).all(axis=None)
     for size in front["n_selected"]:
         support = selector.choose(size).get_support()

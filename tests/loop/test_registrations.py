@@ -174,7 +174,7 @@ def test_a_recipe_needs_each_of_its_aliases_and_warns_of_none(name):
     solve(pickle.loads(pickle.dumps(algorithms.get(name))), max_evals=30)
     by_hand = algorithms.get(name)
     for alias, operator in list(vars(by_hand).items()):
-        if alias not in ("weigh", "guide"):
+        if alias not in ("weigh", "guide") and (name, alias) != ("ps_nsga", "objectives"):
             by_hand.register(alias, operator)
     solve(by_hand, max_evals=30)
 

@@ -32,6 +32,8 @@ def evolve(mutate):
         "best": leader,
         "winner": leader,
         "leaders": [leader],
+        "leader": leader,
+        "steering": (np.zeros(24), np.ones(24)),
         "centre": np.ones(24),
         "clusters": [np.ones((1, 24))],
         "centres": np.ones((1, 24)),

@@ -1,0 +1,53 @@
+"""The class distance: how close a subset's columns bring rows of different classes."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.spatial.distance import pdist, squareform
+from scipy.special import expit
+
+from deapfs._core.table import without_missing
+from deapfs._core.task import Task
+from deapfs._core.types import Bits, Masks
+from deapfs._engine.measure import Failure, Measure, Outcome
+from deapfs._families.general.information import as_classes
+
+CLASS_DISTANCE = "class_distance"
+_MOST_ROWS = 300
+
+
+class WithClassDistance(Measure):
+    """Adds ``1 / (1 + exp(5 * (between - within)))`` to a measure's values (Tran et al. 2019).
+
+    Two rows lie as far apart as their range-scaled columns differ on average. `between` is the mean
+    distance to the nearest row of another class, and `within` that to the farthest of the same.
+    """
+
+    def __init__(self, measure: Measure, task: Task) -> None:
+        self.measure, self.key = measure, f"{measure.key}, {CLASS_DISTANCE}"
+        self.directions = (*measure.directions, -1.0)
+        rows = np.sort(np.random.default_rng(task.seed).permutation(task.X.shape[0])[:_MOST_ROWS])
+        values, self.nominal = task.table.values[rows], task.table.nominal
+        values = without_missing(values.toarray() if sparse.issparse(values) else values)
+        spans = np.ptp(values, axis=0)
+        self.columns = np.ascontiguousarray((values / np.where(spans > 0, spans, 1)).T)
+        coded = np.zeros(len(rows)) if task.target.coded is None else task.target.coded[rows]
+        labels = np.array(as_classes(coded, continuous=not task.target.classes))
+        self.is_same_class = labels[:, :, None] == labels[:, None, :]
+
+    def score(self, masks: Masks) -> list[Outcome]:
+        outcomes: Any = self.measure.score(masks)
+        return [
+            each if isinstance(each, Failure) else [*np.ravel(each).tolist(), self.distance(mask)]
+            for each, mask in zip(outcomes, masks, strict=True)
+        ]
+
+    def distance(self, mask: Bits) -> float:
+        numbers, codes = self.columns[mask & ~self.nominal].T, self.columns[mask & self.nominal].T
+        sums = pdist(np.ascontiguousarray(numbers), "cityblock") if numbers.size else 0
+        sums += codes.shape[1] * pdist(codes, "hamming") if codes.size else 0
+        distances = squareform(sums / np.count_nonzero(mask))
+        between = np.where(self.is_same_class, 1, distances).min(axis=2).mean()
+        within = np.where(self.is_same_class, distances, 0).max(axis=2).mean()
+        return float(expit(5 * (within - between)))
