@@ -68,7 +68,7 @@ def test_a_column_that_is_not_selected_can_show_the_decimal_mark():
 
 
 def test_a_number_in_the_wrong_notation_is_not_passed_on():
-    Path("new.csv").write_text("dose\tward\n0,5\ta\n1.200\ta\n")
+    Path("new.csv").write_text("dose\tward\n5\ta\n1.200\ta\n")
     assert (
         "'dose' has '1.200'" in run("apply saved.json new.csv --output o.csv --decimal ,", 1).stderr
     )
