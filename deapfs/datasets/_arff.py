@@ -98,7 +98,7 @@ def _declare_meka_targets(table: RawTable, relation: str) -> None:
         return
     count = int(match[1])
     if abs(count) >= len(names) or re.search("Remove-|Reorder", "".join(filters)):
-        table.why_no_target = f"@relation says -C {count}, but columns were moved since. Mend that"
+        table.why_no_target = f"@relation says -C {count}, but columns were moved since. Mend it"
     else:
         table.targets, table.last_target_only = names[:count] if count > 0 else names[count:], False
 

@@ -188,7 +188,7 @@ def _with_accents_alike(labels: pd.Categorical) -> pd.Categorical:
     """Make one label of those that differ only in how Unicode stores an accent."""
     if all(is_normalized("NFC", str(label)) for label in labels.categories):
         return labels
-    composed = {label: normalize("NFC", label) for label in labels.categories}
+    composed = {label: normalize("NFC", str(label)) for label in labels.categories}
     return pd.Categorical(list(map(composed.get, labels)), list(dict.fromkeys(composed.values())))
 
 

@@ -105,6 +105,7 @@ def load(
     >>> datasets.load("iris", target="petal*", drop="target").y.shape
     (150, 2)
     """
+    target = _several(target)
     return read_source(
         source,
         target=target,

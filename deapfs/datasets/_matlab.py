@@ -29,7 +29,7 @@ _OBJECTS = "Objects, such as a table, string or categorical, are not read: use d
 def read_matlab(data: bytes, options: Options) -> RawTable:
     if data.startswith(b"MATLAB 7.3"):
         raise ValueError("MATLAB 7.3 files are not read; save it again with the -v7 flag")
-    arrays = _variables(data)
+    arrays = _variables(data, bool(options.variables))
     x_name, y_name = _choose(arrays, options)
     X = arrays[x_name]
     if X.ndim != 2 or X.dtype.kind not in "biuf":
@@ -79,8 +79,8 @@ def _partners(arrays: dict[str, Any], name: str, transpose: bool) -> list[str]:
     return [other for other in vectors if lengths[other] == shape[transpose]] or [""]
 
 
-def _variables(data: bytes) -> dict[str, Any]:
-    command = [sys.executable, "-P", str(_SCRIPT), str(MAX_CELLS)]
+def _variables(data: bytes, needs_all: bool) -> dict[str, Any]:
+    command = [sys.executable, "-P", str(_SCRIPT), str(MAX_CELLS), str(int(needs_all))]
     done = subprocess.run(command, input=data, capture_output=True, check=False)
     if done.returncode:
         last_words = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]

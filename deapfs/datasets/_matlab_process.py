@@ -16,14 +16,15 @@ from scipy import sparse
 from scipy.io import matlab
 
 
-def read_arrays(data: bytes, max_cells: int) -> Iterator[tuple[str, Any]]:
+def read_arrays(data: bytes, max_cells: int, needs_all: int) -> Iterator[tuple[str, Any]]:
     whole = io.BytesIO(data)
     if matlab.matfile_version(whole)[0] == 0:
         files = [(name, whole) for name, _, _ in matlab.whosmat(whole)]
     else:
         # `whosmat` fails on a file with an object in it, such as a string, so each is asked alone.
         files = [item for item in matlab.varmats_from_mat(whole) if item[0] not in ("None", "")]
-    for name, file in files:
+    usual = [(name, file) for name, file in files if name.upper() in ("X", "Y")]
+    for name, file in files if needs_all or len(usual) < 2 else usual:
         shape, kind = next(entry[1:] for entry in matlab.whosmat(file) if entry[0] == name)
         if kind != "sparse" and math.prod(shape) > max_cells:
             sys.exit(f"{name} has {math.prod(shape):,} cells; the limit is {max_cells:,}")
@@ -46,4 +47,5 @@ def _flattened(name: str, value: Any) -> Iterator[tuple[str, Any]]:
 
 
 if __name__ == "__main__":
-    pickle.dump(dict(read_arrays(sys.stdin.buffer.read(), int(sys.argv[1]))), sys.stdout.buffer)
+    arrays = read_arrays(sys.stdin.buffer.read(), *map(int, sys.argv[1:]))
+    pickle.dump(dict(arrays), sys.stdout.buffer)

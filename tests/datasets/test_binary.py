@@ -102,6 +102,14 @@ def test_unusable_matlab_variables(tmp_path, variables, message):
         load(tmp_path / "t.mat")
 
 
+def test_what_lies_beside_x_and_y_is_not_read(tmp_path):
+    path = tmp_path / "t.mat"
+    savemat(path, {"X": np.eye(2), "Y": [1, 2], "other": np.ones((7, 9))})
+    honest, huge = struct.pack("=2i", 7, 9), struct.pack("=2i", 900_000, 900_000)
+    path.write_bytes(path.read_bytes().replace(honest, huge))
+    assert list(load(path).y) == [1, 2]
+
+
 def test_a_small_file_that_declares_a_huge_shape_is_refused(tmp_path):
     path = tmp_path / "t.mat"
     savemat(path, {"X": np.ones((7, 9)), "Y": np.ones(7)})

@@ -166,7 +166,7 @@ def test_several_targets_make_a_frame(table, options, targets, features):
     assert list(data.y.dose_b) == [2, 4]
 
 
-@pytest.mark.parametrize("target", [["zip"], "z*", np.int64(2)])
+@pytest.mark.parametrize("target", [["zip"], iter(["zip"]), "z*", np.int64(2)])
 def test_one_target_is_a_series_however_it_is_named(table, target):
     assert load(table, target=target).y.name == "zip"
 
