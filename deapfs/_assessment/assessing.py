@@ -12,14 +12,15 @@ from sklearn.pipeline import Pipeline
 from deapfs._assessment.doubts import check_rows, copies_in
 from deapfs._assessment.gathering import gather
 from deapfs._assessment.judge import choose_judge
+from deapfs._assessment.q_values import q_values
 from deapfs._assessment.repeat import Repeat, repeat_in_folds
 from deapfs._assessment.report import Assessment
 from deapfs._assessment.splits import (
+    IN_ORDER,
     affordable,
     manner_of,
     outer_cv,
     units_of,
-    with_copies_together,
     with_every_class_trained,
 )
 from deapfs._core.checks import check_jobs
@@ -127,7 +128,8 @@ def assess(
     data = _with_parameters(checked_data(X, y, groups), selector, estimator, scoring, fit_params)
     task, copies = outer_task(selector, data, cv, estimator, scoring, draw_seed(random_state))
     doubts = check_rows(task, data.features, copies)
-    judge = choose_judge(task, units_of(data, copies), manner_of(task.splits, data))
+    units, manner = units_of(data, copies), manner_of(task.splits, data)
+    judge = choose_judge(task, units, manner)
     repeat = Repeat(judge.method, repeats_own_model)
     records, messages = repeat_in_folds(selector, data, task, repeat, n_jobs, verbose)
     for message in messages:
@@ -135,6 +137,7 @@ def assess(
     return replace(
         gather(records, judge, data, copies),
         warnings=(*(doubt.text for doubt in doubts), *messages),
+        _q_values=q_values(task, units, groups is None, manner in IN_ORDER),
         _doubts=tuple(doubts),
         _tolerance=getattr(selector, "tolerance", None),
     )
@@ -178,7 +181,8 @@ def outer_task(
         )
     copies = copies_in(task)
     if are_ours and copies is not None and manner_of(task.splits, data) in ("rows", "blocks"):
-        task = replace(task, splits=with_copies_together(task.splits, copies))
+        # The searches inside are left as they are, since those are what is being assessed.
+        task = replace(task, splits=list(map(replace(data, copies=copies).together, task.splits)))
     if isinstance(cv, Integral):
         task = replace(task, splits=with_every_class_trained(task, units_of(data, copies)))
     return replace(task, splits=affordable(task)) if are_ours else task, copies

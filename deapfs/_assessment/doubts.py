@@ -90,20 +90,22 @@ class _Pairs:
 
 
 def _doubts(pairs: _Pairs, names: list[str], copies: Rows | None) -> Iterator[Doubt]:
-    task, rows, ids = pairs.task, np.arange(pairs.n_rows), dict(_ids(pairs, names))
-    leaks, subjects = [column for column in giveaways(task) if column not in ids], []
+    task, rows = pairs.task, np.arange(pairs.n_rows)
+    # Folds that go forward do what a forecast will do, with whatever subjects and order there are.
+    is_forecast = len(task.splits) > 1 and go_forward(task.splits)
+    ids, is_explained = {} if is_forecast else dict(_ids(pairs, names)), is_forecast
     for column, values in ids.items():
         before, after = pairs.along(values)
-        is_parted = (values[before] == values[after]) & pairs.parted(before, after)
-        if is_parted.mean() > 1 - _NEARLY_ALL:
-            subjects.append(names[column])
+        is_parted, unlike = pairs.parted(before, after), pairs.unlike(before, after)
+        if (is_repeat := is_parted & (values[before] == values[after])).mean() > 1 - _NEARLY_ALL:
             yield Doubt(
                 f"Column {names[column]!r} may name subjects whose rows lie on both sides of the "
                 "folds, which would make the scores too good. If so, pass it as groups (--groups).",
-                pairs.unlike(before, after)[is_parted].mean() < _RELATED,
+                spoils := _are_related(unlike[is_repeat]),
             )
+            is_explained |= spoils
         else:
-            spoils = pairs.unlike(before, after).mean() < _RELATED
+            spoils = _are_related(unlike[is_parted])
             yield Doubt(
                 f"Column {names[column]!r} may be an ID"
                 f"{', and the target follows it as it would not in new rows' if spoils else ''}. "
@@ -116,26 +118,30 @@ def _doubts(pairs: _Pairs, names: list[str], copies: Rows | None) -> Iterator[Do
             "copies, or give them a common label and pass that as groups (--groups).",
             True,
         )
-    elif not subjects and _has_near_copies(pairs, ~np.isin(np.arange(len(names)), list(ids))):
+    elif not is_explained and _has_near_copies(pairs, ~np.isin(np.arange(len(names)), list(ids))):
         yield Doubt(
             f"{_TOO_GOOD}: near copies of the same rows lie on both sides of the folds. If they "
             "come from one subject, site or batch, pass its label as groups (--groups).",
             True,
         )
-    elif not subjects and not go_forward(task.splits) and _is_series(pairs):
+    elif not is_explained and _is_series(pairs):
         yield Doubt(
             f"{_TOO_GOOD}: the rows follow an order, and the folds test on the neighbours of rows "
             "that they train on. If it is time, give the selector cv=TimeSeriesSplit() (--time). "
             "If the rows come in batches, pass their labels as groups (--groups).",
             True,
         )
-    if leaks:
+    if leaks := [column for column in giveaways(task) if column not in ids]:
         yield Doubt(
             f"{'Column' if len(leaks) == 1 else 'Each of the columns'} "
             f"{some(names[column] for column in leaks)} gives the target away. Unless it is known "
             "before the target is, leave it out (--drop).",
             False,
         )
+
+
+def _are_related(unlike: Vector) -> bool:
+    return len(unlike) > 1 and bool(unlike.mean() < min(_RELATED, 1 - 3 / np.sqrt(len(unlike))))
 
 
 def _ids(pairs: _Pairs, names: list[str]) -> Iterator[tuple[int, Vector]]:
@@ -147,7 +153,7 @@ def _ids(pairs: _Pairs, names: list[str]) -> Iterator[tuple[int, Vector]]:
             continue
         if n_distinct >= most_rows:
             follows_rows = abs(np.sign(np.diff(values)).mean()) > _MOSTLY_ONE_WAY
-            is_id = table.nominal[column] or follows_rows or np.ptp(values) < n_distinct
+            is_id = table.nominal[column] or follows_rows or np.ptp(values) < 1.1 * n_distinct
         else:  # Each value has its own target, which says nothing of the next value's.
             before, after = pairs.along(values)
             unlike, is_same = pairs.unlike(before, after), values[before] == values[after]

@@ -9,7 +9,6 @@ import pandas as pd
 
 from deapfs._assessment.intervals import intervals
 from deapfs._assessment.judge import Judge
-from deapfs._assessment.q_values import q_values
 from deapfs._assessment.repeat import MOST_ROWS, Records
 from deapfs._assessment.report import Assessment
 from deapfs._assessment.splits import IN_ORDER, manner_of, units_of
@@ -58,7 +57,6 @@ def gather(records: Records, judge: Judge, data: StudyData, copies: Rows | None)
         _scale=1.0 if loss is None else -loss,
         _sample=sample_of(task.table),
         _manner=manner,
-        _q_values=q_values(task, units, data.groups is None, manner in IN_ORDER),
     )
 
 

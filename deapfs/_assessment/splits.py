@@ -70,12 +70,6 @@ def manner_of(splits: list[Split], data: StudyData) -> str:
     return "blocks" if are_blocks else "rows"
 
 
-def with_copies_together(splits: list[Split], copies: Rows) -> list[Split]:
-    """Move each copy of a row to the side of the first."""
-    moved = [[np.flatnonzero(np.isin(copies, side)) for side in split] for split in splits]
-    return [(train, test) for train, test in moved if len(train) and len(test)]
-
-
 def with_every_class_trained(task: Task, units: np.ndarray) -> list[Split]:
     """Keep in training the rows or groups that hold all there is of a class."""
     if not (task.target.classes and task.target.is_single):

@@ -89,6 +89,10 @@ def test_a_column_of_subjects_is_to_be_the_groups(name, column):
         (doubt,) = doubts(VISITS.assign(**{name: column}), COIN[SUBJECT])
     assert doubt.spoils
     assert "drop" not in doubt.text
+    with pytest.warns(UserWarning, match=f"'{name}' may be an ID"):
+        (doubt,) = doubts(VISITS.assign(**{name: column}), COIN[SUBJECT], SUBJECT)
+    assert not doubt.spoils
+    assert doubts(VISITS.assign(**{name: column}), COIN[SUBJECT], cv=TimeSeriesSplit()) == []
 
 
 @pytest.mark.parametrize(
