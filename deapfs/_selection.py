@@ -15,11 +15,12 @@ from sklearn.metrics import get_scorer_names
 
 from deapfs._core.checks import check_whole
 from deapfs._core.individual import MAXIMISED, fitness_type
+from deapfs._core.introspection import open_parameters
 from deapfs._core.table import without_missing
 from deapfs._core.task import Task
-from deapfs._core.types import Vector
+from deapfs._core.types import Masks, Vector
 from deapfs._engine.aliases import users_fitness_type
-from deapfs._engine.archive import Entry, Rating
+from deapfs._engine.archive import Archive, Entry, Rating
 from deapfs._engine.encoding import Encoding
 from deapfs._engine.evaluator import SCORE, Evaluator
 from deapfs._engine.history import Data
@@ -54,6 +55,13 @@ class Selection:
     def data(self) -> Data:
         return Data.read_only(without_missing(self.task.table.values), self.task.target.coded)
 
+    @property
+    def n_fits(self) -> int:
+        measures = {name: workers.measure for name, workers in self.evaluator.workers.items()}
+        each = {name: getattr(measure, "n_fits", 0) for name, measure in measures.items()}
+        each[SCORE] = len(self.task.splits)
+        return sum(n_fits * self.evaluator.n_measured(name) for name, n_fits in each.items())
+
     def pose(self, aliases: dict[str, Any]) -> None:
         if "evaluate" in aliases:
             raise ValueError(
@@ -76,7 +84,8 @@ class Selection:
             on = f", on a sample of {task.X.shape[0]:,} rows" * bool(task.sample)
             how = f"{self.scoring_path}, in {self.evaluator.workers[SCORE].name}"
             print(f"Task: {task.target}{on}. Scoring: {how}.", file=sys.stderr)
-        self._constant_loss = constant_loss(task)
+        self.scored_goal = replace(self.reported_goal, loss=constant_loss(task))
+        self.rankings, self.n_sizes = _read_race(aliases, task)
         kept = self.encoding.columns(np.zeros(self.encoding.n_bits)).nonzero()[0].tolist()
         most = self.settings.max_features or math.inf
         self.context = Context(task, self.evaluator, aliases["map"], most, kept)
@@ -107,16 +116,54 @@ class Selection:
         goal = replace(self.reported_goal, objectives=steering.objectives)
         goal = replace(goal, size_weight=_eased(goal.size_weight, steering.parsimony))
         if steering.measure == SCORE:
-            goal = replace(goal, loss=self._constant_loss)
+            goal = replace(goal, loss=self.scored_goal.loss)
         else:  # The guide stands for the one score among the objectives, whatever its name.
             names = (name if name in _MINIMISED else "score" for name in goal.objectives)
             goal = replace(goal, objectives=tuple(names))
         return goal.for_fitness(users_fitness_type(first_individual))
 
+    def entries(self, bits: Masks) -> list[Entry]:
+        """Score subsets outside the search. Those on which the model fails are left out."""
+        values = self.evaluator(self.encoding.columns(bits))
+        sizes = bits.sum(axis=1) + self.encoding.n_kept
+        goal = self.scored_goal.for_fitness(None)
+        priorities = goal.rate(values, sizes, self.encoding.cost(bits)).priority
+        rows = zip(priorities.tolist(), values.tolist(), sizes.tolist(), bits, strict=True)
+        entries = [Entry(p, (), v, size, ones.tobytes(), None) for p, v, size, ones in rows]
+        return [entry for entry in entries if not math.isnan(entry.values[0])]
+
+    def front_of(self, entries: list[Entry]) -> list[Entry]:
+        """Return those that no other beats, by rising size."""
+        bits = np.array([np.frombuffer(entry.bits, bool) for entry in entries])
+        values, sizes = (
+            np.array([getattr(e, name) for e in entries]) for name in ("values", "size")
+        )
+        rating = self.scored_goal.for_fitness(None).rate(values, sizes, self.encoding.cost(bits))
+        archive = Archive(keeps_ties=False)
+        archive.offer(rating, np.arange(len(entries)), entries.__getitem__)
+        return sorted(archive.front, key=lambda entry: entry.size)
+
     def subsets(self, ending: Ending) -> pd.DataFrame:
         """Return the front by rising size, then the chosen subset, with a column ``fitness``."""
         front = sorted(ending.front, key=lambda entry: (entry.size, -entry.values[0]))
         return pd.DataFrame(map(self.reported_goal.describe, [*front, ending.best]))
+
+
+def _read_race(aliases: dict[str, Any], task: Task) -> tuple[tuple[Any, ...], int]:
+    """Return the rankings that are to race, if any, and how many sizes each tries."""
+    listing = aliases.get("rankings", tuple)
+    rankings = None if any(open_parameters(listing, 0).values()) else listing()
+    if not (isinstance(rankings, tuple | list) and all(map(callable, rankings))):
+        raise TypeError(
+            "'rankings' must return weightings, as after "
+            "toolbox.register('rankings', tuple, [weights.f_score, weights.relieff])."
+        )
+    if rankings and task.target.coded is None:
+        pass_over("rankings", aliases["rankings"], "there is no target of classes or values")
+        return (), 0
+    if "sizes" in aliases and not rankings:
+        pass_over("sizes", aliases["sizes"], "there are no 'rankings' to try them")
+    return tuple(rankings), check_whole("'sizes'", aliases.get("sizes", lambda: 8)(), 1)
 
 
 def _eased(size_weight: float, parsimony: float) -> float:

@@ -1,9 +1,13 @@
 """The scikit-learn selector."""
 
 import copy
+import math
 import os
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import fields
+from numbers import Real
+from operator import itemgetter
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,24 +15,35 @@ import pandas as pd
 from deap.base import Toolbox
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
+from sklearn.compose import ColumnTransformer
 from sklearn.feature_selection import SelectorMixin
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from deapfs import algorithms
-from deapfs._auto import recommend
-from deapfs._core.checks import check_size_weight
+from deapfs._auto.decision import decide, doubts
+from deapfs._auto.recipe import recommend
+from deapfs._choices import Choices
+from deapfs._core.checks import check_size_weight, check_whole
 from deapfs._core.clock import until
 from deapfs._core.seeding import draw_seed
-from deapfs._core.table import as_pandas, as_rows_and_columns, collected, is_frame, take
+from deapfs._core.table import (
+    as_pandas,
+    as_rows_and_columns,
+    collected,
+    column_name,
+    is_frame,
+    take,
+)
 from deapfs._core.task import Task
 from deapfs._core.text import canonical
 from deapfs._engine.encoding import Encoding
 from deapfs._engine.evaluator import Evaluator
 from deapfs._engine.plan import Settings, resolve
-from deapfs._engine.search import Search, evolve
+from deapfs._engine.search import Search
 from deapfs._engine.streams import global_states_kept
-from deapfs._engine.usage import mark_as_recipe
 from deapfs._families import make_task
 from deapfs._families.routing import route, router
 from deapfs._scoring.cutting import cut_model
@@ -43,7 +58,7 @@ class FeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
     ----------
     estimator : estimator, optional
         The model or pipeline that scores subsets. None is `KNNClassifier`, or `KNNRegressor` for a
-        numeric target with fractions or more than max(20, rows / 10) distinct values.
+        numeric target with fractions, or with many whole numbers that look like amounts.
     algorithm : str or deap.base.Toolbox
         A name from `algorithms.names`, or a toolbox. "auto" may improve between releases.
     scoring, cv
@@ -52,10 +67,15 @@ class FeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
     size_weight : float
         The w in ``fitness = (1 - w) * score + w * (1 - selected / N)``. A loss enters as
         ``1 - score / b``, where b is a constant predictor's score.
+    tolerance : float, optional
+        How much score may be given up for a smaller subset, in the scorer's units; for a loss, as
+        a share of a constant guess's. "auto" returns the fewest features within it of the best of
+        `curve_`, and a named recipe those of `front_`. None is ``0.03 * size_weight`` for "auto",
+        and the best fitness for a named recipe.
     objectives : list of str, optional
-        Two or more of "score", "size", "cost" and scorers' names. Individuals then carry this
-        vector, and `front_` is taken over it. None leaves it to the algorithm: score and size for
-        a multi-objective one, and the weighted sum for the others.
+        Two or more of "score", "size", "cost", "class_distance" and scorers' names. Individuals
+        then carry this vector, and `front_` is taken over it. None leaves it to the algorithm:
+        score and size for a multi-objective one, and the weighted sum for the others.
     costs : array or mapping, optional
         What each column costs, in order or by name. The share of the total cost then replaces
         ``selected / N`` in the fitness. A group costs what its columns do together.
@@ -63,7 +83,7 @@ class FeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
         The most that a subset may cost, kept features included.
     max_evals : int, optional
         The number of subsets to ask for. It sets the run's length, and is never exceeded. The
-        fits behind weights and guides, and the final scores of a guided run, are not counted.
+        race of "auto" and the final scores of a guided run come on top: see `n_fits_`.
     max_time : float, optional
         Seconds after which the search stops.
     patience : int, optional
@@ -96,6 +116,11 @@ class FeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
         The subsets seen that no other beats in every objective, by default score and size. It has
         ``n_selected``, ``score``, ``cost`` if there are costs, a column for each scorer among the
         objectives, and ``support``.
+    curve_ : DataFrame or None
+        For "auto", what each size is worth on rows that took no part in choosing the features:
+        ``n_selected``, ``score`` and ``standard_error``.
+    n_fits_ : int
+        The number of fits of the model, in the race and the search, or that a fast path stood for.
     n_evals_ : int
         The number of subsets asked for, cached or not.
     logbook_ : deap.tools.Logbook
@@ -128,6 +153,7 @@ class FeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
         scoring: Any = None,
         cv: Any = 5,
         size_weight: float = 0.1,
+        tolerance: float | None = None,
         objectives: Sequence[str] | None = None,
         costs: Any = None,
         max_cost: float | None = None,
@@ -149,6 +175,7 @@ class FeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
         self.scoring = scoring
         self.cv = cv
         self.size_weight = size_weight
+        self.tolerance = tolerance
         self.objectives = objectives
         self.costs = costs
         self.max_cost = max_cost
@@ -191,39 +218,78 @@ class FeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
             evaluator.begin(seed, task.fingerprint)
             with until(settings.deadline):
                 selection = Selection(task, goal, evaluator, settings)
-                ending = evolve(resolve(toolbox, selection, settings, seed))
+                plan = resolve(toolbox, selection, settings, seed)
+                ending, race = decide(plan, selection, self.tolerance)
 
-        subsets = selection.subsets(ending)
         self.estimator_, self.splits_, self.seed_ = task.estimator, selection.splits, seed
         self.task_, self.algorithm_, self.toolbox_ = task.target.kind, name, toolbox
         self.scoring_path_, self.stop_reason_ = selection.scoring_path, ending.stop_reason
         self.logbook_, self.n_evals_ = ending.logbook, ending.n_evals
-        self._subsets: pd.DataFrame = subsets
-        self.front_: pd.DataFrame = subsets[:-1].drop(columns="fitness")
-        return self._adopt(len(subsets) - 1)
+        self.n_fits_, self.curve_ = selection.n_fits, race and race.curve.drop(columns="ranking")
+        self._choices, self._was_grouped = Choices(selection, ending, race), groups is not None
+        self.front_: pd.DataFrame = self._choices.subsets[:-1].drop(columns="fitness")
+        self.support_ = self._choices.subsets["support"].iloc[-1].copy()
+        self._warnings = doubts(selection.task, race, self.support_) if race else []
+        for message in self._warnings:
+            warnings.warn(message, stacklevel=2)
+        return self
+
+    @property
+    def best_score_(self) -> float:
+        """The mean cross-validated score of `support_`."""
+        return self._choices.score(self.support_)
+
+    @property
+    def best_fitness_(self) -> float:
+        """The fitness of `support_`."""
+        return self._choices.fitness(self.support_)
 
     def choose(self, n_selected: int | None = None, *, index: int | None = None) -> Self:
-        """Switch to another subset of `front_`, without searching again.
+        """Switch to the best subset of at most so many features, without searching again.
+
+        A member of `front_` of that very size is taken as it is. Otherwise `curve_` decides, or
+        without it, the scores of the smaller members. A subset from `curve_` is cross-validated
+        when `best_score_` is read; in a selector that was unpickled, that gives NaN.
 
         Parameters
         ----------
         n_selected : int, optional
-            Its size. Of several with that size, the one of best fitness is taken.
+            The most features. Of several members with that size, the fittest is taken.
         index : int, optional
-            Its row in `front_`, instead.
+            A row of `front_`, instead.
         """
         check_is_fitted(self, "front_")
         if (n_selected is None) == (index is None):
             raise TypeError("choose takes either n_selected or index.")
-        if index is not None:
-            if index not in self.front_.index:
-                raise ValueError(f"The front has rows 0 to {len(self.front_) - 1}, not {index!r}.")
-            return self._adopt(index)
-        for subsets in (self._subsets[:-1], self._subsets[-1:]):
-            if len(fitness := subsets["fitness"][subsets["n_selected"] == n_selected]):
-                return self._adopt(fitness.idxmax())
-        sizes = ", ".join(map(str, self.front_["n_selected"].unique()))
-        raise ValueError(f"The front has no subset of size {n_selected!r}; it has {sizes}.")
+        if index is None:
+            support = self._choices.of_at_most(check_whole("n_selected", n_selected, least=1))
+        elif index in self.front_.index:
+            support = self.front_.at[index, "support"]
+        else:
+            raise ValueError(f"The front has rows 0 to {len(self.front_) - 1}, not {index!r}.")
+        self.support_ = support.copy()
+        return self
+
+    def final_model(self, X: Any, y: Any = None, **fit_params: Any) -> Pipeline:
+        """Return a fitted pipeline that picks the selected columns, and applies the cut model.
+
+        Of a frame it needs only the selected columns. It unpickles without deapfs, unless the
+        model itself is one of ours.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame
+            The rows to fit to, with all the columns that `fit` saw.
+        y : array, series or data frame, optional
+            Their target.
+        **fit_params
+            For the estimator's ``fit``, as for all the columns.
+        """
+        X = as_rows_and_columns(X)
+        model, keywords = self.cut_model(X, y, **fit_params)
+        picker = _picker(X, self.support_).fit(X)
+        model.fit(picker.transform(X), y, **keywords)
+        return Pipeline([("select", picker), ("model", model)])
 
     def cut_model(self, X: Any, y: Any = None, **fit_params: Any) -> tuple[Any, dict[str, Any]]:
         """Return the model for the selected columns, unfitted, and the keywords for its ``fit``.
@@ -263,17 +329,18 @@ class FeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
             )
         return super().set_params(**params)
 
-    def _adopt(self, row: Any) -> Self:
-        chosen = self._subsets.loc[row]
-        self.support_ = chosen["support"].copy()
-        self.best_score_, self.best_fitness_ = float(chosen["score"]), float(chosen["fitness"])
-        return self
-
     def _goal(self, X: Any) -> SelectionGoal:
         limits = self.min_features, self.max_features, self.keep, self.feature_groups
         names = list(X.columns) if is_frame(X) else None
         encoding = Encoding(X.shape[1], *limits, names, self.costs, self.max_cost)
         objectives = () if self.objectives is None else read_objectives(self.objectives, encoding)
+        if not (
+            self.tolerance is None
+            or (isinstance(self.tolerance, Real) and 0 <= self.tolerance < math.inf)
+        ):
+            raise ValueError(
+                f"tolerance must be None, or a number from 0 up, not {self.tolerance!r}."
+            )
         weight = check_size_weight(self.size_weight)
         return SelectionGoal(encoding, weight, objectives, watches_front=bool(objectives))
 
@@ -306,13 +373,8 @@ class FeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
 
     def _toolbox(self, task: Task, objectives: tuple[str, ...]) -> tuple[str, Toolbox]:
         if isinstance(self.algorithm, str):
-            if (name := canonical(self.algorithm)) != "auto":
-                return name, algorithms.get(name)
-            toolbox = recommend(task, objectives, self.costs is not None)
-            if "guide" not in vars(toolbox):
-                vars(toolbox).pop("parsimony", None)
-            mark_as_recipe(toolbox)
-            return name, toolbox
+            name = canonical(self.algorithm)
+            return name, recommend(task, objectives) if name == "auto" else algorithms.get(name)
         if not isinstance(self.algorithm, Toolbox):
             raise TypeError(
                 "algorithm must be a name or a Toolbox, such as algorithms.isbpso(), "
@@ -330,3 +392,15 @@ class FeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
         tags.input_tags.allow_nan, tags.input_tags.sparse = accepts_missing(self.estimator), True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def _picker(X: Any, support: NDArray[np.bool_]) -> Any:
+    columns: list[Any] = np.flatnonzero(support).tolist()
+    if is_frame(X):
+        columns = [column_name(X, column) for column in columns]
+        if not all(isinstance(name, str) for name in X.columns):
+            return FunctionTransformer(itemgetter(columns))  # A number would mean a position.
+    branches = [("selected", "passthrough", columns)]
+    picker = ColumnTransformer(branches, sparse_threshold=1, verbose_feature_names_out=False)
+    kind = "pandas" if isinstance(X, pd.DataFrame) else "polars" if is_frame(X) else "default"
+    return picker.set_output(transform=kind)

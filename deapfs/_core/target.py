@@ -175,13 +175,12 @@ def standardised(values: NDArray[np.float64]) -> NDArray[np.float64]:
     return (values - values.mean(axis=0)) / np.where(spread, spread, 1)
 
 
-def indicator_matrix(target: Target) -> NDArray[np.float64]:
+def indicators(coded: Labels, continuous: bool) -> NDArray[np.float64]:
     """Return a column of zeros and ones for each class, or the standardised values."""
-    columns = columns_of(target.coded)
-    if not target.classes:
+    columns = columns_of(coded)
+    if continuous:
         return standardised(columns.T)
-    pairs = zip(columns, target.classes, strict=True)
-    return np.hstack([np.eye(len(classes))[column] for column, classes in pairs])
+    return np.hstack([np.eye(column.max() + 1)[column] for column in columns])
 
 
 def _excess_deaths(records: Labels) -> NDArray[np.float64] | None:

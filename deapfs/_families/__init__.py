@@ -5,9 +5,14 @@ from typing import Any
 
 from deapfs._core.task import Task
 from deapfs._engine.measure import Measure
-from deapfs._families import bayes, general, kernel_machines, linear, neighbours
+from deapfs._families.bayes import family as bayes
 from deapfs._families.family import Family
+from deapfs._families.general import family as general
+from deapfs._families.kernel_machines import family as kernel_machines
+from deapfs._families.linear import family as linear
+from deapfs._families.neighbours import family as neighbours
 from deapfs._families.neighbours.default import model_or_default
+from deapfs._families.trees import family as trees
 from deapfs._scoring.cross_validation import CrossValidation
 from deapfs._scoring.fast import FastCrossValidation, try_once
 from deapfs._scoring.predictions import Predictor, Unsupported
@@ -18,6 +23,7 @@ FAMILIES: list[Family] = [
     linear.FAMILY,
     bayes.FAMILY,
     kernel_machines.FAMILY,
+    trees.FAMILY,
     general.FAMILY,
 ]
 

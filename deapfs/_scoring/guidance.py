@@ -21,6 +21,7 @@ from deapfs._core.types import Bits
 from deapfs._engine.confinement import as_worker
 from deapfs._engine.measure import Measure
 from deapfs._scoring.context import Context
+from deapfs._scoring.proposing import row_weights
 
 _ON_REQUEST = ("estimator", "scoring")
 
@@ -52,7 +53,8 @@ def guide_measure(context: Context, guide: Any) -> Measure:
     if _wants_context("guide", guide) and len([*undecorated(guide)]) == 1:
         facts = _facts("guide", guide, task, slice(None))
         measure = guide(task.X, task.target.given, **facts, _context=context)
-    measure.key = f"guide {digest([guide, task.shuffled, task.seed])}{task.sample}"
+    pooled = "pooled " * measure.key.startswith("pooled ")
+    measure.key = f"{pooled}guide {digest([guide, task.shuffled, task.seed])}{task.sample}"
     return measure
 
 
@@ -84,6 +86,7 @@ def _facts(alias: str, function: Any, task: Task, columns: Any) -> dict[str, Any
         "continuous": not task.target.classes,
         "splits": None if task.shuffled else task.splits,
         "random_state": task.seed,
+        "row_weights": row_weights(task),
     }
     # A function with a default of its own, such as `weights.importance`, keeps it.
     for inner in undecorated(function):

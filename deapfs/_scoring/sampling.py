@@ -55,12 +55,12 @@ def few_splits(task: Task) -> list[Split]:
     n_tested = np.cumsum([len(test) for _, test in reversed(splits)])
     if len(task.splits) > _MOST_SPLITS and n_tested[-1] < task.X.shape[0] / 4:
         # Splits as small as those of leave-one-out are joined.
-        parts = np.array_split(np.arange(len(task.splits)), _MOST_SPLITS)
-        joined = [_joined([task.splits[number] for number in part]) for part in parts]
-        return joined if all(len(train) >= len(test) for train, test in joined) else splits
+        numbers = np.array_split(np.arange(len(task.splits)), _MOST_SPLITS)
+        parts = [joined([task.splits[number] for number in part]) for part in numbers]
+        return parts if all(len(train) >= len(test) for train, test in parts) else splits
     return splits[-1 - np.count_nonzero(n_tested[:-1] < 0.95 * _ENOUGH_TESTED_ROWS) :]
 
 
-def _joined(splits: list[Split]) -> Split:
+def joined(splits: list[Split]) -> Split:
     trains, tests = zip(*splits, strict=True)
     return reduce(np.intersect1d, trains), reduce(np.union1d, tests)

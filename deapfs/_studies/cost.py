@@ -22,7 +22,7 @@ def timed() -> Iterator[dict[str, Any]]:
 def n_fits(fitted: Any) -> int | None:
     """Return how many fits of its model a selection stands for, or None if that is not known."""
     if isinstance(fitted, FeatureSelector):
-        return int(getattr(fitted, "n_fits_", fitted.n_evals_ * len(fitted.splits_)))
+        return fitted.n_fits_
     if type(fitted) is RFECV:
         n_folds = sum(name.endswith("_test_score") for name in fitted.cv_results_) - 2
         return n_folds * len(fitted.cv_results_["n_features"]) + int(fitted.ranking_.max()) + 1

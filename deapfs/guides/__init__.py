@@ -14,5 +14,12 @@ from deapfs._families.general.elimination import elimination_curve
 from deapfs._families.linear.guide import logistic_score
 from deapfs._families.linear.projection import ridge_projection
 from deapfs._families.neighbours.smooth import smooth_score
+from deapfs._families.trees.boosting import boosted_score
 
-__all__ = ["elimination_curve", "logistic_score", "ridge_projection", "smooth_score"]
+__all__ = [
+    "boosted_score",
+    "elimination_curve",
+    "logistic_score",
+    "ridge_projection",
+    "smooth_score",
+]

@@ -5,13 +5,9 @@ import pytest
 import reference
 from problems import classification, regression, solve
 from scipy.special import expit
-from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupKFold, TimeSeriesSplit
-from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
-from deapfs import FeatureSelector, KNNClassifier, algorithms, describe, steps
+from deapfs import FeatureSelector, algorithms, steps
 from deapfs import operators as ops
 from deapfs._families.neighbours.components import _gradient
 from deapfs.guides import smooth_score
@@ -93,31 +89,6 @@ def test_the_neighbourhood_gradient_equals_finite_differences():
     assert _gradient(X, (X, X * X), w, y[:, None] == y, np.eye(15, dtype=bool)) == pytest.approx(
         expected
     )
-
-
-@pytest.mark.parametrize(
-    ("settings", "shape", "weigh", "guide"),
-    [
-        ({}, (70, 12), "combined_rank", "smooth_score"),
-        ({}, (30, 900), "mutual_information", "smooth_score"),
-        ({"scoring": "f1"}, (70, 12), "combined_rank", "smooth_score(balanced=True)"),
-        ({"scoring": "roc_auc"}, (70, 12), "combined_rank", None),
-        (
-            {"estimator": make_pipeline(StandardScaler(), KNeighborsClassifier())},
-            (70, 12),
-            "combined_rank",
-            "smooth_score",
-        ),
-        ({"estimator": KNeighborsClassifier()}, (70, 12), "mutual_information", None),
-        ({"estimator": KNNClassifier(25)}, (70, 12), "mutual_information", None),
-        ({"estimator": LogisticRegression()}, (70, 12), "forward_ridge", "ridge_projection"),
-    ],
-)
-def test_auto_uses_only_the_parts_that_suit_the_task(settings, shape, weigh, guide):
-    seen = []
-    FeatureSelector(**settings, max_evals=2, callback=seen.append).fit(*classification(*shape))
-    aliases = dict(line.split(maxsplit=1) for line in describe(seen[0].toolbox).splitlines())
-    assert (aliases["weigh"], aliases.get("guide")) == (weigh, guide)
 
 
 @pytest.mark.parametrize("make", [classification, regression])

@@ -3,14 +3,16 @@ import math
 import numpy as np
 import pytest
 from scipy import sparse, stats
-from sklearn.ensemble import RandomForestClassifier
-from sklearn.feature_selection import f_classif, mutual_info_classif, r_regression
-from sklearn.linear_model import LogisticRegression
+from scipy.stats import rankdata
+from sklearn.ensemble import GradientBoostingRegressor, RandomForestClassifier
+from sklearn.feature_selection import f_classif, f_regression, mutual_info_classif, r_regression
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
 from sklearn.metrics import mutual_info_score, normalized_mutual_info_score
 from sklearn.naive_bayes import GaussianNB
-from sklearn.preprocessing import minmax_scale
+from sklearn.preprocessing import minmax_scale, scale
 
 from deapfs import FeatureSelector, algorithms, weights
+from deapfs._families.trees.kernel import boost
 
 
 def entropy(labels):
@@ -135,3 +137,53 @@ def test_variance_and_correlation(store):
     with_constant = store(np.column_stack([X, np.full(30, 0.1)]))
     assert weights.variance(with_constant, y) == pytest.approx([*minmax_scale(X).var(axis=0), 0])
     assert weights.correlation(with_constant, y) == pytest.approx([*abs(r_regression(X, y)), 0])
+
+
+def test_the_f_score_orders_columns_as_scikit_learns_tests_do():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(80, 30)) * rng.uniform(1, 9, 30) + 1e6, rng.integers(3, size=80)
+    assert list(weights.f_score(X, y).argsort()) == list(f_classif(X - 1e6, y)[0].argsort())
+    values = rng.lognormal(size=80)
+    expected = f_regression(X - 1e6, rankdata(values))[0]
+    assert list(weights.f_score(X, values).argsort()) == list(expected.argsort())
+
+
+@pytest.mark.parametrize("n_values", [0, 2, 25])
+def test_the_f_score_of_noise_is_standard_normal_however_many_values_it_has(n_values):
+    rng = np.random.default_rng(0)
+    X = rng.integers(n_values, size=(500, 400)) if n_values else rng.normal(size=(500, 400))
+    scores = weights.f_score(X, rng.integers(3, size=500), nominal=[bool(n_values)] * 400)
+    assert (scores.mean(), scores.std()) == pytest.approx((0, 1), abs=0.2)
+
+
+def test_backward_ridge_drops_what_a_ridge_would_miss_least():
+    rng = np.random.default_rng(0)
+    X = scale(rng.normal(size=(7, 9)) + rng.normal(size=(7, 1)))  # It starts wider than tall.
+    y = scale(X @ rng.normal(size=9))
+    penalty = max(1, RidgeCV(7 * np.logspace(-6, 2, 17)).fit(X, y).alpha_ / 3)
+
+    def explained(columns):
+        return y @ Ridge(penalty).fit(X[:, columns], y).predict(X[:, columns])
+
+    left, dropped = list(range(9)), []
+    while len(left) > 1:
+        dropped.append(max(left, key=lambda gone: explained([j for j in left if j != gone])))
+        left.remove(dropped[-1])
+    assert weights.backward_ridge(X, y, Ridge()).argsort().tolist() == dropped + left
+
+
+def test_the_booster_equals_scikit_learns_when_leaves_are_not_shrunk():
+    rng = np.random.default_rng(0)
+    X = rng.integers(8, size=(400, 4))
+    y = X[:, 0] * X[:, 1] + 5 * X[:, 2] + rng.normal(size=400)
+    residuals, heavy = (y - y[:300].mean())[:, None], np.full(300, 1e9)
+    boost(np.ascontiguousarray(X.T, np.uint8), heavy, residuals, np.zeros(4), 5, 2, 0.3)
+    model = GradientBoostingRegressor(n_estimators=5, max_depth=2, learning_rate=0.3)
+    assert residuals[:, 0] == pytest.approx(y - model.fit(X[:300], y[:300]).predict(X), abs=1e-5)
+
+
+def test_boosted_elimination_sees_an_interaction_and_a_rare_class_in_a_tall_table():
+    X = np.random.default_rng(0).normal(size=(20_000, 8))
+    y = np.where(X[:, 6] > 3, 2, (X[:, 1] > 0.3) ^ (X[:, 4] > 0.3))
+    balanced = 1 / np.bincount(y)[y]
+    assert set(weights.boosted_elimination(X, y, row_weights=balanced).argsort()[-3:]) == {1, 4, 6}

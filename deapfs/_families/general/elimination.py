@@ -16,7 +16,7 @@ from deapfs._core.clock import out_of_time
 from deapfs._core.fingerprint import digest
 from deapfs._core.inputs import by_rank
 from deapfs._core.table import take, without_missing
-from deapfs._core.target import columns_of, indicator_matrix
+from deapfs._core.target import columns_of, indicators
 from deapfs._core.task import Task
 from deapfs._core.types import Bits, Masks, Vector
 from deapfs._engine.measure import Measure
@@ -174,6 +174,8 @@ class _Round(Measure):
     ranks well but is overconfident, or is trained with class weights.
     """
 
+    n_fits = 1
+
     def __init__(self, task: Task, kept: Any) -> None:
         estimator = clone(task.estimator)
         prefer_gain(estimator)
@@ -182,7 +184,7 @@ class _Round(Measure):
         self.key = f"elimination {digest([task.seed, kept])}{task.sample}"
         self.directions = (1.0,) * (task.X.shape[1] + 3)
         self.extra_bits = len(task.splits)
-        self.truth = indicator_matrix(task.target)
+        self.truth = indicators(task.target.coded, not task.target.classes)
 
     def score_one(self, mask: Bits) -> list[float]:
         n_columns = self.task.X.shape[1]

@@ -85,7 +85,7 @@ def _with(task: Task, estimator: Any, scoring: Any, splits: Any) -> Task:
 class _Converged(Measure):
     def __init__(self, task: Task) -> None:
         self.measure = FastCrossValidation(task, CrossValidation(task), LogisticPredictor)
-        self.loss = constant_loss(task)
+        self.key, self.loss = self.measure.key, constant_loss(task)
 
     def score(self, masks: Masks) -> list[Outcome]:
         outcomes = self.measure.score(masks)

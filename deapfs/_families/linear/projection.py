@@ -1,6 +1,7 @@
-"""The path of a linear model: forward selection towards a full ridge model's predictions."""
+"""Rankings and a guide for linear models, from one ridge fit to all the columns."""
 
 from collections.abc import Callable
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -12,19 +13,18 @@ from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, Stan
 from deapfs._core.clock import out_of_time
 from deapfs._core.inputs import by_rank
 from deapfs._core.table import Table, with_indicators
-from deapfs._core.target import indicator_matrix
+from deapfs._core.target import indicators
 from deapfs._core.task import Task
 from deapfs._core.types import Masks, Vector
 from deapfs._engine.confinement import as_worker
 from deapfs._families.calls import studied
 from deapfs._scoring.context import Context, Formula
+from deapfs._scoring.proposing import sample_weights
 from deapfs._scoring.sampling import few_splits
 
-_MOST_COLUMNS, _MOST_GREEDY_STEPS = 2000, 200
+_MOST_COLUMNS, _MOST_GREEDY_STEPS, _FINE_STEPS_BELOW = 2000, 200, 100
 _PENALTIES_PER_ROW = np.logspace(-6, 2, 17)
 _TRUST_IN_FULL_MODEL, _SHARE_OF_ITS_PENALTY = 0.5, 1 / 3
-# The held-out curve is noisy, and the curve of the training rows is smooth but optimistic.
-_TRUST_IN_HELD_OUT = 0.7
 
 
 def forward_ridge(
@@ -53,22 +53,18 @@ def forward_ridge(
     return by_rank(studied(RidgePath, _context, X, y, estimator, random_state).order)
 
 
-def ridge_projection(
+def backward_ridge(
     X: Any,
     y: Any,
     estimator: Any = None,
     *,
     random_state: int | None = None,
     _context: Context | None = None,
-) -> Callable[[Masks], Vector]:
-    """Judge subsets for a linear model, by how well they mimic a model of all the features.
+) -> NDArray[np.float64]:
+    """Weigh features for a linear model: ``1 / (r + 10)``, by their rank r in elimination.
 
-    The full model is ridge regression on standardised columns, with classes and nominal values as
-    indicators, and the penalty that leave-one-out prefers. A subset is fitted, with a third of that
-    penalty, to the mean of the target and the full model's predictions, which is less noisy than
-    the target (Piironen, Paasiniemi and Vehtari 2020). Its value is the share of the variance that
-    it explains, less 0.7 of the optimism at its size. The optimism is measured by repeating forward
-    selection inside each fold. Only the 2,000 columns most correlated with the target count.
+    Each step drops the features that the ridge fit of `deapfs.guides.ridge_projection` would miss
+    least: a quarter of them down to 100, and then a tenth.
 
     Parameters
     ----------
@@ -78,6 +74,40 @@ def ridge_projection(
         A linear model, whose own penalty is the least that is used. In a search, it is the
         selector's.
     random_state : int, optional
+        It has no effect on the order.
+    """
+    return by_rank(studied(RidgePath, _context, X, y, estimator, random_state).backward_order())
+
+
+def ridge_projection(
+    X: Any,
+    y: Any,
+    estimator: Any = None,
+    *,
+    optimism: float = 0.7,
+    random_state: int | None = None,
+    _context: Context | None = None,
+) -> Callable[[Masks], Vector]:
+    """Judge subsets for a linear model, by how well they mimic a model of all the features.
+
+    The full model is ridge regression on standardised columns, with classes and nominal values as
+    indicators, and the penalty that leave-one-out prefers. A subset is fitted, with a third of that
+    penalty, to the mean of the target and the full model's predictions, which is less noisy than
+    the target (Piironen, Paasiniemi and Vehtari 2020). Its value is the share of the variance that
+    it explains, less a share of the optimism at its size, which is measured by repeating forward
+    selection inside each fold. Only the 2,000 columns most correlated with the target count.
+
+    Parameters
+    ----------
+    X, y : arrays
+        All the features, and one target or several.
+    estimator : estimator, optional
+        A linear model, whose own penalty is the least that is used. In a search, it is the
+        selector's.
+    optimism : float, default=0.7
+        That share. It is under 1 because the measurement is noisy. Among subsets of one size it
+        makes no difference, and 0 saves the time.
+    random_state : int, optional
         Seeds the folds. In a search, the folds are the selector's.
 
     Returns
@@ -85,34 +115,46 @@ def ridge_projection(
     callable
         Takes boolean masks, a row for each subset, and returns a value for each.
     """
-    worth = studied(RidgePath, _context, X, y, estimator, random_state).worth
+    path = studied(RidgePath, _context, X, y, estimator, random_state)
+    worth = partial(path.worth, optimism)
     return _context.answer(Formula(worth)) if _context else worth
 
 
 class RidgePath:
     @as_worker()
     def __init__(self, context: Context) -> None:
-        task = context.task
-        problem, n_features = _LeastSquares(task), task.X.shape[1]
-        n_steps = int(min(_MOST_GREEDY_STEPS, context.max_size))
-        self._fit = fit = _Projection(problem, np.arange(task.X.shape[0]), n_steps, None)
-        self.order = np.concatenate([fit.order, np.setdiff1d(np.arange(n_features), fit.order)])
+        self._task, self._problem = context.task, _LeastSquares(context.task)
+        self._n_steps = int(min(_MOST_GREEDY_STEPS, context.max_size))
+        self._fit = _Projection(
+            self._problem, np.arange(self._task.X.shape[0]), self._n_steps, None
+        )
+        self.order = self._completed(self._fit.order)
 
-        self._sizes = np.unique(np.geomspace(1, max(1, len(fit.order)), 40).round()).astype(int)
-        errors = np.zeros(len(self._sizes) + 1)
-        for train, test in few_splits(task):
+    @as_worker()
+    def backward_order(self) -> NDArray[np.intp]:
+        return self._completed(self._fit.backward())
+
+    def _completed(self, order: NDArray[np.intp]) -> NDArray[np.intp]:
+        return np.concatenate([order, np.setdiff1d(np.arange(self._task.X.shape[1]), order)])
+
+    def worth(self, share: float, masks: Masks) -> Vector:
+        """Return what each subset explains, less a share of the optimism at its size."""
+        optimism = np.interp(masks.sum(axis=1), *self._optimism) if share else 0
+        return np.array(list(map(self._fit.explained, masks))) - share * optimism
+
+    @cached_property
+    def _optimism(self) -> tuple[NDArray[np.intp], Vector]:
+        """Return some sizes, and by how much the fit of each prefix flatters it."""
+        fit = self._fit
+        sizes = np.unique(np.geomspace(1, max(1, len(fit.order)), 40).round()).astype(int)
+        errors = np.zeros(len(sizes) + 1)
+        for train, test in few_splits(self._task):
             if not out_of_time():
-                errors += _Projection(problem, train, n_steps, fit.penalty).errors(
-                    test, self._sizes
-                )
-        self._optimism = np.zeros(len(self._sizes))
-        if errors[0] > 0:
-            self._optimism += fit.explained_by_prefixes(self._sizes) - (1 - errors[1:] / errors[0])
-
-    def worth(self, masks: Masks) -> Vector:
-        """Return each subset's share of explained variance, less the optimism at its size."""
-        optimism = np.interp(masks.sum(axis=1), self._sizes, self._optimism)
-        return np.array(list(map(self._fit.explained, masks))) - _TRUST_IN_HELD_OUT * optimism
+                inner = _Projection(self._problem, train, self._n_steps, fit.penalty)
+                errors += inner.errors(test, sizes)
+        if not errors[0] > 0:
+            return sizes, np.zeros(len(sizes))
+        return sizes, fit.explained_by_prefixes(sizes) - (1 - errors[1:] / errors[0])
 
 
 class _LeastSquares:
@@ -121,11 +163,8 @@ class _LeastSquares:
     def __init__(self, task: Task) -> None:
         nominal = task.table.nominal | task.view.one_hot_columns(task.X)
         self.values, self.feature = with_indicators(Table(task.table.values, nominal))
-        self.targets = indicator_matrix(task.target)
-        given = [v for k, v in task.fit_params.items() if k.endswith("sample_weight")]
-        is_by_row = given and np.shape(given[0]) == (len(self.targets),)
-        weights = np.asarray(given[0], float) if is_by_row else np.ones(len(self.targets))
-        self.weights = weights / weights.mean()
+        self.targets = indicators(task.target.coded, not task.target.classes)
+        self.weights = sample_weights(task)
         self.own_penalty = _own_penalty(task.view.model)
         kinds = set(map(type, task.view.transformers))
         self.is_standardised = bool(kinds & {StandardScaler, RobustScaler})
@@ -165,9 +204,9 @@ class _Projection:
         self.plain_products = X.T @ Y
         unit = np.where(span > 0, span, 1) if problem.is_range_scaled else 1
         own = problem.own_penalty * (1 if problem.is_standardised else (unit / self.scale) ** 2)
-        self.gram = X.T @ X + np.diag(
-            np.maximum(own, _SHARE_OF_ITS_PENALTY * self.penalty) * np.ones(len(span))
-        )
+        self.penalties = np.maximum(own, _SHARE_OF_ITS_PENALTY * self.penalty) * np.ones(len(span))
+        self.gram, self.design, self.targets = X.T @ X, X, Y
+        self.gram[np.diag_indices(len(span))] += self.penalties
         self.feature = problem.feature[self.columns]
         self.order = self._forward(n_steps)
 
@@ -193,6 +232,29 @@ class _Projection:
                 factor[n_taken], n_taken, is_free[column] = row, n_taken + 1, False
         rest = self.feature[np.argsort(-alone, kind="stable")].tolist()
         return np.array(list(dict.fromkeys([*map(int, order), *rest])), np.intp)
+
+    def backward(self) -> NDArray[np.intp]:
+        """Order the features by how long they last, when those that would be missed least go."""
+        order = np.unique(self.feature)
+        size = len(order)
+        while size > 1 and not out_of_time():
+            columns = np.flatnonzero(np.isin(self.feature, order[:size]))
+            losses = np.bincount(self.feature[columns], self._losses(columns))[order[:size]]
+            order[:size] = order[np.argsort(-losses, kind="stable")]
+            size = min(size - 1, round(size * (0.75 if size > _FINE_STEPS_BELOW else 0.9)))
+        return order
+
+    def _losses(self, columns: NDArray[np.intp]) -> Vector:
+        """Return by how much the fit to these columns would worsen without each."""
+        X, penalties = self.design[:, columns], self.penalties[columns]
+        if len(columns) <= len(X):
+            inverse = np.linalg.inv(self.gram[np.ix_(columns, columns)])
+            coef, diagonal = inverse @ self.plain_products[columns], inverse.diagonal()
+        else:  # Woodbury's identity needs a system only as large as the rows.
+            eased = X / penalties
+            solved = np.linalg.solve(eased @ X.T + np.eye(len(X)), eased)
+            coef, diagonal = solved.T @ self.targets, 1 / penalties - (solved * eased).sum(axis=0)
+        return (coef**2).sum(axis=1) / diagonal.clip(1e-300)
 
     def _prefixes(self, sizes: NDArray[np.intp]) -> tuple[Any, Any, Any]:
         """Return the columns in the path's order, their Cholesky factor, and where prefixes end."""

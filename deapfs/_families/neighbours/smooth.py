@@ -17,7 +17,7 @@ from deapfs._engine.measure import Measure
 from deapfs._families.neighbours.loading import any_kernel
 from deapfs._families.neighbours.rules import BY_RANK
 from deapfs._scoring.context import Context
-from deapfs._scoring.cross_validation import scoring_name
+from deapfs._scoring.proposing import weighs_classes_equally
 
 _MOST_TESTED_ROWS = 5000
 
@@ -77,8 +77,7 @@ vars(smooth_score).update(multi_output=True)
 
 def smooth_guide(task: Task) -> Any:
     """Return `smooth_score`, weighing the classes equally if the task's scorer does."""
-    is_by_class = scoring_name(task) in ("balanced_accuracy", "f1", "f1_macro", "matthews_corrcoef")
-    return partial(smooth_score, balanced=True) if is_by_class else smooth_score
+    return partial(smooth_score, balanced=True) if weighs_classes_equally(task) else smooth_score
 
 
 class SmoothScore(Measure):

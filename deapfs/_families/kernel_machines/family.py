@@ -1,0 +1,14 @@
+"""What the family matches, and what it offers."""
+
+from deapfs._families.family import Family
+from deapfs._families.general.f_score import f_score
+from deapfs._families.neighbours.smooth import smooth_guide
+from deapfs._families.trees.boosting import boosted_elimination
+
+FAMILY = Family(
+    matches=lambda view: getattr(view.model, "kernel", None) == "rbf",
+    rankings=(boosted_elimination, f_score),
+    guide=smooth_guide,
+    generations=30,
+    most_rows=10_000,  # Their time grows with the square of the rows, or faster.
+)

@@ -1,0 +1,38 @@
+"""What the family matches, and what it offers."""
+
+from functools import partial
+
+from sklearn.cross_decomposition import PLSRegression
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.svm import LinearSVC, LinearSVR
+
+from deapfs._core.view import BY_COLUMN, View
+from deapfs._families.family import Family
+from deapfs._families.general.f_score import f_score
+from deapfs._families.linear.predictor import LinearPredictor
+from deapfs._families.linear.projection import backward_ridge, forward_ridge, ridge_projection
+
+_ELSEWHERE = (LinearDiscriminantAnalysis, LinearSVC, LinearSVR, PLSRegression)
+
+
+def _is_linear(view: View) -> bool:
+    modules = [kind.__module__ for kind in type(view.model).__mro__]
+    is_linear_model = (
+        any(module.startswith("sklearn.linear_model") for module in modules)
+        or isinstance(view.model, _ELSEWHERE)
+        or getattr(view.model, "kernel", None) == "linear"
+    )
+    keep_linear = (*BY_COLUMN, OneHotEncoder)
+    return is_linear_model and all(isinstance(step, keep_linear) for step in view.transformers)
+
+
+FAMILY = Family(
+    matches=_is_linear,
+    predictor=LinearPredictor,
+    rankings=(forward_ridge, backward_ridge, f_score),
+    guide=lambda task: partial(ridge_projection, optimism=0),
+    n_sizes=8,
+    n_finalists=4,
+    generations=20,
+)
