@@ -1,227 +1,203 @@
-"""The default algorithm beside simple tools, on held-out rows. Resumable.
+"""The default algorithm beside simple tools, on the held-out rows of 28 tables. Resumable.
 
-python benchmarks/auto.py [STUDY ...]
+python benchmarks/auto.py [MODEL ...] [--sizes any 4 10] [--splits 5] [--sets ...] [--report]
 
-It needs abess, boruta and lightgbm. Where a study has two lists of sets, the default was tuned
-on the first and never on the second.
+The tables are in the folder ``suite`` of DEAPFS_DATA. It needs lightgbm. Several processes may run
+at once, on different models or sizes.
 """
 
 import argparse
+import json
 import os
+import time
 import warnings
+from functools import cache, partial
+from itertools import product
 from pathlib import Path
 
-import few_rows
 import numpy as np
-import simple_tools as tools
-from common import ISBPSO_SETS, RUNS, print_table
-from made_up import mixed_table
+import pandas as pd
+from common import RUNS, print_table
+from lightgbm import LGBMClassifier, LGBMRegressor
 from scipy.stats import gmean
-from simple_tools import Tool, prepared
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
-from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.model_selection import StratifiedShuffleSplit
-from sklearn.svm import SVC
+from sklearn import ensemble, linear_model, svm
+from sklearn.base import clone, is_classifier
+from sklearn.feature_selection import RFE, RFECV, f_classif, f_regression
+from sklearn.model_selection import KFold, StratifiedKFold, train_test_split
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.preprocessing import StandardScaler
 
-import deapfs
-from deapfs import FeatureSelector, algorithms, datasets, operators, weights
+from deapfs import FeatureSelector, KNNClassifier, KNNRegressor
 
-SEED = 2026
-SMALL_SETS = ["sonar", "movement", "urban", "musk1", "arrhythmia", "lsvt"]
-FRESH_SETS = ["wine", "wisconsin", "glass", "coimbra"]
-LINEAR_SETS = [
-    (LogisticRegression(max_iter=1000), [*SMALL_SETS, "ionosphere", "pd_speech_averaged"]),
-    (Ridge(), ["gasoline", "tecator", "residential", "communities"]),
-    (
-        LogisticRegression(max_iter=1000),
-        ["breast_cancer", "retinopathy", "spambase", "hillvalley", "digits"],
-    ),
-    (Ridge(), ["compactiv"]),
+SETS = [
+    *("heart", "pima", "vehicle", "bank", "hepatitis", "annealing", "qsar", "fourier", "promoter"),
+    *("chess", "waveform", "robot", "ozone", "micromass", "glioma", "yale", "relathe", "warpar"),
+    *("prostate", "housing", "triazines", "pol", "puma", "autoprice", "leukemia1", "dlbcl"),
+    *("tumors9", "srbct"),
 ]
+UNTOUCHED = SETS[1::3]
+"""The default was tuned without these sets, and on other splits of the rest."""
 
-
-def load(names):
-    """Sets that deapfs does not know by name are files in the folder ``more`` of DEAPFS_DATA."""
-    more = Path(os.environ.get("DEAPFS_DATA", ""), "more")
-    return {n: datasets.load(n if n in datasets.names() else more / f"{n}.csv.gz") for n in names}
-
-
-def rivals(model, prepares=True, **methods):
-    return {
-        label.replace("_", " "): Tool(method, model, prepares) for label, method in methods.items()
-    }
-
-
-def panel():
-    for model, names in LINEAR_SETS:
-        others = rivals(
-            model, top_F=tools.top_f, L1=tools.l1, RFE=tools.rfe, abess=tools.best_subset
-        )
-        ours = {"auto": FeatureSelector(max_features=tools.PANEL)}
-        yield ours | others, load(names), {"estimator": prepared(model), "runs": 10}
-
-
-def linear():
-    for model, names in LINEAR_SETS:
-        others = rivals(model, L1=tools.l1_cv, RFECV=tools.rfe_cv)
-        yield {"auto": "auto"} | others, load(names), {"estimator": prepared(model), "runs": 5}
-
-
-def lightgbm():
-    from lightgbm import LGBMClassifier
-
-    return LGBMClassifier(n_estimators=60, importance_type="gain", n_jobs=1, verbose=-1)
-
-
-def tree_tools(model):
-    return rivals(
-        model, False, RFECV=tools.rfe_cv, Boruta=tools.boruta, importance_cut=tools.importance_cut
-    )
-
-
-def boosting():
-    tuned = ["sonar", "lsvt", "musk1", "spambase", "breast_cancer", "retinopathy", "madelon"]
-    for names in (tuned, FRESH_SETS):
-        entrants = {"auto": "auto"} | tree_tools(lightgbm())
-        yield entrants, load(names), {"estimator": lightgbm(), "runs": 4}
-
-
-def other_trees():
-    """Histogram boosting has no importances, so the other tools select for it with LightGBM."""
-    forest, sets = RandomForestClassifier(50), load(["ionosphere", "musk1", "breast_cancer"])
-    for model, stand_in in (
-        (forest, forest),
-        (HistGradientBoostingClassifier(max_iter=60), lightgbm()),
-    ):
-        yield {"auto": "auto"} | tree_tools(stand_in), sets, {"estimator": model, "runs": 3}
-
-
-def made_up():
-    sets = {"made up": mixed_table(43_000, SEED + 1)}  # 70% of it is 30,000 rows.
-    rival = rivals(lightgbm(), False, RFECV=tools.rfe_cv, importance_cut=tools.importance_cut)
-    yield {"auto": "auto"} | rival, sets, {"estimator": lightgbm(), "runs": 1}
-    forest = RandomForestClassifier(30, min_samples_leaf=20, max_features=0.3, max_samples=0.5)
-    for model in (HistGradientBoostingClassifier(max_iter=60), forest):
-        yield {"auto": "auto"}, sets, {"estimator": model, "runs": 1}
-
-
-def top_k(model):
-    return {
-        "top-k MI": Tool(tools.top_k_by_information, model),
-        "top-k forest": Tool(tools.top_k_by_forest, model),
-    }
-
-
-def kernel():
-    tuned = [*SMALL_SETS, "ionosphere", "pd_speech_averaged", "breast_cancer", "retinopathy"]
-    for names in (tuned, [*FRESH_SETS, "hillvalley"]):
-        entrants = {"auto": "auto"} | top_k(SVC())
-        yield entrants, load(names), {"estimator": prepared(SVC()), "runs": 5}
-
-
-def narrow():
-    tuned = ["iris", "wine", "breast_cancer", "wisconsin", "seeds", "glass", "coimbra"]
-    for names in (tuned, ["digits", "retinopathy", "ionosphere"]):
-        yield {"auto": "auto"}, load(names), {"runs": 10}
-
-
-def neighbours():
-    yield {"auto": "auto", "ISBPSO": "isbpso"}, load(ISBPSO_SETS), {"runs": 6}
-
-
-def without(alias, *replacement, **keywords):
-    toolbox = algorithms.guided_annealing()
-    if replacement:
-        toolbox.register(alias, *replacement, **keywords)
-    else:
-        toolbox.unregister(alias)
-    return toolbox
-
-
-def stop_at_once(search):
-    search.stop()
-
-
-def ablation():
-    variants = {
-        "whole": "guided_annealing",
-        "no guide": without("guide"),
-        "MI alone": without("weigh", weights.mutual_information),
-        "NCA alone": without("weigh", weights.neighbourhood_components),
-        "bit flips": without("mutate", operators.mut_flip_unmasked),
-        "no search": without("generation", stop_at_once),
-    }
-    yield variants, load(ISBPSO_SETS[:8]), {"runs": 10}
-
-
-def scarce():
-    sets = {name: few_rows.make(name, SEED) for name in few_rows.MAKERS}
-    entrants = {"auto": "auto", "guided_annealing": "guided_annealing"}
-    yield entrants, sets, {"protocol": StratifiedShuffleSplit(10, train_size=70), "runs": 10}
-
-
-STUDIES = {
-    study.__name__: study
-    for study in (
-        panel,
-        linear,
-        boosting,
-        other_trees,
-        made_up,
-        kernel,
-        narrow,
-        neighbours,
-        ablation,
-        scarce,
-    )
+RESULTS = RUNS / "auto.jsonl"
+_BOOSTING = {"learning_rate": 0.25, "random_state": 0}
+_LIGHTGBM = {"n_estimators": 20, "num_leaves": 15, "max_bin": 31, "min_child_samples": 5}
+_LIGHTGBM |= _BOOSTING | {"importance_type": "gain", "n_jobs": 1, "verbose": -1}
+_HISTOGRAM = {
+    "max_iter": 15,
+    "max_leaf_nodes": 8,
+    "max_bins": 31,
+    "min_samples_leaf": 5,
+} | _BOOSTING
+MODELS = {
+    "linear": (linear_model.Ridge(), linear_model.LogisticRegression(max_iter=1000)),
+    "lightgbm": (LGBMRegressor(**_LIGHTGBM), LGBMClassifier(**_LIGHTGBM)),
+    "forest": (
+        ensemble.RandomForestRegressor(25, max_features=0.33, random_state=0),
+        ensemble.RandomForestClassifier(25, random_state=0),
+    ),
+    "histogram": (
+        ensemble.HistGradientBoostingRegressor(**_HISTOGRAM),
+        ensemble.HistGradientBoostingClassifier(**_HISTOGRAM),
+    ),
+    "svc": (svm.SVR(), svm.SVC()),
+    "knn": (KNNRegressor(), KNNClassifier()),
 }
 
 
-def report(study, labels):
-    results = study.results
+@cache
+def table(name):
+    return pd.read_csv(Path(os.environ["DEAPFS_DATA"], "suite", f"{name}.csv.gz"))
 
-    def means(measure):
-        return results.pivot_table(measure, "dataset", "algorithm", sort=False)[labels]
 
-    score, size, seconds = 100 * means("test_score"), means("n_selected"), means("seconds")
-    rows = [
-        [name, *(f"{score.at[name, label]:.1f} ({size.at[name, label]:.0f})" for label in labels)]
-        for name in score.index
-    ]
-    rows.append(
-        ["mean", *(f"{score[label].mean():.2f} ({gmean(size[label]):.0f})" for label in labels)]
-    )
-    rows.append(["seconds in all", *(f"{total:.1f}" for total in seconds.sum())])
-    print_table(["Data set", *labels], rows)
-    runs = results.pivot(index=["dataset", "run"], columns="algorithm", values="test_score")
-    for label in labels[1:]:
-        gain = 100 * (runs[labels[0]] - runs[label])
-        error = np.sqrt((gain.groupby("dataset").sem() ** 2).sum()) / len(score)
-        print(f"Against {label}: {gain.mean():+.2f} points, standard error {error:.2f}")
-    for label in labels[:-1] if "made up" in score.index else ():
-        kinds = study.supports("made up", label).iloc[0].groupby(lambda name: name.split("_")[0])
-        print(f"{label} selects {kinds.sum().to_dict()}")
-    print(flush=True)
+def parts(name, split):
+    """Return 70% of the rows and the rest, standardised by the former, and if y holds classes."""
+    *columns, target = table(name)
+    X, y, has_classes = table(name)[columns], table(name)[target].to_numpy(), target == "class"
+    y = np.unique(y, return_inverse=True)[1] if has_classes else (y - y.mean()) / y.std()
+    terms = {"test_size": 0.3, "stratify": y if has_classes else None, "random_state": split}
+    X, X_test, y, y_test = train_test_split(X.to_numpy(float), y, **terms)
+    scaler = StandardScaler().fit(X)
+    return (scaler.transform(X), y), (scaler.transform(X_test), y_test), has_classes
+
+
+def ours(algorithm, X, y, model, size, seed):
+    selector = FeatureSelector(model, algorithm=algorithm, max_features=size, random_state=seed)
+    return selector.fit(X, y).support_, selector.n_fits_
+
+
+def everything(X, y, model, size, seed):
+    return np.ones(X.shape[1], bool), 0
+
+
+def rfecv(X, y, model, size, seed):
+    folds = (StratifiedKFold if is_classifier(model) else KFold)(shuffle=True, random_state=seed)
+    return RFECV(model, step=0.1, cv=folds).fit(X, y).support_, None
+
+
+def rfe(X, y, model, size, seed):
+    """Halve a wide table down to 50 columns, and then drop one at a time."""
+    columns = np.arange(X.shape[1])
+    while len(columns) > size:
+        wanted = max(50, len(columns) // 2) if len(columns) > 50 else size
+        step = len(columns) if len(columns) > 50 else 1
+        fitted = RFE(model, n_features_to_select=wanted, step=step).fit(X[:, columns], y)
+        columns = columns[fitted.support_]
+    return np.isin(np.arange(X.shape[1]), columns), None
+
+
+def top_f(X, y, model, size, seed):
+    return best(np.nan_to_num((f_classif if is_classifier(model) else f_regression)(X, y)[0]), size)
+
+
+def l1(X, y, model, size, seed):
+    """The penalty is eased until the panel is full."""
+    if not is_classifier(model):
+        path = linear_model.lars_path(X, y - y.mean(), method="lasso", max_iter=5 * size)[2].T
+        return best(abs(next((s for s in path if np.count_nonzero(s) >= size), path[-1])), size)
+    for C in svm.l1_min_c(X, y, loss="log") * 1.3 ** np.arange(1, 30):
+        lasso = linear_model.LogisticRegression(C=C, l1_ratio=1, solver="liblinear", tol=1e-2)
+        fitted = OneVsRestClassifier(lasso).fit(X, y).estimators_
+        if np.count_nonzero(sizes := np.abs([each.coef_[0] for each in fitted]).sum(0)) >= size:
+            break
+    return best(sizes, size)
+
+
+def best(scores, size):
+    return np.argsort(-scores, kind="stable").argsort() < size, None
+
+
+def methods(model, size):
+    has_importances = model in ("linear", "lightgbm", "forest")
+    if size:
+        rivals = {"RFE": rfe} if has_importances else {}
+        return {"auto": partial(ours, "auto")} | rivals | {"top F": top_f, "L1": l1}
+    rivals = {"RFECV": rfecv} if has_importances else {}
+    rivals |= {"ISBPSO": partial(ours, "isbpso")} if model == "knn" else {}
+    return {"auto": partial(ours, "auto"), "all features": everything} | rivals
+
+
+def stored():
+    lines = RESULTS.read_text().splitlines() if RESULTS.exists() else []
+    return pd.DataFrame(map(json.loads, lines), columns=[*KEY, "score", "size", "fits", "seconds"])
+
+
+KEY = ["model", "limit", "set", "split", "method"]
+
+
+def run(arguments):
+    done = set(stored()[KEY].itertuples(index=False, name=None))
+    limits = [0 if size == "any" else int(size) for size in arguments.sizes]
+    jobs = product(range(arguments.splits), arguments.models, limits, arguments.sets)
+    for split, kind, limit, name in jobs:
+        for label, method in methods(kind, limit).items():
+            if (key := (kind, limit, name, split, label)) in done or label in arguments.skip:
+                continue
+            (X, y), (X_test, y_test), has_classes = parts(name, split)
+            model, started = clone(MODELS[kind][has_classes]), time.process_time()
+            support, fits = method(X, y, model, limit or None, split)
+            seconds = time.process_time() - started
+            score = 100 * model.fit(X[:, support], y).score(X_test[:, support], y_test)
+            with RESULTS.open("a") as file:
+                print(json.dumps([*key, score, int(support.sum()), fits, seconds]), file=file)
+
+
+def comparisons(results):
+    results["group"] = np.where(results["set"].isin(UNTOUCHED), "untouched", "tuned")
+    on = ["model", "limit", "group", "set", "split"]
+    is_ours = results["method"] == "auto"
+    pairs = results[is_ours].merge(results[~is_ours], on=on, suffixes=("", "_theirs"))
+    for (model, limit, rival, group), runs in pairs.groupby([*on[:2], "method_theirs", "group"]):
+        gains = (runs["score"] - runs["score_theirs"]).groupby(runs["set"])
+        means, error = gains.mean(), np.sqrt((gains.sem() ** 2).sum()) / gains.ngroups
+        is_search = rival in ("RFECV", "ISBPSO")
+        yield [
+            *(model, limit or "any", rival, f"{gains.ngroups} {group}", gains.size().min()),
+            f"{means.mean():+.1f} ({error:.1f})",
+            f"{means.min():+.1f} {means.idxmin()}",
+            (means < -2).sum(),
+            f"{gmean(runs['size']):.0f}, {gmean(runs['size_theirs']):.0f}",
+            f"{runs['seconds'].sum() / runs['seconds_theirs'].sum():.1f}" if is_search else "",
+            f"{runs['fits'].mean():.0f}",
+        ]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("studies", nargs="*", default=list(STUDIES), metavar="STUDY")
-    parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument("models", nargs="*", default=list(MODELS), metavar="MODEL")
+    parser.add_argument("--sizes", nargs="+", default=["any", "4", "10"])
+    parser.add_argument("--splits", type=int, default=5)
+    parser.add_argument("--sets", nargs="+", default=SETS)
+    parser.add_argument("--skip", nargs="+", default=[], metavar="METHOD")
+    parser.add_argument("--report", action="store_true", help="only print what is stored")
     arguments = parser.parse_args()
-    for name in arguments.studies:
-        for entrants, sets, settings in STUDIES[name]():
-            shared = {
-                "store": RUNS / f"auto-{name}",
-                "n_jobs": arguments.jobs,
-                "random_state": SEED,
-            }
-            study = deapfs.compare(entrants, sets, **shared, **settings)
-            print(f"## {name}: {study.settings['estimator']}\n")
-            report(study, [*entrants, "all features"])
+    RUNS.mkdir(exist_ok=True)
+    if not arguments.report:
+        FeatureSelector().fit(*parts("heart", 0)[0])  # Compiling is not timed.
+        run(arguments)
+    header = ["Model", "Size", "Rival", "Sets", "Splits", "Gain", "Worst set", "Sets below -2"]
+    print_table([*header, "Features", "Time", "Fits"], comparisons(stored()))
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    warnings.filterwarnings("default", ".* failed and are missing")
     main()

@@ -21,12 +21,12 @@ def ladder(least: int, most: int, n_sizes: int) -> list[int]:
     return sizes[::-1]
 
 
-def curve_of(scores: list[dict[int, Vector]]) -> pd.DataFrame:
+def curve_of(scores: list[dict[int, Vector]], caution: float) -> pd.DataFrame:
     """Return, by rising size, the best ranking's number and its smoothed score."""
     rows = [
         (size, score, _standard_error(by_size[size]), ranking)
         for ranking, by_size in enumerate(scores)
-        for size, score in zip(sorted(by_size), _smoothed(by_size), strict=True)
+        for size, score in zip(sorted(by_size), _smoothed(by_size, caution), strict=True)
     ]
     table = pd.DataFrame(rows, columns=["n_selected", "score", "standard_error", "ranking"])
     return table.loc[table.groupby("n_selected")["score"].idxmax()].reset_index(drop=True)
@@ -47,14 +47,16 @@ def next_probe(sizes: list[int], row: int) -> int | None:
     return round((max(gaps)[1] * max(gaps)[2]) ** 0.5) if gaps else None
 
 
-def _smoothed(by_size: dict[int, Vector]) -> Vector:
+def _smoothed(by_size: dict[int, Vector], caution: float) -> Vector:
     """Average with weights of up to 1, 2, 1. A neighbour counts less, the more plainly it differs.
 
-    So luck is evened out, but a real step in the curve stays where it is.
+    So luck is evened out, but a real step in the curve stays where it is. First each size loses
+    `caution` standard errors of its difference from the largest, or the luckiest would win.
     """
     if not by_size:
         return np.empty(0)
     table = np.array([by_size[size] for size in sorted(by_size)])
+    table -= caution * np.nan_to_num([[_standard_error(each - table[-1])] for each in table])
     means, steps = table.mean(axis=1), np.diff(table, axis=0)
     rises = steps.mean(axis=1)
     with np.errstate(all="ignore"):

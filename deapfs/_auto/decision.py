@@ -20,9 +20,9 @@ from deapfs._scoring.rows import giveaways
 from deapfs._selection import Selection
 
 _TOLERANCE_BY_SIZE_WEIGHT = 0.03
-_SIZE_FOR_A_FULL_SEARCH = 30
+_SIZE_FOR_A_FULL_SEARCH = 10
 """A few swaps do little for a larger subset, and each takes longer, so its search is shorter."""
-_LEAST_GAIN = 0.5
+_LEAST_GAIN, _MORE_AT_FULL_CAUTION = 0.5, 1.5
 """In the curve's standard errors. The search has seen these rows, so a small gain is luck."""
 
 
@@ -81,7 +81,7 @@ def _prefixes(race: Race, plan: Plan) -> Any:
     finalists = 1 if out_of_time() else finalists
     if finalists <= len(curve):
         row = curve["n_selected"].searchsorted(race.size)
-        curve = curve.loc[np.unique(np.linspace(row, 0, max(2, finalists)).round()[:-1])]
+        curve = curve.loc[np.unique(np.linspace(row, 0, int(max(2, finalists))).round()[:-1])]
     pairs = curve[["ranking", "n_selected"]].to_numpy()
     return np.array([prefix(plan.encoding, race.orders[ranking], size) for ranking, size in pairs])
 
@@ -109,4 +109,5 @@ def _is_better(found: Entry, own: Entry, race: Race, selection: Selection) -> bo
     gain, cost = found.values[0] - own.values[0], selection.encoding.cost
     costs = [cost(np.frombuffer(entry.bits, bool)) or 0 for entry in (found, own)]
     error = np.nan_to_num(race.curve.set_index("n_selected").at[race.size, "standard_error"])
-    return gain >= -race.tolerance if costs[0] < costs[1] else gain > _LEAST_GAIN * error
+    least = (_LEAST_GAIN + _MORE_AT_FULL_CAUTION * race.caution) * error
+    return gain >= -race.tolerance if costs[0] < costs[1] else gain > least

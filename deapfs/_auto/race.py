@@ -24,6 +24,8 @@ Order = NDArray[np.intp]
 
 FOLDS = "score on a fold"
 _N_PROBES = 4
+_FEW_ROWS = 100
+"""Up to so many rows, caution is at its full; from there it falls in proportion."""
 _CLEAR_LEAD, _FALSE_ALARMS = 3.0, 0.02
 """There is signal if the curve leads a constant guess by so many standard errors, or if a column
 passes an F test that noise would pass so often."""
@@ -53,7 +55,7 @@ class Race:
         self.orders = list(map(self._order, self.weights))
 
         self._scores: list[dict[int, Vector]] = [{} for _ in self.orders]
-        self.tolerance = tolerance
+        self.tolerance, self.caution = tolerance, min(1.0, _FEW_ROWS / context.task.X.shape[0])
         self._run(n_sizes, tolerance)
         self.has_signal = self._has_signal(whole)
         row = fewest_within(self.curve["score"], tolerance) if self.has_signal else 0
@@ -89,7 +91,7 @@ class Race:
                 self._measure(size, range(len(self.orders)))
         if not any(self._scores):
             raise self._context.evaluator.first_error(FOLDS) or AssertionError
-        self.curve = curve_of(self._scores)
+        self.curve = curve_of(self._scores, self.caution)
         for _ in range(_N_PROBES):
             size, ranking = self.curve.loc[fewest_within(self.curve["score"], tolerance)].iloc[
                 [0, -1]
@@ -99,7 +101,7 @@ class Race:
                 return
             tried.append(probe)
             self._measure(probe, [int(ranking)])
-            self.curve = curve_of(self._scores)
+            self.curve = curve_of(self._scores, self.caution)
 
     def _measure(self, size: int, rankings: Sequence[int]) -> None:
         """Score these rankings' prefixes on every fold. One that the model fails on is left out."""

@@ -292,10 +292,15 @@ def test_no_ranking_sees_a_folds_test_rows():
     assert seen[1:] == [set(X[train, 0]) for train, _ in splits]
 
 
+def test_caution_marks_a_size_down_by_the_error_of_its_difference_from_the_largest():
+    by_size = {1: np.array([0.0, 0.02]), 9: np.array([0.9, 0.9])}
+    assert curve_of([by_size], 0.5)["score"].tolist() == pytest.approx([0.01 - 0.005, 0.9])
+
+
 def test_smoothing_evens_out_luck_and_keeps_a_real_step():
     noise = np.array([0.1, -0.1, 0.1, -0.1, 0])
     by_size = {1: 0.2 + noise / 100, 2: np.full(5, 0.8), 4: 0.801 + noise, 8: np.full(5, 0.8)}
-    assert curve_of([by_size])["score"].tolist() == pytest.approx(
+    assert curve_of([by_size], 0)["score"].tolist() == pytest.approx(
         [0.2, 0.80033, 0.8005, 0.80033], abs=1e-5
     )
 

@@ -150,7 +150,7 @@ class _BoostedScore(Measure):
         else:
             folds = booster.rng.permutation(len(booster.rows)) % _N_FOLDS
             sides = [[folds != fold, folds == fold] for fold in range(_N_FOLDS)]
-        sides = [(train, test) for train, test in sides if train.any() and test.any()]
+        sides = [[train, test] for train, test in sides if train.any() and test.any()]
         self.booster = booster
         self.splits = [(a.nonzero()[0], b.nonzero()[0]) for a, b in sides[-_N_FOLDS:]]
 

@@ -25,7 +25,7 @@ def boost(
     weighted[:, n_outputs] = weights
     sums = np.empty((2**depth, N_BINS, n_outputs + 1))
     totals, left = np.empty((2**depth, n_outputs + 1)), np.empty(n_outputs + 1)
-    nodes = np.empty(n_rows, np.intp)
+    nodes = np.empty(n_rows, np.uint8)
     for _ in range(n_trees):
         nodes[:] = 0
         for row in range(n_trained):
