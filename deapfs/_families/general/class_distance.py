@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.spatial.distance import pdist, squareform
 from scipy.special import expit
 
+from deapfs._core.compile import compiled_if_possible
 from deapfs._core.table import without_missing
 from deapfs._core.task import Task
 from deapfs._core.types import Bits, Masks
@@ -44,10 +44,20 @@ class WithClassDistance(Measure):
         ]
 
     def distance(self, mask: Bits) -> float:
-        numbers, codes = self.columns[mask & ~self.nominal].T, self.columns[mask & self.nominal].T
-        sums = pdist(np.ascontiguousarray(numbers), "cityblock") if numbers.size else 0
-        sums += codes.shape[1] * pdist(codes, "hamming") if codes.size else 0
-        distances = squareform(sums / np.count_nonzero(mask))
+        sums = np.zeros(self.is_same_class.shape[1:])
+        _add_differences(self.columns, self.nominal, np.flatnonzero(mask), sums)
+        distances = (sums + sums.T) / np.count_nonzero(mask)
         between = np.where(self.is_same_class, 1, distances).min(axis=2).mean()
         within = np.where(self.is_same_class, distances, 0).max(axis=2).mean()
         return float(expit(5 * (within - between)))
+
+
+@compiled_if_possible
+def _add_differences(columns: Any, nominal: Any, selected: Any, sums: Any) -> None:
+    """Fill the lower triangle. Codes differ by 0 or, once scaled up and capped, by 1."""
+    for column in selected:
+        values, scale = columns[column], 1e300 if nominal[column] else 1.0
+        for i in range(len(values)):
+            row, value = sums[i], values[i]
+            for j in range(i):
+                row[j] += min(1.0, scale * abs(value - values[j]))
