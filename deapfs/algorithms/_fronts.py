@@ -135,7 +135,8 @@ def ps_nsga(size: int | None = None, generations: int = 70, *, margin: float = 0
     Parameters
     ----------
     size : int, default=None
-        The population's size. By default it is N / 20, held within 20 and 300.
+        The population's size. By default it is N / 20, held within 20 and 300, or fewer if
+        ``max_evals`` would not then last for about 70 generations.
     generations : int, default=70
         The run's length.
     margin : float, default=0.2
@@ -144,6 +145,8 @@ def ps_nsga(size: int | None = None, generations: int = 70, *, margin: float = 0
     toolbox = binary(1 if size is None else size, generations)
     toolbox.register("objectives", tuple, ("score", "size", "class_distance"))
     toolbox.register("population", ops.init_by_width, n=size)
+    if size is None:
+        toolbox.register("start", steps.start_within_budget)
     toolbox.register("select", tools.selRandom)
     toolbox.register("mate", ops.cx_union_or_half)
     toolbox.register("mutate", ops.mut_drop_or_add)

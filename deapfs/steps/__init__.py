@@ -30,6 +30,7 @@ from deapfs.steps._wide import (
     compete_and_refine,
     hand_over,
     shorten_reaches,
+    start_within_budget,
 )
 
 __all__ = [
@@ -72,6 +73,7 @@ __all__ = [
     "sequence",
     "shorten_reaches",
     "start_from_singletons",
+    "start_within_budget",
     "steer",
     "swap_columns",
     "tasks",

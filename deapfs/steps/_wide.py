@@ -125,3 +125,23 @@ def hand_over(search: Search, share: float = 1 / 6, after: float = 1 / 3) -> Non
     elif best and search.progress > max(after, since + share):
         search.restrict(get_bits(best))
         search.stop()
+
+
+def start_within_budget(search: Search, each: float = 210, least: int = 20) -> None:
+    """Score as much of the population as ``max_evals`` can sustain, and drop the rest.
+
+    It is a ``start``. A population that is sized for a paper's budget would get only a few
+    generations from a smaller one.
+
+    Parameters
+    ----------
+    search : Search
+        The run to advance.
+    each : float, default=210
+        The evaluations that a member should get in all.
+    least : int, default=20
+        The members that stay whatever the budget.
+    """
+    sustained = min(len(search.population), (search._run.limit - search.n_evals) / each)
+    del search.population[max(least, int(sustained)) :]
+    search.evaluate(search.population)

@@ -121,6 +121,12 @@ def test_mf_cso_and_ps_nsga_spend_what_their_papers_do():
     assert 20 <= spent.min() < spent.max() <= 40
 
 
+@pytest.mark.parametrize(("budget", "expected"), [(None, 50), (6300, 30), (500, 20)])
+def test_ps_nsgas_population_follows_the_width_and_the_budget(budget, expected):
+    stopped = solve(algorithms.ps_nsga(), 1000, max_evals=budget, callback=lambda search: True)
+    assert stopped.n_evals == expected
+
+
 def test_the_steering_matrix_starts_from_weights_and_fronts_and_then_relaxes():
     seen = []
 
