@@ -1,11 +1,18 @@
 """Small problems that several test modules share."""
 
 import numpy as np
+import pytest
 
 import deapfs
 from deapfs import algorithms
 
 POPULATION_ALGORITHMS = [name for name in algorithms.names() if name not in ("sfs", "sbs")]
+_OF_EACH_KIND = ("isbpso", "ga", "abc", "sfs", "nsga2", "pso_emt")
+
+
+def mostly_slow(names):
+    """Mark all recipes as slow but one of each kind, so that the quick part of a suite is small."""
+    return [n if n in _OF_EACH_KIND else pytest.param(n, marks=pytest.mark.slow) for n in names]
 
 
 def classification(n_rows=70, n_columns=12, seed=0):

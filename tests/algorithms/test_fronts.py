@@ -5,14 +5,14 @@ import math
 import moocore
 import numpy as np
 import pytest
-from problems import classification, solve
+from problems import classification, mostly_slow, solve
 from sklearn.linear_model import LinearRegression
 
 import deapfs
 from deapfs import FeatureSelector, algorithms
 
 every_recipe = pytest.mark.parametrize(
-    "name", [name for name in algorithms.names() if hasattr(algorithms.get(name), "objectives")]
+    "name", mostly_slow(n for n in algorithms.names() if hasattr(algorithms.get(n), "objectives"))
 )
 
 

@@ -3,13 +3,14 @@
 import inspect
 import pickle
 import random
+from functools import cache
 
 import numpy as np
 import pytest
 import reference
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from problems import POPULATION_ALGORITHMS, Linear, classification, essentials, solve
+from problems import POPULATION_ALGORITHMS, Linear, classification, essentials, mostly_slow, solve
 from sklearn.base import clone
 
 import deapfs
@@ -18,8 +19,12 @@ from deapfs._core.fingerprint import digest
 from deapfs._engine import workers
 
 X, y = classification()
-every_algorithm = pytest.mark.parametrize("name", [*algorithms.names(), "auto"])
-every_recipe = pytest.mark.parametrize("name", algorithms.names())
+FOR_WIDE_DATA = [
+    *("vlpso", "pso_emt", "mtpso", "mf_cso", "sfe_pso", "sapso"),
+    *("ps_nsga", "prdh", "sm_moea"),
+]
+every_algorithm = pytest.mark.parametrize("name", mostly_slow([*algorithms.names(), "auto"]))
+every_recipe = pytest.mark.parametrize("name", mostly_slow(algorithms.names()))
 
 
 def fit(name, X=X, **given):
@@ -95,6 +100,7 @@ def test_the_toolbox_pickles_clones_and_is_left_alone(name):
     assert "generation " in deapfs.describe(toolbox)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", sorted(set(algorithms.names()) - {"random_search"}))
 def test_it_beats_random_search(name):
     def mean_best(recipe):
@@ -104,6 +110,20 @@ def test_it_beats_random_search(name):
         )
 
     assert mean_best(name) > mean_best("random_search")
+
+
+@cache
+def fitness_on_5000_columns(name, seed):
+    rng, labels = np.random.default_rng(seed), np.arange(48) % 2
+    table = rng.normal(size=(48, 5000)) + np.outer(labels, rng.permutation(5000) < 50)
+    selector = FeatureSelector(algorithm=name, cv=3, max_evals=3030, random_state=seed)
+    return selector.fit(table, labels).best_fitness_
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [*FOR_WIDE_DATA, "sparse_ea", "moead"])
+def test_it_beats_random_search_on_5000_columns(name):
+    assert fitness_on_5000_columns(name, 0) > fitness_on_5000_columns("random_search", 0)
 
 
 @pytest.mark.parametrize(
@@ -124,6 +144,7 @@ def test_the_asynchronous_order_scores_one_at_a_time(name, monkeypatch):
     assert set(sizes[1:]) == {1}
 
 
+@pytest.mark.slow
 @settings(max_examples=150, derandomize=True, deadline=None)
 @given(data=st.data(), name=st.sampled_from([*algorithms.names(), "auto"]), seed=st.integers(0, 99))
 def test_random_data_and_constraints(data, name, seed):
