@@ -50,7 +50,10 @@ def choice():
 
 
 def bees():
-    adaptive, even = runpy.run_path(COOKBOOK / "adaptive_bees.py")["toolbox"], algorithms.bstabc_dcm()
+    adaptive, even = (
+        runpy.run_path(COOKBOOK / "adaptive_bees.py")["toolbox"],
+        algorithms.bstabc_dcm(),
+    )
     even.register("forage", ops.adaptive(*adaptive.forage.func.parts, floor=1 / 3))
     entrants = {"BSTABC-DCM": "bstabc_dcm", "Three moves, evenly": even, "Adaptive": adaptive}
     return entrants, ["sonar", "musk1", "lsvt", "urban"], {"runs": 5, "max_evals": 1500}
@@ -77,7 +80,12 @@ def rows(results):
             ahead = f"{(gain.mean() > 0).sum()} of {gain.ngroups}"
             compared = [f"{gain.mean().mean():+.2f} ({error:.2f})", ahead]
             cells += [f"{table[name].mean():.1f}", *(["", ""] if name == plain else compared)]
-        yield [name, *cells[:-1], f"{runs['n_selected'].mean():.0f}", f"{runs['cpu_seconds'].mean():.1f}"]
+        yield [
+            name,
+            *cells[:-1],
+            f"{runs['n_selected'].mean():.0f}",
+            f"{runs['cpu_seconds'].mean():.1f}",
+        ]
 
 
 def main():
