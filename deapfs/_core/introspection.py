@@ -122,7 +122,10 @@ def _callees(wrapper: Any) -> list[Any]:
         return []
     if inspect.isfunction(wrapper):
         takes_anything = wrapper.__code__.co_flags & inspect.CO_VARARGS
-        places = [enclosed(wrapper), _named(wrapper) if takes_anything else []]
+        places = [
+            enclosed(wrapper),
+            named(wrapper, wrapper.__code__.co_names) if takes_anything else [],
+        ]
     else:
         places = [list(getattr(getattr(wrapper, "__self__", wrapper), "__dict__", {}).values())]
     found = ([each for each in place if callable(each) and each is not wrapper] for place in places)
@@ -139,9 +142,8 @@ def enclosed(function: Any) -> list[Any]:
     return values
 
 
-def _named(function: Any) -> list[Any]:
+def named(function: Any, names: Collection[str]) -> list[Any]:
     """Return the globals that a function names, and what it takes from global modules."""
-    names = function.__code__.co_names
     values = [function.__globals__[name] for name in names if name in function.__globals__]
     modules = [vars(value) for value in values if inspect.ismodule(value)]
     return values + [module[name] for module in modules for name in names if name in module]

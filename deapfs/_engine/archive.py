@@ -51,7 +51,8 @@ class Archive:
         """Consider these rows of a batch, in order. `entry` records one that is worth keeping."""
         if not len(rows):
             return
-        priorities, criteria = rating.priority.take(rows, 0).tolist(), rating.criteria.take(rows, 0)
+        some = slice(None) if len(rows) == len(rating.priority) else rows
+        priorities, criteria = rating.priority[some].tolist(), rating.criteria[some]
         highest = max(priorities)
         if self.best is None or highest > self.best.priority:
             self.best = entry(rows[priorities.index(highest)])

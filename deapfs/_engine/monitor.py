@@ -104,7 +104,7 @@ class Monitor(ExitStack):
         sign, best = run.goal(self.steering).sign, run.archives[self.steering].best
         merits = [merit for merit in map(_merit, members) if merit > -math.inf]
         n_ones, diversity = _ones_and_diversity(members, n_bits)
-        mean_merit = float(np.add.reduce(merits)) / len(merits) if merits else math.nan
+        mean_merit = sum(merits) / len(merits) if merits else math.nan
         row = {
             "gen": self.n_rows,
             "evals": run.n_evals,

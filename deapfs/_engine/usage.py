@@ -12,7 +12,7 @@ from typing import Any
 from deap import base
 
 from deapfs._core.describe import registrations
-from deapfs._core.introspection import enclosed
+from deapfs._core.introspection import enclosed, named
 
 OF_THE_DATA = ("rows", "rankings", "sizes")
 """What only a selector reads, and only of the outermost toolbox."""
@@ -126,8 +126,7 @@ def _in_function(function: Any) -> list[Any]:
         return wishes
     codes = list(_nested(function.__code__))
     names = {name for code in codes for name in code.co_names}
-    scope = [function.__globals__[name] for name in names if name in function.__globals__]
-    scope += [vars(each).get(name) for each in scope if inspect.ismodule(each) for name in names]
+    scope = named(function, names)
     if _package(function) == "deapfs":  # Our steps name an alias only in quotes.
         names, scope = names & _BEHIND.keys(), list(filter(_may_call_aliases, scope))
     return [*wishes, *names, *scope, *(constant for code in codes for constant in code.co_consts)]
