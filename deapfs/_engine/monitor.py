@@ -118,7 +118,8 @@ class Monitor(ExitStack):
         }
         if self.bar is not None:
             self._show(self.bar, row)
-        run.logbook.insert(self.n_rows, row)
+        run.logbook.insert(self.n_rows, row | run.next_row)
+        run.next_row.clear()
         run.generation, self.n_rows, self.logged_evals = self.n_rows, self.n_rows + 1, run.n_evals
         self._absorb_users_rows()
 

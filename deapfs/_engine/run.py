@@ -53,6 +53,7 @@ class Run:
         self.limit, self.deadline = plan.settings.max_evals or math.inf, plan.settings.deadline
         self.population = Population(np.ones(self.encoding.n_bits, bool))
         self.population.allowed.flags.writeable = False
+        self.next_row: dict[str, Any] = {}  # What phases and islands add to the logbook.
         self.weights: dict[Any, Vector] = {}
         self.goals: dict[Steering, Goal] = {}
         self.archives: dict[Steering, Archive] = {}

@@ -105,6 +105,7 @@ class Search:
         self.toolbox: base.Toolbox = copy.copy(_algorithm.toolbox)
         self.rng = _run.rng
         self.logbook: tools.Logbook = _run.logbook
+        self._log_prefix = ""
         self.n_bits = self._encoding.n_bits
         self.min_size, self.max_size = self._encoding.min_size, self._encoding.max_size
         self.generations, self.progress = 1.0, 0.0

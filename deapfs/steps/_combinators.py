@@ -150,7 +150,8 @@ class phases:
     aliases, a ``guide`` included, stand in front of the outer toolbox's. Masks stay.
 
     `shares` divide the run, by default equally, and within a phase progress goes from 0 to 1. A
-    phase that converges leaves the rest of its share to the next. The logbook gains ``phase``.
+    phase that converges leaves the rest of its share to the next. The logbook gains ``phase``,
+    ``phase_best_fitness`` and ``phase_best_size``.
 
     Parameters
     ----------
@@ -173,26 +174,32 @@ class phases:
             )
 
     def __call__(self, search: Search) -> None:
+        if search.generations == math.inf and len(self.toolboxes) > 1:
+            raise ValueError(
+                "phases() shares out the run, but its 'generations' are infinite, so only the "
+                "first phase would run. Register a number of them, or pass max_evals."
+            )
         edges = [0.0, *(total / sum(self.shares) for total in accumulate(self.shares))]
         edges, begun = search.state.setdefault(self, (edges, {}))
         current = sum(start <= search.progress + _ROUNDING for start in edges[:-1]) - 1
         start, share = edges[current], edges[current + 1] - edges[current]
-        can_hand_over = current + 1 < len(self.toolboxes) and search.generations < math.inf
         earlier = [part.view for part in begun.values()]
         if is_new := current not in begun:
             begun[current] = Part(search, self.toolboxes[current])
         phase = begun[current].view
         phase.progress = max(0.0, search.progress - start) / share
         phase.generations = search.generations * share
-        search.logbook.record(phase=current)
+        search._run.next_row[f"{search._log_prefix}phase"] = current
         try:
             if is_new:
                 _begin(begun[current], earlier)
             phase._generation()
         except Stop as stop:
-            if not (can_hand_over and str(stop) == "converged"):
+            if str(stop) != "converged" or current + 1 == len(self.toolboxes):
                 raise
             edges[current + 1] = search.progress
+        finally:
+            begun[current].log_best("phase_")
 
 
 def _begin(phase: Part, earlier: list[Search]) -> None:

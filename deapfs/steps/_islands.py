@@ -12,7 +12,7 @@ from deap import base, tools
 from greenlet import getcurrent, greenlet
 
 from deapfs._core.checks import check_whole
-from deapfs._core.individual import size_of, snapshot
+from deapfs._core.individual import snapshot
 from deapfs._engine.run import Population, Request, Stop
 from deapfs._engine.search import Search
 from deapfs.operators._state import personal_best
@@ -76,7 +76,8 @@ class Island(Part):
     def __init__(self, outer: Search, toolbox: base.Toolbox, prefix: str) -> None:
         super().__init__(outer, toolbox)
         self.view._population, self.rests = Population(outer.allowed), False
-        self.view.logbook = SignedLogbook(outer.logbook, prefix)
+        self.view._log_prefix += prefix
+        self.view.logbook = SignedLogbook(outer._run.logbook, self.view._log_prefix)
 
     def charge(self, request: Request) -> None:
         """Pause this island's step until the batch of all islands has been scored."""
@@ -108,11 +109,6 @@ class Island(Part):
         select = tools.selNSGA2 if has_several else tools.selBest
         return [snapshot(each) for each in select([b for b in bests if b.fitness.valid], count)]
 
-    def record(self) -> None:
-        if best := (view := self.view).best:
-            sign, size = view._run.goal(view._steering).sign, size_of(best) + view._encoding.n_kept
-            view.logbook.record(best_fitness=sign * best.merit, best_size=size)
-
 
 def advance_together(search: Search, ring: Sequence[Island], exchange: Any = None) -> None:
     """Run the step `exchange`, and then the start or one generation of each island."""
@@ -131,7 +127,7 @@ def advance_together(search: Search, ring: Sequence[Island], exchange: Any = Non
         members = [member for island in ring for member in island.view.population]
         search.population = members or search.population
         for island in ring:
-            island.record()
+            island.log_best()
     if all(island.rests for island in ring):
         search.stop("converged")
 

@@ -8,7 +8,7 @@ import numpy as np
 from deap import base
 
 from deapfs._core.describe import registrations
-from deapfs._core.individual import get_bits, snapshot
+from deapfs._core.individual import get_bits, size_of, snapshot
 from deapfs._engine.monitor import COLUMNS
 from deapfs._engine.run import Population, Request
 from deapfs._engine.search import Search
@@ -31,10 +31,17 @@ class Part:
         view = Search(outer._run, algorithm)
         vars(view.toolbox).update(vars(outer.toolbox) | registrations(algorithm.toolbox))
         view._population, view._charge, view.logbook = outer._population, self.charge, outer.logbook
-        view._offers, self.outer, self.view = outer._offers, outer, view
+        view._offers, view._log_prefix = outer._offers, outer._log_prefix
+        self.outer, self.view = outer, view
 
     def charge(self, request: Request) -> None:
         self.outer._charge(request)
+
+    def log_best(self, prefix: str = "") -> None:
+        if best := (view := self.view).best:
+            run, prefix = view._run, view._log_prefix + prefix
+            run.next_row[f"{prefix}best_fitness"] = run.goal(view._steering).sign * best.merit
+            run.next_row[f"{prefix}best_size"] = size_of(best) + run.encoding.n_kept
 
     def receive(self, newcomer: Any, origin: Search) -> bool:
         """Let a copy of another view's individual replace the worst member, unless it is worse."""

@@ -211,7 +211,8 @@ def test_a_later_phase_has_its_own_size_and_start_and_the_best_so_far():
     assert starts == [(30, True)]
     assert sizes == [1] * 11 + [30] * 10
     assert result.logbook.select("phase") == [None] + [0] * 10 + [1] * 10
-    assert result.fitness > result.logbook[10]["best_fitness"]
+    assert result.fitness == result.logbook[-1]["phase_best_fitness"]
+    assert result.fitness > result.logbook[10]["phase_best_fitness"]
 
 
 def test_a_phase_can_wait_for_a_stall_and_keep_to_the_best_columns():
@@ -224,6 +225,19 @@ def test_a_phase_can_wait_for_a_stall_and_keep_to_the_best_columns():
     last = [row for row in result.logbook if row.get("phase") == 0][-1]
     assert result.logbook[-1]["phase"] == 1
     assert result.logbook[-1]["allowed"] == last["best_size"] < 20
+
+
+def test_phases_need_a_run_of_finite_length():
+    with pytest.raises(ValueError, match="'generations' are infinite"):
+        solve(having(algorithms.sfs(), generation=steps.phases(algorithms.sfs(), having())))
+
+
+@pytest.mark.parametrize("combinator", COMBINATORS)
+def test_steps_in_and_after_a_part_read_the_last_whole_row(combinator):
+    def read(search):
+        assert search.logbook[-1]["gen"] == search.generation
+
+    solve(around(steps.sequence(combinator(having(generation=read), having()), read)))
 
 
 def test_each_island_has_its_own_records():
