@@ -26,7 +26,7 @@ FOLDS = "score on a fold"
 _N_PROBES = 4
 _FEW_ROWS = 100
 """Up to so many rows, caution is at its full; from there it falls in proportion."""
-_CLEAR_LEAD, _FALSE_ALARMS = 3.0, 0.02
+_CLEAR_LEAD, _FALSE_ALARMS = 4.0, 0.02
 """There is signal if the curve leads a constant guess by so many standard errors, or if a column
 passes an F test that noise would pass so often."""
 
