@@ -371,7 +371,7 @@ def test_a_squared_loss_keeps_no_table_as_long_as_the_rows(monkeypatch):
     [
         (Ridge(solver="lsqr"), np.array, "stops before"),
         (LinearRegression(positive=True), np.array, "must be positive"),
-        (make_pipeline(PCA(1), Ridge()), np.array, "does more than"),
+        (make_pipeline(PCA(1), Ridge()), np.array, "has no fast path"),
         (make_pipeline(SimpleImputer(add_indicator=True), Ridge()), np.array, "does more than"),
         (Ridge(), sparse.csr_array, "sparse"),
         (Ridge(), np.float32, "float32"),
