@@ -3,7 +3,7 @@
 import math
 import sys
 import warnings
-from functools import cached_property
+from contextlib import nullcontext
 from typing import Any
 
 import cloudpickle
@@ -13,7 +13,7 @@ from deapfs._core.seeding import draw_seed
 from deapfs._core.table import as_rows_and_columns
 from deapfs._core.task import Task
 from deapfs._core.types import Masks, Split, Vector
-from deapfs._engine.evaluator import SCORE, Evaluator
+from deapfs._engine.confinement import as_worker
 from deapfs._engine.measure import Failure
 from deapfs._engine.shipping import broadcast, find, from_broadcast, new_key, scoop_is_running
 from deapfs._families import choose_measure, make_task
@@ -73,7 +73,7 @@ class Objective:
         return self._scorer.task.splits
 
     def __call__(self, bits: Any) -> tuple[float]:
-        return (float(self.scores([bits])[0]),)
+        return (float(self._scorer(self._checked([bits]))[0]),)
 
     def scores(self, masks: Any) -> Vector:
         """Return the scores of a batch of subsets, which is quicker than one at a time.
@@ -83,18 +83,24 @@ class Objective:
         masks : array of shape (subsets, features)
             Zeros and ones, or booleans.
         """
-        given, n_columns = np.asarray(masks), self._scorer.task.X.shape[1]
-        if given.shape == (0,):
-            return np.empty(0)
+        given = np.asarray(masks)
+        return (
+            np.empty(0) if given.shape[:1] == (0,) else np.array(self._scorer(self._checked(given)))
+        )
+
+    def _checked(self, batch: Any) -> Masks:
+        given, n_columns = np.asarray(batch), len(self._scorer.task.table.nominal)
         if given.ndim != 2 or given.shape[1] != n_columns:
             raise ValueError(
                 f"A subset is {n_columns} zeros and ones, one for each column, and a batch has a "
                 f"row for each subset; this batch's shape is {given.shape}."
             )
         masks = given.astype(bool)
-        if (wrong := given[masks != given]).size:
-            raise ValueError(f"A subset holds only zeros and ones, not {wrong[0]}. Round it first.")
-        return self._scorer(masks)
+        if np.count_nonzero(is_wrong := masks != given):
+            raise ValueError(
+                f"A subset holds only zeros and ones, not {given[is_wrong][0]}. Round it first."
+            )
+        return masks
 
     def __getstate__(self) -> tuple[str, str, bytes | None]:
         # Only SCOOP's own pickles may leave the data out: one in a user's file must stand alone.
@@ -121,25 +127,31 @@ class _Scorer:
 
     def __init__(self, task: Task) -> None:
         self.task, self.measure = task, choose_measure(task)[0]
+        self.known: dict[bytes, float] = {}
+        self.has_warned = False
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"task": self.task, "measure": self.measure}
+        return vars(self) | {"known": {}, "has_warned": False}
 
-    @cached_property
-    def evaluator(self) -> Evaluator:
-        evaluator = Evaluator(n_jobs=1)
-        evaluator.add(SCORE, self.measure)
-        return evaluator
+    def __call__(self, masks: Masks) -> list[float]:
+        keys = list(map(bytes, np.packbits(masks, 1)))
+        new = {key: row for row, key in enumerate(keys) if key not in self.known}
+        if new.pop(empty := bytes(len(keys[0])), None) is not None:
+            is_plain = self.task.target.is_plain
+            self.known[empty] = np.fmax(constant_score(self.task) if is_plain else np.nan, -np.inf)
+        if new:
+            with nullcontext() if self.measure.releases_gil else as_worker():
+                outcomes = self.measure.score(
+                    masks if len(new) == len(keys) else masks[list(new.values())]
+                )
+            self.known.update(zip(new, map(self._number, outcomes), strict=True))
+        return [self.known[key] for key in keys]
 
-    @cached_property
-    def empty_score(self) -> float:
-        return constant_score(self.task) if self.task.target.is_plain else math.nan
-
-    def __call__(self, masks: Masks) -> Vector:
-        is_filled, had_failed = masks.any(axis=1), self.evaluator.first_error()
-        scores = np.full(len(masks), math.nan if is_filled.all() else self.empty_score)
-        scores[is_filled] = self.evaluator(masks[is_filled])[:, 0]
-        if had_failed is None and (error := self.evaluator.first_error()) is not None:
-            message = f"A subset could not be scored, and gets -inf. {Failure(error).message}"
-            warnings.warn(message, RuntimeWarning, stacklevel=3)
-        return np.fmax(scores, -np.inf)
+    def _number(self, outcome: Any) -> float:
+        if not isinstance(outcome, Failure) and outcome > -math.inf:
+            return outcome
+        if not self.has_warned:
+            self.has_warned, cause = True, getattr(outcome, "message", f"The score is {outcome}.")
+            message = f"A subset could not be scored, and gets -inf. {cause}"
+            warnings.warn(message, RuntimeWarning, stacklevel=4)
+        return -math.inf

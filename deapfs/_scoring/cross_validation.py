@@ -64,7 +64,7 @@ class CrossValidation(Measure):
             scores = [self.judge_outputs(splits, partial(self.outputs, subset))]
         else:
             scores = [self.score_split(subset, split) for split in splits]
-        return mean_over_splits(np.array(scores).T[None])[0]
+        return mean_over_splits(np.array(scores).T[:, None].copy())[0]
 
     def columns(self, mask: Bits) -> Subset:
         kept = np.flatnonzero(mask)
@@ -150,9 +150,9 @@ def rows_of(params: dict[str, Any], rows: NDArray[np.intp], n_rows: int) -> dict
 
 
 def mean_over_splits(scores: NDArray[np.float64]) -> list[Any]:
-    """Turn scores, subsets by scorers by splits, into each subset's outcome."""
-    means = np.add.reduce(np.ascontiguousarray(scores), axis=2) / scores.shape[2]
-    return (means[:, 0] if means.shape[1] == 1 else means).tolist()
+    """Turn contiguous scores, scorers by subsets by splits, into each subset's outcome."""
+    means = np.add.reduce(scores, 2) / float(scores.shape[2])
+    return means.tolist()[0] if len(means) == 1 else means.T.tolist()
 
 
 def scoring_name(task: Any) -> Any:

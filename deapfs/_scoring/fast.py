@@ -88,6 +88,7 @@ class FastCrossValidation(Measure):
         self.sums_errors = (
             is_squared and hasattr(self.predictor, "predict_errors") and not general.pools
         )
+        self.settles_winners = self.least_doubt == WINNERS_IN_DOUBT and task.target.is_single
         self.twins = None
         if self.metrics and self.least_doubt == ORDER_IN_DOUBT:
             self.twins = find_twins(task.table.values, self.predictor)
@@ -123,35 +124,51 @@ class FastCrossValidation(Measure):
 
     def _score(self, masks: Masks, predicted: Predictions) -> list[Outcome]:
         """A part is a split, or all if they are pooled. What batch metrics cannot score is NaN."""
-        general, doubt = self.general, predicted.doubt
-        scores = np.empty(
-            (len(masks), len(general.scorings), 1 if general.pools else doubt.shape[1])
+        general, doubt, has_doubt = self.general, predicted.doubt, np.count_nonzero(predicted.doubt)
+        failures = (
+            self._settle_winners(masks, predicted) if has_doubt and self.settles_winners else {}
         )
         predicted.twins = self.twins and (self.twins, masks)
-        for number in range(len(general.scorings)):
-            scores[:, number] = self.metrics[number].function(predicted) if self.metrics else np.nan
-        if np.count_nonzero(doubt):
+        if self.metrics:
+            scores = np.array([metric.function(predicted) for metric in self.metrics], order="C")
+        else:
+            n_parts = 1 if general.pools else len(general.splits)
+            scores = np.full((len(general.scorings), len(masks), n_parts), np.nan)
+        if has_doubt:
             worst = doubt.max(axis=1, keepdims=True) if general.pools else doubt
-            np.copyto(scores, np.nan, where=worst[:, None] >= self.least_doubt)
-        if not math.isnan(np.vdot(scores, scores)):
+            scores[:, worst >= self.least_doubt] = np.nan
+        elif not math.isnan(np.vdot(scores, scores)):
             return mean_over_splits(scores)
 
-        failures: dict[int, Failure] = {}
-        for place, part in np.argwhere(np.isnan(scores).any(axis=1)).tolist():
+        for place, part in np.argwhere(np.isnan(scores).any(axis=0)).tolist():
+            if place in failures:
+                continue
             try:
-                if place in failures:
-                    continue
                 if general.pools or (self.knows_classes and not self.metrics):
                     splits = range(len(general.splits)) if general.pools else range(part, part + 1)
-                    scores[place, :, part] = self._replay(masks[place], predicted, place, splits)
+                    scores[:, place, part] = self._replay(masks[place], predicted, place, splits)
                 else:
-                    scores[place, :, part] = self._settle(masks[place], part)
+                    scores[:, place, part] = general.score_split(
+                        general.columns(masks[place]), part
+                    )
             except Exception as error:
                 failures[place] = Failure(error)
         return [failures.get(place, mean) for place, mean in enumerate(mean_over_splits(scores))]
 
-    def _settle(self, mask: Bits, split: int) -> list[float]:
-        return self.general.score_split(self.general.columns(mask), split)
+    def _settle_winners(self, masks: Masks, predicted: Predictions) -> dict[int, Failure]:
+        """Put the real estimator's classes in place of doubtful ones, which spares its scorer."""
+        general, failures = self.general, {}
+        for place, split in np.argwhere(predicted.doubt == WINNERS_IN_DOUBT).tolist():
+            try:
+                labels = general.outputs(general.columns(masks[place]), split, "predict")
+                winners = general.target.classes[0].searchsorted(labels)
+                predicted.winners[place, self.places[split]], predicted.doubt[place, split] = (
+                    winners,
+                    0,
+                )
+            except Exception as error:
+                failures[place] = Failure(error)
+        return failures
 
     def _replay(self, mask: Bits, predicted: Predictions, place: int, splits: range) -> list[float]:
         """Let the real scorer judge one subset. The real estimator gives whatever is not sure."""

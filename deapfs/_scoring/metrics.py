@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.metrics import brier_score_loss
 
+from deapfs._core.compile import compiled_if_possible
 from deapfs._core.target import Target, columns_of
 from deapfs._core.types import Split
 from deapfs._scoring.predictions import (
@@ -40,9 +41,9 @@ class Truth:
 
     def __init__(self, target: Target, tests: list[Array]) -> None:
         self.true, self.n_classes = target.coded[np.concatenate(tests)], target.n_classes
-        self.sizes = np.array(list(map(len, tests)))
-        self.starts = self.sizes.cumsum() - self.sizes
-        self.first_cell = self.n_classes * np.arange(len(tests)).repeat(self.sizes)
+        sizes = np.array(list(map(len, tests)))
+        self.sizes, self.starts = 1.0 * sizes, sizes.cumsum() - sizes
+        self.part = np.arange(len(tests)).repeat(sizes)
 
     def sum(self, by_row: Array) -> Array:
         """Sum over each part's rows, which are the second axis."""
@@ -51,26 +52,30 @@ class Truth:
     def mean(self, by_row: Array) -> Array:
         return self.sum(by_row) / (self.sizes if by_row.ndim == 2 else self.sizes[:, None])
 
-    def count(self, winners: Array, is_counted: Any = ...) -> Array:
-        """Return subsets by parts by classes, or by the labels of a label matrix."""
+    def count(self, winners: Array) -> tuple[Array, Array]:
+        """Return the hits and the guesses: subsets by parts by classes, or by a matrix's labels."""
         if self.true.ndim == 2:
-            return self.sum(winners if is_counted is ... else winners & is_counted)
-        width = self.n_classes * len(self.sizes)
-        cells = winners + self.first_cell
-        cells += np.arange(0, width * len(winners), width)[:, None]
-        counts = np.bincount(cells[is_counted].ravel(), minlength=width * len(winners))
-        return counts.reshape(len(winners), -1, self.n_classes)
-
-    def hits(self, predicted: Predictions) -> Array:
-        return self.count(predicted.winners, predicted.winners == self.true)
+            return self.sum(winners & self.true), self.sum(winners)
+        counts = np.zeros((2, len(winners), len(self.sizes), self.n_classes))
+        _count(winners, self.true, self.part, counts)
+        return counts[0], counts[1]
 
     @cached_property
     def actual(self) -> Array:
-        return self.count(self.true[None])
+        return self.count(self.true[None])[1]
 
     @cached_property
     def variance(self) -> Array:
         return np.array([part.var(axis=0) for part in np.split(self.true, self.starts[1:])])
+
+
+@compiled_if_possible
+def _count(winners: Any, true: Any, part: Any, counts: Any) -> None:
+    for subset in range(len(winners)):
+        for row in range(len(true)):
+            guess = np.intp(winners[subset, row])
+            counts[0, subset, part[row], guess] += guess == true[row]
+            counts[1, subset, part[row], guess] += 1
 
 
 def _accuracy(truth: Truth, predicted: Predictions) -> Array:
@@ -86,11 +91,7 @@ _RATES: dict[str, Callable[..., Array]] = {
 
 
 def _rate(name: str, average: str, truth: Truth, predicted: Predictions) -> Array:
-    counts = _, guesses, actual = (
-        truth.hits(predicted),
-        truth.count(predicted.winners),
-        truth.actual,
-    )
+    counts = _, guesses, actual = *truth.count(predicted.winners), truth.actual
     if average == "micro":
         return _RATES[name](*(count.sum(axis=2) for count in counts))
     rates = _RATES[name](*counts)
@@ -104,12 +105,12 @@ def _rate(name: str, average: str, truth: Truth, predicted: Predictions) -> Arra
 def _balanced_accuracy(
     sizes: Array, n_present: Array, truth: Truth, predicted: Predictions
 ) -> Array:
-    return np.add.reduce(truth.hits(predicted) / sizes, axis=2) / n_present
+    return np.add.reduce(truth.count(predicted.winners)[0] / sizes, axis=2) / n_present
 
 
 def _matthews(truth: Truth, predicted: Predictions) -> Array:
-    guesses, actual, n = truth.count(predicted.winners), truth.actual, 1.0 * truth.sizes
-    covariance = n * truth.hits(predicted).sum(axis=2) - (guesses * actual).sum(axis=2)
+    (hits, guesses), actual, n = truth.count(predicted.winners), truth.actual, truth.sizes
+    covariance = n * hits.sum(axis=2) - (guesses * actual).sum(axis=2)
     variances = (n**2 - (guesses**2).sum(axis=2)) * (n**2 - (actual**2).sum(axis=2))
     return covariance / np.sqrt(np.where(variances > 0, variances, np.inf))
 

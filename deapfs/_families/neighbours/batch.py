@@ -9,18 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from deapfs._core.compile import part
+from deapfs._core.compile import entry_point, part
 from deapfs._families.neighbours.layout import Fold
-
-_SIGNS = np.array([-1, 1], np.float32)
-_ONE_SUBSET = np.array([0, 0, 1, 1, 2], np.intp)
 
 
 class Batch(NamedTuple):
     """Lists of columns, as slices of a flat array.
 
     List 0 is the base, and the subsets' own columns follow. Then, in the same order, come the
-    columns in which each differs from the base.
+    columns in which each differs from the base, if there is one.
     """
 
     n_lists: int
@@ -31,22 +28,47 @@ class Batch(NamedTuple):
     column: NDArray[np.intp]
     sign: NDArray[np.float32]
     """1 for a listed column that is added, and -1 for one that is removed."""
+    tolerance: NDArray[np.float64]
+    """For each subset, how far scikit-learn's distances may be from the true ones."""
 
 
-def plan_batch(masks: NDArray[np.bool_]) -> Batch:
-    if len(masks) == 1:  # There is no base, so the subset differs from it in all its columns.
-        column = masks[0].nonzero()[0]
-        start, sign = _ONE_SUBSET * len(column), _SIGNS[1:].repeat(2 * len(column))
-        return Batch(2, len(column), start, np.concatenate([column, column]), sign)
-    base = 2 * np.add.reduce(masks, dtype=np.int32) > len(masks) + 1
-    own = np.concatenate([base[None], masks])
-    lists = np.concatenate([own, own ^ base])
-    listed = lists.ravel().nonzero()[0]
-    start = listed.searchsorted(np.arange(len(lists) + 1) * len(base))
-    column = listed - listed // len(base) * len(base)  # NumPy's remainder is much slower.
-    sign = _SIGNS.take(np.concatenate([own, own]).take(listed))
-    longest = max((start[1 : len(own) + 1] - start[: len(own)]).tolist())
-    return Batch(len(own), longest, start, column, sign)
+@entry_point
+def plan_batch(masks: Any, feature: Any, magnitudes: Any, roundoff: float) -> Batch:
+    """List the columns of these masks of features. `magnitudes` has one for each, or none."""
+    n_lists, counts = len(masks) + 1, np.zeros(masks.shape[1], np.int32)
+    for subset in range(len(masks)):
+        for j in range(len(counts)):
+            counts[j] += masks[subset, j]
+    # Unsigned indices, and no branches, keep these loops quick.
+    used, n_used = np.empty(len(feature) + 1, np.uintp), np.uintp(0)
+    for c in range(len(feature)):
+        used[n_used] = c
+        n_used += np.uintp(counts[np.uintp(feature[c])] > 0)
+    source, base, n_listed, n_base = np.empty(n_used, np.uintp), np.empty(n_used, np.bool_), 1, 0
+    for i in range(n_used):
+        source[i] = feature[used[i]]
+        base[i] = 2 * counts[source[i]] > n_lists
+        n_listed, n_base = n_listed + 2 * counts[source[i]], n_base + base[i]
+
+    start, tolerance = np.zeros(2 * n_lists + 1, np.intp), np.zeros(n_lists)
+    column = np.empty(n_listed + n_lists * n_base, np.intp)
+    sign, free, longest = np.ones(len(column), np.float32), np.uintp(0), 0
+    for subset in range(n_lists):
+        magnitude = 0.0
+        for i in range(n_used):
+            is_in, column[free] = masks[subset - 1, source[i]] if subset else base[i], used[i]
+            magnitude += is_in * magnitudes[source[i]] if len(magnitudes) else 0.0
+            free += np.uintp(is_in)
+        start[subset + 1] = start[n_lists + 1] = free
+        size = start[subset + 1] - start[subset]
+        tolerance[subset] = (2.0**-52 * (size + 8) + 4 * roundoff) * magnitude + 1e-300
+        longest = max(longest, size)
+    for subset in range(len(masks)):
+        for i in range(n_used if n_base else 0):
+            column[free], sign[free] = used[i], 1 - 2 * base[i]
+            free += np.uintp(masks[subset, source[i]] != base[i])
+        start[n_lists + subset + 2] = free
+    return Batch(n_lists, longest, start, column, sign, tolerance)
 
 
 def sparse_entries(folds: Fold, batch: Batch) -> int:

@@ -23,13 +23,12 @@ from deapfs._families.neighbours.layout import (
     stack,
 )
 from deapfs._families.neighbours.merging import gains_by_merging, merge_folds
-from deapfs._families.neighbours.products import Words, blank_words
-from deapfs._families.neighbours.rows import Rows, blank_rows
+from deapfs._families.neighbours.products import blank_words
+from deapfs._families.neighbours.rows import blank_rows
 from deapfs._families.neighbours.rules import ALL_TIED, BY_RANK
 from deapfs._families.neighbours.screen import blank_screen
 from deapfs._families.neighbours.settling import Candidates
 from deapfs._families.neighbours.sweep import vote_folds
-from deapfs._families.neighbours.voting import Voting
 
 # Past this size, the folds' scaled copies are made for each batch, from the columns that it uses.
 _KEPT_FOLD_BYTES = 1 << 30
@@ -47,7 +46,8 @@ class Kernel:
     targets. `scales` has one factor per split and feature; without it, features are min-max scaled
     by each split's training rows. Under the rule BY_RANK, `leaves_out` says that the test rows are
     the first training rows, and do not vote for themselves. A distance is the sum of differences
-    to the `power`, 1 or 2; no root is taken.
+    to the `power`, 1 or 2; no root is taken. For scikit-learn's rules, `rounding` has the most that
+    each feature can add to a distance, and the precision of the data.
     """
 
     def __init__(
@@ -61,9 +61,9 @@ class Kernel:
         scales: NDArray[np.float64] | None = None,
         leaves_out: bool = False,
         power: int = 2,
+        rounding: tuple[Vector, float] | None = None,
     ) -> None:
-        self.columns = lay_out(table)
-        self.is_in_order = np.array_equal(self.columns.feature, np.arange(len(table.nominal)))
+        self.columns, self.rounding = lay_out(table), rounding or (np.empty(0), 0.0)
         self.splits, self.k, self.rule, self.scales = splits, k, rule, scales
         self.leaves_out, self.is_continuous, self.power = leaves_out, not n_classes, power
         self.output_shape = (*target.shape[1:], max(n_classes, 1))
@@ -100,37 +100,33 @@ class Kernel:
             for split, (start, stop) in enumerate(pairwise(self.edges)):
                 yield some, split, votes[:, start:stop], doubt[:, split]
 
-    def sweep(
-        self, masks: Masks, tolerances: Vector | None = None
-    ) -> Iterator[tuple[slice, Vector, NDArray[np.int8]]]:
+    def sweep(self, masks: Masks) -> Iterator[tuple[slice, Vector, NDArray[np.int8]]]:
         """Yield some of the subsets, their votes, and their doubts on each split.
 
         Votes are subsets by the test rows of all splits (by targets, if several) by classes, as
-        shares; for a continuous target the last axis holds the prediction. `tolerances` has one
-        for each subset, for scikit-learn's rules.
+        shares; for a continuous target the last axis holds the prediction.
         """
         n_entries = self.n_entries and self.n_entries * np.count_nonzero(masks) / masks.size
         step = max(1, int(_BATCH_BYTES // (self.subset_bytes + 32 * n_entries)))
-        tolerances = np.zeros(len(masks)) if tolerances is None else tolerances
         for start in range(0, len(masks), step):
             some = slice(start, start + step)
-            yield some, *self._vote(masks[some], tolerances[some])
+            yield some, *self._vote(np.ascontiguousarray(masks[some]))
 
-    def _vote(self, masks: Masks, tolerances: Vector) -> tuple[Vector, NDArray[np.int8]]:
-        columns = self.columns
-        masks = masks if self.is_in_order else masks.take(columns.feature, axis=1)
+    def _vote(self, masks: Masks) -> tuple[Vector, NDArray[np.int8]]:
+        columns, shape = self.columns, (len(masks), self.edges[-1])
         if not self.keeps_folds:
-            used = np.logical_or.reduce(masks)
-            columns, masks = columns.take(used), masks[:, used]
-        batch, votes = plan_batch(masks), np.zeros((len(masks), self.edges[-1], self.n_outputs))
-        doubt = np.zeros((len(masks), len(self.splits)), np.int8)
+            columns = columns.take(masks.any(axis=0)[columns.feature])
+        batch = plan_batch(masks, columns.feature, *self.rounding)
+        votes, doubt = (
+            np.zeros((*shape, self.n_outputs)),
+            np.zeros((shape[0], len(self.splits)), np.int8),
+        )
         for splits in self.stacks:
             folds = self._folds.get(splits) or self._stacked(columns, splits)
             space, before = self._workspace(folds), (splits.start, self.edges[splits.start])
-            rows, words = space.fit_to(folds, batch)
-            voting = Voting(self.rule, self.is_continuous, space.weights, tolerances, votes, doubt)
-            vote_folds(folds, batch, rows, space.screen, words, voting, *space.scratch, before)
-        return votes.reshape(votes.shape[:2] + self.output_shape), doubt
+            voting = self.rule, self.is_continuous, space.weights, votes, doubt
+            vote_folds(tuple(folds), tuple(batch), voting, space.fit_to(folds, batch), before)
+        return votes.reshape(shape + self.output_shape), doubt
 
     def _stacked(self, columns: Columns, splits: range) -> Fold:
         def scale(which: Any) -> Any:
@@ -178,7 +174,7 @@ class _Workspace:
         self, n_known: int, n_positions: int, rank_weight: NDArray[np.float64], n_outputs: int
     ) -> None:
         k, self.weights = len(rank_weight), rank_weight
-        self.screen = blank_screen(n_known, n_positions, k)
+        screen = blank_screen(n_known, n_positions, k)
         found = Candidates(
             np.empty(n_positions, np.intp),
             np.empty(n_positions),
@@ -186,12 +182,12 @@ class _Workspace:
             np.empty((2, max(k, n_outputs))),
         )
         seen, credit = np.empty(2 << n_positions.bit_length(), np.int32), np.full(1, _FIRST_CREDIT)
-        self.scratch = found, np.zeros((3, n_positions)), seen, credit
-        self._n_positions, self._n_copied = n_positions, n_known + self.screen.n_strips * STRIP
+        self._fixed = tuple(screen), tuple(found), (np.zeros((3, n_positions)), seen, credit)
+        self._n_positions, self._n_copied = n_positions, n_known + screen.n_strips * STRIP
         self._rows, self._words = blank_rows(0, n_positions, 0), blank_words(0, 0, 0, 0)
         self._n_dense = 0
 
-    def fit_to(self, folds: Fold, batch: Batch) -> tuple[Rows, Words]:
+    def fit_to(self, folds: Fold, batch: Batch) -> tuple[Any, ...]:
         n_entries, n_dense = sparse_entries(folds, batch), folds.raw.shape[1]
         if batch.n_lists > len(self._rows.offset) or n_entries > len(self._rows.entry_raw):
             self._rows = blank_rows(batch.n_lists, self._n_positions, 2 * n_entries)
@@ -200,4 +196,4 @@ class _Workspace:
             n_columns += 1 + n_columns // 4
             self._n_dense = min(n_columns, n_dense)
             self._words = blank_words(self._n_copied, self._n_positions, self._n_dense, n_columns)
-        return self._rows, self._words
+        return tuple(self._rows), tuple(self._words), *self._fixed

@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 
 from deapfs._core.table import Table, take
 from deapfs._core.task import Task
-from deapfs._core.types import Masks, Split
+from deapfs._core.types import Masks, Split, Vector
 from deapfs._core.view import SCALERS
 from deapfs._families.neighbours.estimators import KNNClassifier, KNNRegressor, checked_power
 from deapfs._families.neighbours.loading import NO_KERNEL, compiled_kernel
@@ -33,13 +33,12 @@ class NeighbourPredictor:
         transformers, model = task.view.steps, task.view.model
         if task.fit_params:
             raise Unsupported("there are fit parameters")
-        self.scales: Any = None
-        self.magnitudes: Any = None
+        scales = rounding = None
         if type(model) in _OURS and not transformers:
             rule, power = ALL_TIED, checked_power(model)
         else:
             rule, power = _rule_of(model, task), _power_of(model)
-            self._mimic(task, power)
+            scales, rounding = _mimic(task, power)
         if not (kernel_type := compiled_kernel()):
             raise Unsupported(NO_KERNEL)
         coded, self.n_classes = task.target.coded, task.target.n_classes
@@ -51,19 +50,14 @@ class NeighbourPredictor:
             splits,
             model.n_neighbors,
             rule,
-            self.scales,
+            scales,
             power=power,
+            rounding=rounding,
         )
         self.tested_rows, self.releases_gil = [test for _, test in splits], rule == ALL_TIED
 
     def predict(self, masks: Masks, least_doubt: int) -> Iterator[Predictions]:
-        tolerances = None
-        if self.magnitudes is not None:
-            relative = (
-                2**-52 * (np.add.reduce(masks, axis=1, dtype=np.int32) + 8) + 4 * self.roundoff
-            )
-            tolerances = relative * np.einsum("ij,j->i", masks, self.magnitudes) + 1e-300
-        for some, votes, doubt in self.kernel.sweep(masks, tolerances):
+        for some, votes, doubt in self.kernel.sweep(masks):
             if not self.n_classes:
                 yield Predictions(some, EVERY_SPLIT, doubt, values=votes[..., 0])
                 continue
@@ -72,37 +66,38 @@ class NeighbourPredictor:
                 predicted.probability_slack = 1e-7 * ((votes > 0) & (votes < 1))
             yield predicted
 
-    def _mimic(self, task: Task, power: int) -> None:
-        """Take the scaler's factors in each split, and what bounds scikit-learn's rounding."""
-        values, steps = task.table.values, task.view.steps
-        transformers = [step for step in steps if type(step) in SCALERS]
-        if len(transformers) > 1 or not all(map(is_by_column, steps)):
-            raise Unsupported("the pipeline does more than impute and scale once")
-        if task.table.nominal.any() or np.isnan(values.sum()):
-            raise Unsupported("the data have nominal or missing values")
-        try:
-            clone(task.estimator).fit(take(task.X, [0], axis=1), task.target.given)
-        except Exception:
-            raise Unsupported("the estimator does not accept the data or its parameters") from None
-        self.scales = np.ones((len(task.splits), values.shape[1]))
-        for split, (train, _) in enumerate(task.splits if transformers else []):
-            rows = sparse.csr_array(values)[train] if sparse.issparse(values) else values[train]
-            scaler = clone(transformers[0]).fit(rows)
-            self.scales[split] = SCALERS[type(scaler)](scaler)[1]
-            is_tiny = self.scales[split].max() > 2**19 and type(scaler) is not StandardScaler
-            if is_tiny and _roundoff(task.X) > 1e-15:
-                raise Unsupported("the scaler takes a tiny float32 column for a constant one")
-        largest = abs(values).max(axis=0)
-        largest = largest.toarray().ravel() if sparse.issparse(largest) else largest
-        # Centring can double a value, and a min-max scaler then moves it into its range.
-        ends = [abs(end) for scaler in transformers for end in getattr(scaler, "feature_range", ())]
-        reach = 2 * largest * self.scales.max(axis=0) + max(ends, default=0)
-        if reach.max() > 1e12:
-            raise Unsupported("the values are too large")
-        self.magnitudes = reach**power
-        self.roundoff = _roundoff(task.X)
-        if self.roundoff > 1e-15 and task.view.model.weights == "distance":
-            raise Unsupported("distance weights on float32 data depend on its rounding")
+
+def _mimic(task: Task, power: int) -> tuple[Vector, tuple[Vector, float]]:
+    """Return the scaler's factors in each split, and what bounds scikit-learn's rounding."""
+    values, steps = task.table.values, task.view.steps
+    transformers = [step for step in steps if type(step) in SCALERS]
+    if len(transformers) > 1 or not all(map(is_by_column, steps)):
+        raise Unsupported("the pipeline does more than impute and scale once")
+    if task.table.nominal.any() or np.isnan(values.sum()):
+        raise Unsupported("the data have nominal or missing values")
+    try:
+        clone(task.estimator).fit(take(task.X, [0], axis=1), task.target.given)
+    except Exception:
+        raise Unsupported("the estimator does not accept the data or its parameters") from None
+    scales = np.ones((len(task.splits), values.shape[1]))
+    for split, (train, _) in enumerate(task.splits if transformers else []):
+        rows = sparse.csr_array(values)[train] if sparse.issparse(values) else values[train]
+        scaler = clone(transformers[0]).fit(rows)
+        scales[split] = SCALERS[type(scaler)](scaler)[1]
+        is_tiny = scales[split].max() > 2**19 and type(scaler) is not StandardScaler
+        if is_tiny and _roundoff(task.X) > 1e-15:
+            raise Unsupported("the scaler takes a tiny float32 column for a constant one")
+    largest = abs(values).max(axis=0)
+    largest = largest.toarray().ravel() if sparse.issparse(largest) else largest
+    # Centring can double a value, and a min-max scaler then moves it into its range.
+    ends = [abs(end) for scaler in transformers for end in getattr(scaler, "feature_range", ())]
+    reach = 2 * largest * scales.max(axis=0) + max(ends, default=0)
+    if reach.max() > 1e12:
+        raise Unsupported("the values are too large")
+    roundoff = _roundoff(task.X)
+    if roundoff > 1e-15 and task.view.model.weights == "distance":
+        raise Unsupported("distance weights on float32 data depend on its rounding")
+    return scales, (reach**power, roundoff)
 
 
 def arrange(

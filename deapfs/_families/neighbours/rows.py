@@ -8,13 +8,23 @@ from numpy.typing import NDArray
 from deapfs._core.compile import part
 from deapfs._families.neighbours.batch import Batch, dense_length, length
 from deapfs._families.neighbours.layout import Fold
-from deapfs._families.neighbours.simd import LANES, add_products, load, splat
+from deapfs._families.neighbours.simd import (
+    LANES,
+    add,
+    add_widened,
+    load,
+    load_splat,
+    multiply,
+    multiply_add,
+    splat,
+)
 
 CHUNK = 64
 """Products summed before the total is stored. It bounds both rounding error and cache use."""
 
 FLOAT32_ROUNDOFF = 2.0**-24
 _UNDERFLOW = 1e-30
+_SQUARES_AT_ONCE = 12
 
 _PLAN = np.dtype(
     [
@@ -81,8 +91,8 @@ def begin_plan(fold: Fold, batch: Batch, rows: Rows, subset: int) -> None:
     """Plan for a subset in which no two rows are equal."""
     plan, changes = rows.plan[subset], batch.n_lists + subset
     # Reading the base's sums costs about as much as two more columns.
-    uses_base = subset > 0 and length(batch.start, changes) + 2 < length(batch.start, subset)
-    plan.terms = changes if uses_base else subset
+    is_near = length(batch.start, changes) + 2 < length(batch.start, subset)
+    plan.terms = changes if subset and length(batch.start, 0) and is_near else subset
     plan.n_dense = dense_length(batch, plan.terms, len(fold.packed))
     plan.has_twins, plan.seating = False, 0
     plan.n_known, plan.n_asked = fold.first_query, fold.n_queries
@@ -96,39 +106,48 @@ def begin_plan(fold: Fold, batch: Batch, rows: Rows, subset: int) -> None:
 
 @part
 def sum_squares(fold: Fold, batch: Batch, rows: Rows, subset: int, sums: Any) -> int:
-    """Sum the squares that are removed, and those added; return the float32 roundings of a key."""
+    """Sum the terms' squares, without and with their signs; return the roundings of a key."""
     plan, (n_dense, n_positions) = rows.plan[subset], fold.packed.shape
+    first_sparse, end = batch.start[plan.terms] + plan.n_dense, batch.start[plan.terms + 1]
     for position in range(n_positions):
         sums[0, position] = sums[1, position] = 0
-    for at in range(batch.start[plan.terms], batch.start[plan.terms + 1]):
-        column = batch.column[at]
-        total = sums[np.intp(batch.sign[at] > 0)]
-        if column < n_dense:
-            for position in range(0, n_positions, LANES):
-                value = load(fold.packed, column * n_positions + position)
-                add_products(total, position, value, value if fold.power == 2 else splat(1))
-        else:
-            column -= n_dense
-            for entry in range(fold.column_start[column], fold.column_start[column + 1]):
-                total[fold.entry_position[entry]] += _term(fold, fold.entry_scaled[entry])
-    n_sparse = length(batch.start, plan.terms) - plan.n_dense
-    return min(plan.n_dense, CHUNK) + 2 * (plan.n_dense // CHUNK) + n_sparse
+    # Several columns are read at once, so that their waits for memory overlap.
+    for first in range(batch.start[plan.terms], first_sparse, _SQUARES_AT_ONCE):
+        for position in range(0, n_positions, LANES):
+            gross = net = splat(0)
+            for at in range(first, min(first + _SQUARES_AT_ONCE, first_sparse)):
+                value = load(fold.packed, batch.column[np.uintp(at)] * n_positions + position)
+                square = multiply(value, value) if fold.power == 2 else value
+                gross, net = (
+                    add(gross, square),
+                    multiply_add(square, load_splat(batch.sign, at), net),
+                )
+            add_widened(sums[0], position, gross)
+            add_widened(sums[1], position, net)
+    for at in range(first_sparse, end):
+        column = batch.column[at] - n_dense
+        for entry in range(fold.column_start[column], fold.column_start[column + 1]):
+            position, term = fold.entry_position[entry], _term(fold, fold.entry_scaled[entry])
+            sums[0, position] += term
+            sums[1, position] += term * batch.sign[at]
+    in_a_row = min(plan.n_dense, CHUNK) + min(plan.n_dense, _SQUARES_AT_ONCE)
+    return in_a_row + 2 * (plan.n_dense // CHUNK) + end - first_sparse
 
 
 @part
 def bound_errors(fold: Fold, rows: Rows, subset: int, sums: Any, roundings: int) -> None:
     """Set the offsets and slacks. No partial sum of a key exceeds twice the two magnitudes."""
     plan, offset, slack = rows.plan[subset], rows.offset[subset], rows.slack[subset]
-    removed, added, base, uses_base = sums[0], sums[1], sums[2], plan.terms != subset
+    gross, net, base, uses_base = sums[0], sums[1], sums[2], plan.terms != subset
     relative_error = (roundings + 16) * FLOAT32_ROUNDOFF * 1.5
     for position in range(len(slack)):
-        gross = base[position] * uses_base + added[position]
-        error = relative_error * (gross + removed[position]) + _UNDERFLOW
-        slack[position], offset[position] = error, gross - removed[position] - error
+        inherited = base[position] * uses_base
+        error = relative_error * (inherited + gross[position]) + _UNDERFLOW
+        slack[position], offset[position] = error, inherited + net[position] - error
     # Positive floats order as their bits do, and integer maxima vectorise.
     longest = most = np.int32(0)
     for position in range(len(slack)):
-        longest = max(longest, np.float32(added[position] + removed[position]).view(np.int32))
+        longest = max(longest, np.float32(gross[position]).view(np.int32))
     for position in range(fold.n_train):
         most = max(most, np.float32(slack[position]).view(np.int32))
     plan.reach = np.sqrt(np.int32(longest).view(np.float32))

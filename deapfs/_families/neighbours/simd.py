@@ -93,16 +93,16 @@ def store(_: Any, array: Any, position: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def add_products(_: Any, array: Any, position: Any, a: Any, b: Any) -> Any:
-    """Add each lane's product, in float64, to an array."""
+def add_widened(_: Any, array: Any, position: Any, vector: Any) -> Any:
+    """Add a vector to an array of float64."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        wide = ir.VectorType(ir.DoubleType(), LANES)
-        product = builder.fmul(*(builder.fpext(each, wide) for each in values[2:]))
-        address = builder.bitcast(_address(context, builder, signature, values), wide.as_pointer())
-        builder.store(builder.fadd(builder.load(address, align=8), product), address, align=8)
+        wide = builder.fpext(values[2], ir.VectorType(ir.DoubleType(), LANES))
+        address = _address(context, builder, signature, values)
+        address = builder.bitcast(address, wide.type.as_pointer())
+        builder.store(builder.fadd(builder.load(address, align=8), wide), address, align=8)
 
-    return types.void(array, types.intp, a, b), emit
+    return types.void(array, types.intp, _vector), emit
 
 
 @intrinsic

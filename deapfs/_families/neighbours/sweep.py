@@ -29,20 +29,14 @@ _CREDIT_WHILE_RESTING = 1 / 32
 
 
 @partial(entry_point, _nrt=False)
-def vote_folds(
-    folds: Fold,
-    batch: Batch,
-    rows: Rows,
-    screen: Screen,
-    words: Words,
-    voting: Voting,
-    found: Candidates,
-    sums: Any,
-    seen: Any,
-    credit: Any,
-    before: tuple[int, int],
-) -> None:
-    """Vote on a stack of folds. `before` counts the splits and the test rows of earlier stacks."""
+def vote_folds(stacked: Any, listed: Any, ballot: Any, scratch: Any, before: Any) -> None:
+    """Vote on a stack of folds. `before` counts the splits and the test rows of earlier stacks.
+
+    It takes plain tuples, since numba spends longer on named ones than on a small fold.
+    """
+    folds, batch, voting = Fold(*stacked), Batch(*listed), Voting(*ballot)
+    rows, words, screen = Rows(*scratch[0]), Words(*scratch[1]), Screen(*scratch[2])
+    found, (sums, seen, credit) = Candidates(*scratch[3]), scratch[4]
     for number in range(len(folds.row)):
         fold, is_merged = unstack(folds, number), len(folds.change_start) > 0
         uses_base = _plan_subsets(fold, batch, rows, sums, seen, is_merged)
@@ -84,7 +78,7 @@ def _plan_subsets(
 ) -> bool:
     """Fill in `rows`, and tell whether any subset builds on the base, which is subset 0.
 
-    `sums` holds squares: those removed, those added, and the base's.
+    `sums` holds sums of squares: unsigned, signed, and the base's.
     """
     base_roundings, uses_base = 0, False
     for subset in range(batch.n_lists):

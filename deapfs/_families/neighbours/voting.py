@@ -31,8 +31,6 @@ class Voting(NamedTuple):
     rule: int
     is_continuous: bool
     rank_weight: NDArray[np.float64]
-    tolerance: NDArray[np.float64]
-    """How far scikit-learn's distances may be from the true ones."""
     votes: NDArray[np.float64]
     """Subsets by the test rows of all splits by outputs."""
     doubt: NDArray[np.int8]
@@ -58,7 +56,7 @@ def vote_block(
     besides their rows' slacks.
     """
     k, rule, doubts = len(voting.rank_weight), voting.rule, voting.doubt[subset - 1, before[0] :]
-    plan, slack, tolerance = rows.plan[subset], rows.slack[subset], voting.tolerance[subset - 1]
+    plan, slack, tolerance = rows.plan[subset], rows.slack[subset], batch.tolerance[subset]
     voters = Voters(fold.label, fold.amount, rows.copies[subset], rows.twin[subset])
     keys, position_at = screen.nearest_key, rows.position[plan.seating]
     start, n_lanes = fold.first_query + first_query, min(LANES, plan.n_asked - first_query)
