@@ -1,111 +1,220 @@
-"""One evaluation beside cross_val_score on the same subsets, and beside the bare matrix product.
+"""k-NN and tied scores beside cross_val_score. Name the parts to run, or none for all."""
 
-The subsets are unrelated, so the kernel gains nothing from columns that a batch has in common.
-"""
-
+import argparse
+import tracemalloc
+import warnings
 from functools import partial
 
 import numpy as np
-from common import print_table, seconds, training_part
-from sklearn.model_selection import cross_val_score
+from common import gain_of_a_fit, print_table, seconds, training_part
+from scipy.stats import gmean
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.linear_model import RidgeClassifier
+from sklearn.model_selection import LeaveOneOut, cross_val_score
+from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
-from deapfs import FeatureSelector, Objective
+from deapfs import FeatureSelector, KNNClassifier, Objective
 from deapfs._families import choose_measure, make_task
 
 BATCH = 30
-PIXELS = "mfeat's pixels as 0 or 1"
-SHAPES = {"sonar": 12, "madelon": 10, "isolet5": 130, PIXELS: 110}
+GENES = [f"suite/{name}" for name in ("leukemia1", "dlbcl", "tumors9", "srbct")]
+RECIPES = ["sfe", "isbpso", "nsga2", "ga", "cso", "bstabc_dcm"]
+BALANCED = "balanced_accuracy"
 
 
 def load(name):
-    if name != PIXELS:
+    if name != "pixels":
         return training_part(name)
     X, y = training_part("mfeat")
     is_pixel = [len(np.unique(column)) == 7 for column in X.T]
     return X[:1100, is_pixel].round(), y[:1100]
 
 
-def measure_and_masks(name, estimator=None, scoring=None):
-    X, y = load(name)
-    task = make_task(X, y, estimator, scoring, 5, 0)
+def unrelated_masks(n_columns, size, count=BATCH):
+    """The kernel gains nothing from columns that such a batch has in common."""
     rng = np.random.default_rng(0)
-    masks = np.array([rng.permutation(X.shape[1]) < SHAPES[name] for _ in range(BATCH)])
-    return task, choose_measure(task)[0], masks
+    return np.array([rng.permutation(n_columns) < size for _ in range(count)])
 
 
-def by_scikit_learn(task, estimator, masks):
-    for mask in masks:
-        cross_val_score(
-            estimator, task.X[:, mask], task.target.labels, cv=task.splits, scoring=task.scoring
-        )
+def scoring_job(X, y, masks, estimator, scoring=None, cv=5):
+    return partial(choose_measure(make_task(X, y, estimator, scoring, cv, 0))[0].score, masks)
 
 
-def each(*jobs):
-    """Time jobs in turns, so that a busy machine slows them alike, per subset."""
+def by_scikit_learn(X, y, masks, estimator, scoring=None):
+    cv = make_task(X, y, estimator, scoring, 5, 0).splits
+    return lambda: [cross_val_score(estimator, X[:, m], y, cv=cv, scoring=scoring) for m in masks]
+
+
+def in_turns(*jobs):
+    """Time jobs in turns, so that a busy machine slows them alike."""
     rounds = [[seconds(job, repeats=1) for job in jobs] for _ in range(4)]
-    return np.median(rounds[1:], axis=0) / BATCH
+    return np.median(rounds[1:], axis=0)
 
 
-def default_model(name):
-    task, measure, masks = measure_and_masks(name)
-    columns = task.X[:, masks[0]].astype(np.float32)
-    pairs = [(columns[test], columns[train].T.copy()) for train, test in task.splits] * BATCH
-    theirs, batch, alone, product = each(
-        partial(by_scikit_learn, task, KNeighborsClassifier(), masks),
-        partial(measure.score, masks),
-        lambda: [measure.score(mask[None]) for mask in masks],
-        lambda: [(queries @ known).size for queries, known in pairs],
-    )
-    times = [f"{1e6 * time:,.0f}" for time in (theirs, batch, product)]
-    ratios = f"{theirs / batch:.0f}x", f"{theirs / alone:.0f}x"
-    return [name, f"{len(task.target.labels)} x {SHAPES[name]}", *times, *ratios]
+def fit_ratio(X, y, recipe, ours, theirs, scoring=None, **settings):
+    selector = FeatureSelector(ours, algorithm=recipe, scoring=scoring, random_state=0, **settings)
+    selector.set_params(max_evals=60).fit(X, y)
+    return gain_of_a_fit(selector.set_params(max_evals=3000), theirs, X, y, n_sampled=8)
 
 
-def own_model(name, label, estimator, scoring):
-    task, measure, masks = measure_and_masks(name, estimator, scoring)
-    theirs, ours = each(
-        partial(by_scikit_learn, task, estimator, masks), partial(measure.score, masks)
-    )
-    return [name, label, scoring, f"{theirs / ours:.1f}x"]
+def batches():
+    scaled = make_pipeline(StandardScaler(), KNeighborsClassifier())
+    manhattan = KNeighborsClassifier(1, metric="manhattan")
+    cases = [
+        *[
+            (name, size, "The default", None)
+            for name, size in [("sonar", 12), ("madelon", 10), ("isolet5", 130)]
+        ],
+        ("sonar", 12, "StandardScaler, k-NN", scaled),
+        ("pixels", 110, "k-NN", KNeighborsClassifier()),
+        ("sonar", 12, "SVC", SVC()),
+        *[
+            (name, size, "Manhattan 1-NN", manhattan)
+            for name, size in [("sonar", 12), (GENES[0], 100), (GENES[0], 2600), ("isolet5", 130)]
+        ],
+    ]
+
+    def row(name, size, label, estimator):
+        X, y = load(name)
+        masks = unrelated_masks(X.shape[1], size)
+        peer = KNeighborsClassifier() if estimator is None else estimator
+        ours, theirs = in_turns(
+            scoring_job(X, y, masks, estimator), by_scikit_learn(X, y, masks[:3], peer)
+        )
+        return [name, f"{len(y)} x {size}", label, f"{theirs / 3 * BATCH / ours:.3g}x"]
+
+    print_table(["Data", "Rows x selected", "Model", "Ratio"], (row(*case) for case in cases))
 
 
-def one_call():
-    task, _, masks = measure_and_masks("sonar")
-    objective = Objective(task.X, task.target.labels, cv=task.splits)
-    rng = np.random.default_rng(1)
+def call():
+    X, y = load("sonar")
+    objective, masks = Objective(X, y, random_state=0), unrelated_masks(X.shape[1], 12, 4000)
     # Lists, as DEAP passes them, and new ones each time, so that the cache is of no use.
-    subsets = iter([rng.permutation(masks[0]).astype(int).tolist() for _ in range(60 * BATCH)])
-    theirs, ours = each(
-        partial(by_scikit_learn, task, KNeighborsClassifier(), masks),
-        lambda: [objective(next(subsets)) for _ in range(10 * BATCH)],
+    subsets = iter(masks.astype(int).tolist())
+    ours, theirs = in_turns(
+        lambda: [objective(next(subsets)) for _ in range(1000)],
+        by_scikit_learn(X, y, masks[:10], KNeighborsClassifier()),
     )
-    print(f"One call of Objective on Sonar: {1e5 * ours:.0f} us, {10 * theirs / ours:.0f}x")
+    print(f"One call of Objective on Sonar: {1e3 * ours:.0f} us, {100 * theirs / ours:.0f}x\n")
 
 
-def whole_fit():
-    task, _, masks = measure_and_masks("sonar")
-    selector = FeatureSelector(algorithm="isbpso", random_state=0)
-    theirs, ours = each(
-        partial(by_scikit_learn, task, KNeighborsClassifier(), masks),
-        partial(selector.fit, task.X, task.target.labels),
+def genes():
+    gains = [
+        [
+            fit_ratio(X, y, recipe, KNNClassifier(1), KNeighborsClassifier(1), BALANCED)
+            for recipe in RECIPES
+        ]
+        for X, y in map(load, GENES)
+    ]
+    every, distinct = np.array(gains)[..., :2].transpose(2, 0, 1)
+    rows = (
+        [name, *(f"{ratio:.0f}x" for ratio in row)] for name, row in zip(GENES, every, strict=True)
     )
-    print(f"An ISBPSO fit on Sonar against 3,030 calls: {3030 * theirs / (BATCH * ours):.0f}x")
+    print_table(["Data", *RECIPES], rows)
+    for label, ratios in (("every evaluation", every), ("distinct subsets", distinct)):
+        print(f"Against {label}: mean {gmean(ratios, None):.0f}x, least {ratios.min():.0f}x.")
+
+
+def manhattan():
+    model = KNeighborsClassifier(1, metric="manhattan")
+    rows = (
+        [
+            name,
+            *(
+                f"{fit_ratio(*data, recipe, model, model, BALANCED).every:.0f}x"
+                for recipe in ("isbpso", "cso")
+            ),
+        ]
+        for name, data in ((name, load(name)) for name in ("sonar", *GENES[:2]))
+    )
+    print_table(["Manhattan 1-NN, whole fits", "isbpso", "cso"], rows)
+
+
+def folds():
+    scaled = "StandardScaler, 1-NN", make_pipeline(StandardScaler(), KNeighborsClassifier(1))
+    sizes = [
+        (GENES[0], 100),
+        (GENES[0], 2600),
+        (GENES[2], 100),
+        ("sonar", 12),
+        ("madelon", 10),
+        ("wisconsin", 3),
+    ]
+    cases = [(*each, "KNNClassifier(1)", KNNClassifier(1)) for each in sizes]
+
+    def row(name, size, label, model):
+        X, y = load(name)
+        masks = unrelated_masks(X.shape[1], size)
+        five, *others = in_turns(
+            *(scoring_job(X, y, masks, model, BALANCED, cv) for cv in (5, 10, LeaveOneOut()))
+        )
+        return [name, f"{len(y)} x {size}", label, *(f"{each / five:.2f}" for each in others)]
+
+    header = ["Data", "Rows x selected", "Model", "Ten folds / five", "Leave-one-out / five"]
+    print_table(
+        header, (row(*case) for case in [*cases, (GENES[0], 100, *scaled), ("sonar", 12, *scaled)])
+    )
+
+
+def discrete():
+    def row(name):
+        X, y = load(name)
+        gain = fit_ratio(X, y, "isbpso", None, KNeighborsClassifier())
+        return [name, f"{len(X)} x {X.shape[1]}", f"{gain.every:.0f}x"]
+
+    print_table(["ISBPSO on", "Shape", "Ratio"], map(row, ["pixels", "suite/relathe", "interad"]))
+
+
+def ties():
+    X, y = load("more/spambase")
+
+    def cell(model, n_rows):
+        model = make_pipeline(StandardScaler(), model)
+        gain = fit_ratio(X[:n_rows], y[:n_rows], "isbpso", model, model, "roc_auc", max_features=25)
+        return f"{gain.every:.0f}x, {gain.distinct:.0f}x, {gain.settled:.0%}, {gain.difference:.0e}"
+
+    # BLAS takes rows four at a time. Only the first size leaves no rows over in a fold.
+    models = [RidgeClassifier(), LinearDiscriminantAnalysis(), GaussianNB()]
+    rows = ([n_rows, *(cell(model, n_rows) for model in models)] for n_rows in (3220, 3208))
+    print(
+        "Ratios for every evaluation and for distinct subsets, folds settled, largest difference."
+    )
+    print_table(["Rows of spambase", *(type(model).__name__ for model in models)], rows)
+
+
+def memory():
+    def peak(n_columns, metric, cv):
+        X, y = np.random.default_rng(0).normal(size=(60, n_columns)), np.arange(60) % 3
+        masks, model = unrelated_masks(n_columns, n_columns // 2), KNNClassifier(1, metric)
+        scoring_job(X[:, :9], y, np.ones((1, 9), bool), model, BALANCED, cv)()
+        tracemalloc.start()
+        scoring_job(X, y, masks, model, BALANCED, cv)()
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most / 1e6
+
+    def row(metric, cv):
+        small, large = peak(5000, metric, cv), peak(50_000, metric, cv)
+        return [metric, cv, f"{small:.0f}", f"{large:.0f}", f"{large / small:.1f}x"]
+
+    cases = [("euclidean", 5), ("manhattan", 10), ("euclidean", LeaveOneOut())]
+    header = ["Metric", "cv", "60 x 5,000 (MB)", "60 x 50,000 (MB)", "Ratio"]
+    print_table(header, (row(*case) for case in cases))
 
 
 if __name__ == "__main__":
+    parts = {
+        part.__name__: part
+        for part in (batches, call, genes, manhattan, folds, discrete, ties, memory)
+    }
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar=" | ".join(parts))
+    warnings.simplefilter("ignore")
     with threadpool_limits(1):
-        one_call()
-        whole_fit()
-        header = ["Data", "Rows x selected", "cross_val_score (us)", "Kernel (us)"]
-        header += ["Bare product (us)", "Ratio, batch of 30", "Ratio, alone"]
-        print_table(header, map(default_model, SHAPES))
-        scaled = "StandardScaler, k-NN", make_pipeline(StandardScaler(), KNeighborsClassifier())
-        models = [("sonar", *scaled, name) for name in ("accuracy", "roc_auc", "neg_log_loss")]
-        models.append((PIXELS, "k-NN", KNeighborsClassifier(), "accuracy"))
-        models.append(("sonar", "SVC", SVC(), "accuracy"))
-        print_table(["Data", "Estimator", "Scoring", "Ratio"], (own_model(*m) for m in models))
+        for part in parser.parse_args().parts or parts:
+            parts[part]()

@@ -10,10 +10,9 @@ import sys
 import tempfile
 import time
 import warnings
-from unittest import mock
 
 import numpy as np
-from common import ISBPSO_SETS, print_table, seconds
+from common import ISBPSO_SETS, gain_of_a_fit, load, print_table
 from scipy.stats import gmean
 from sklearn.base import clone, is_classifier
 from sklearn.cross_decomposition import PLSRegression
@@ -21,15 +20,13 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.feature_selection import VarianceThreshold
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge, RidgeClassifier
-from sklearn.model_selection import KFold, StratifiedKFold, cross_val_score, train_test_split
+from sklearn.model_selection import KFold, StratifiedKFold, train_test_split
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
-from deapfs import FeatureSelector, Objective, algorithms, datasets, guides
-from deapfs._engine.evaluator import Evaluator
-from deapfs._scoring.fast import FastCrossValidation
+from deapfs import FeatureSelector, Objective, algorithms, guides
 
 CLASS_SETS = [
     *ISBPSO_SETS,
@@ -42,14 +39,12 @@ VALUE_SETS = [
 ]
 CLASSIFIERS = [RidgeClassifier(), LinearDiscriminantAnalysis(), GaussianNB()]
 REGRESSORS = [LinearRegression(), Ridge(), PLSRegression(5)]
-N_SAMPLED = 12
 
 
 def split(name, seed=0):
     """Return the training and the test part of a data set, 70 to 30."""
-    path = os.path.join(os.environ["DEAPFS_DATA"], f"{name}.csv.gz")
     targets = [f"target_{number}" for number in (1, 2, 3)] if "multi" in name else None
-    data = datasets.load(path, target=targets)
+    data = load(name, target=targets)
     X, y = data.X.to_numpy(float), data.y.to_numpy()
     y = y if name in VALUE_SETS else np.unique(y, return_inverse=True)[1]
     strata = None if name in VALUE_SETS else y
@@ -61,37 +56,9 @@ def behind_a_scaler(model, X):
 
 
 def time_a_fit(estimator, X, y, toolbox, scoring=None):
-    """Return how much faster a fit is than as many ``cross_val_score`` calls, and more figures."""
     settings = {"scoring": scoring, "min_features": getattr(estimator[-1], "n_components", 1) or 1}
     selector = FeatureSelector(estimator, algorithm=toolbox, max_features=25, **settings)
-    selector.set_params(random_state=0)
-    asked, settled, evaluate, settle = [], [], Evaluator.__call__, FastCrossValidation._settle
-
-    def note_asked(evaluator, masks, *name):
-        values = evaluate(evaluator, masks, *name)
-        asked.append((masks, values))
-        return values
-
-    def note_settled(*arguments):
-        settled.append(arguments[-1])
-        return settle(*arguments)
-
-    with (
-        mock.patch.object(Evaluator, "__call__", note_asked),
-        mock.patch.object(FastCrossValidation, "_settle", note_settled),
-    ):
-        ours = seconds(lambda: selector.fit(X, y), repeats=1)
-    masks, values = (np.concatenate(each) for each in zip(*asked, strict=True))
-    sample = np.linspace(0, selector.n_evals_ - 1, N_SAMPLED).astype(int)
-    started, cv = time.process_time(), selector.splits_
-    theirs = [
-        cross_val_score(estimator, X[:, mask], y, scoring=scoring, cv=cv).mean()
-        for mask in masks[sample]
-    ]
-    ratio = (time.process_time() - started) / N_SAMPLED * selector.n_evals_ / ours
-    n_distinct = len(np.unique(np.packbits(masks, axis=1), axis=0))
-    difference = np.nanmax(abs(values[sample, 0] - theirs))
-    return ratio, ratio * n_distinct / len(masks), len(settled) / n_distinct / len(cv), difference
+    return gain_of_a_fit(selector.set_params(random_state=0), estimator, X, y)
 
 
 def warm_up():
@@ -120,15 +87,14 @@ def fits(only, scoring=None):
                 for model in models
             ]
             cells = [
-                f"{ratio:.0f}x" + f" ({real:.1%})" * (real > 5e-4) for ratio, _, real, _ in found
+                f"{ratio:.0f}x" + f" ({real:.1%})" * (real > 5e-4) for _, ratio, real, _ in found
             ]
             rows.append([os.path.basename(name), f"{len(X)} x {X.shape[1]}", *cells])
             figures += found
         if rows:
             print_table(["Data set", "Shape", *(type(model).__name__ for model in models)], rows)
-    ratios, distinct, _, differences = np.array(figures).T
-    print(f"Geometric mean {gmean(ratios):.0f}x, least {ratios.min():.0f}x.")
-    print(f"Against calls for the distinct subsets only: {gmean(distinct):.0f}x.")
+    _, ratios, _, differences = np.array(figures).T
+    print(f"Against distinct subsets: mean {gmean(ratios):.0f}x, least {min(ratios):.0f}x.")
     print(f"Largest difference from cross_val_score: {differences.max():.1e}.\n")
 
 
@@ -143,9 +109,9 @@ def logistic(only):
     for name in only or ["sonar", "lsvt", "musk1", "madelon", "more/spambase", "urban", "movement"]:
         X, _, y, _ = split(name)
         estimator = behind_a_scaler(LogisticRegression(), X)
-        ratio, distinct, _, difference = time_a_fit(estimator, X, y, guided_isbpso())
-        rows.append([name, len(set(y)), f"{ratio:.0f}x", f"{distinct:.0f}x", f"{difference:.4f}"])
-    print_table(["Data set", "Classes", "Ratio", "Distinct only", "Largest difference"], rows)
+        _, ratio, _, difference = time_a_fit(estimator, X, y, guided_isbpso())
+        rows.append([name, len(set(y)), f"{ratio:.0f}x", f"{difference:.4f}"])
+    print_table(["Data set", "Classes", "Ratio", "Largest difference"], rows)
 
 
 def growth(_):

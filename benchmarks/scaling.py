@@ -1,6 +1,6 @@
 """How time and memory grow, and what workers gain. The workers want an otherwise idle machine.
 
-python benchmarks/scaling.py [operators] [columns] [rows] [sbs] [workers] [start]
+python benchmarks/scaling.py [operators] [columns] [rows] [sbs] [workers] [study] [start]
 """
 
 import os
@@ -23,16 +23,7 @@ from deapfs import FeatureSelector, algorithms
 
 wall_seconds = partial(seconds, clock=time.perf_counter)
 child_seconds = partial(seconds, clock=lambda: sum(os.times()[2:4]))
-# SCOOP listens on every interface, so it gets a network of its own.
-PRIVATE_NETWORK = [
-    "unshare",
-    "--map-root-user",
-    "--net",
-    "sh",
-    "-c",
-    'ip link set lo up && exec "$@"',
-    "sh",
-]
+LAUNCH = [sys.executable, "-m", "deapfs", "launch", "-n", "2"]
 
 
 def operators():
@@ -101,20 +92,9 @@ def workers():
         )
         return [f"{name}, n_jobs", f"{one:.2f}", f"{two:.2f}", f"{one / two:.2f}x"]
 
-    scoop = [
-        *PRIVATE_NETWORK,
-        sys.executable,
-        "-m",
-        "scoop",
-        "-q",
-        "--host",
-        "127.0.0.1",
-        "-n",
-        "2",
-    ]
     one, two = (
         float(subprocess.check_output([*python, __file__, "--forest"]))
-        for python in ([sys.executable], scoop)
+        for python in ([sys.executable], LAUNCH)
     )
     forest = ["random forest, SCOOP", f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}x"]
     print_table(
@@ -128,6 +108,35 @@ def forest_fit():
         RandomForestClassifier(30), algorithm="isbpso", max_evals=210, random_state=0
     )
     print(wall_seconds(partial(selector.fit, *training_part("sonar")), 1))
+
+
+def study():
+    runs = os.environ.get("RUNS", "8")
+    ways = {
+        "One worker": ([sys.executable], 1),
+        "n_jobs=2": ([sys.executable], 2),
+        "SCOOP, two workers": (LAUNCH, 0),
+    }
+    outputs = [
+        subprocess.check_output([*python, __file__, "--study", str(n_jobs), runs]).split()[-2:]
+        for python, n_jobs in ways.values()
+    ]
+    times, scores = np.array(outputs, float).T
+    assert len(set(scores)) == 1, "The workers changed a result."
+    rows = (
+        [way, f"{each:.1f}", f"{times[0] / each:.2f}x"]
+        for way, each in zip(ways, times, strict=True)
+    )
+    print_table(["A study", "Seconds", "Gain"], rows)
+
+
+def timed_study(n_jobs, runs):
+    """A first, tiny study starts the workers, which a real study's minutes would hide."""
+    compare = partial(deapfs.compare, ["isbpso", "ga"], ["musk1"], n_jobs=n_jobs, verbose=False)
+    compare(runs=4, max_evals=60, random_state=0)
+    started = time.perf_counter()
+    results = compare(runs=runs, max_evals=3030, random_state=0).results
+    print(time.perf_counter() - started, results["test_score"].sum())
 
 
 def start():
@@ -147,12 +156,14 @@ def start():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (operators, columns, rows, sbs, workers, start)}
+    parts = {part.__name__: part for part in (operators, columns, rows, sbs, workers, study, start)}
     match sys.argv[1:]:
         case ["--tall", name]:
             tall_fit(name)
         case ["--forest"]:
             forest_fit()
+        case ["--study", n_jobs, runs]:
+            timed_study(int(n_jobs) or None, int(runs))
         case chosen:
             with threadpool_limits(1):
                 for name in chosen or parts:
