@@ -203,4 +203,4 @@ def show(rows):
 
 
 if __name__ == "__main__":
-    show(simulate(int(sys.argv[1]) if sys.argv[1:] else 40))
+    show(simulate(int(sys.argv[1]) if sys.argv[1:] else 100))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from deapfs._assessment.doubts import check_rows, copies_in
+from deapfs._assessment.doubts import GIVES_AWAY, check_rows, copies_in
 from deapfs._assessment.gathering import gather
 from deapfs._assessment.judge import choose_judge
 from deapfs._assessment.q_values import q_values
@@ -112,7 +112,8 @@ def assess(
         )
     fitted = getattr(selector, "best_estimator_", selector)
     parts = [fitted, *(fitted.named_steps.values() if isinstance(fitted, Pipeline) else ())]
-    if groups is None and any(getattr(part, "_was_grouped", False) for part in parts):
+    own = next((part for part in parts if isinstance(part, FeatureSelector)), None)
+    if groups is None and getattr(own, "_was_grouped", False):
         raise ValueError(
             "The selector was fitted with groups. Pass them to assess too, or it would test on "
             "groups that it trains on."
@@ -132,6 +133,7 @@ def assess(
     judge = choose_judge(task, units, manner)
     repeat = Repeat(judge.method, repeats_own_model)
     records, messages = repeat_in_folds(selector, data, task, repeat, n_jobs, verbose)
+    messages = [message for message in messages if GIVES_AWAY not in message]
     for message in messages:
         warnings.warn(message, stacklevel=2)
     return replace(
@@ -139,7 +141,7 @@ def assess(
         warnings=(*(doubt.text for doubt in doubts), *messages),
         _q_values=q_values(task, units, groups is None, manner in IN_ORDER),
         _doubts=tuple(doubts),
-        _tolerance=getattr(selector, "tolerance", None),
+        _tolerance=getattr(own, "tolerance", None),
     )
 
 

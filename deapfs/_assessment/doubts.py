@@ -25,6 +25,9 @@ from deapfs._scoring.rows import (
 )
 from deapfs.datasets._table import some
 
+GIVES_AWAY = "gives the target away"
+"""The default search warns in these words too, and once is enough."""
+
 _ID_NAME = re.compile(r"(^|[\s_.-])(?i:id|uuid)$|[a-z](Id|ID)$|^Unnamed: \d+$")
 _MOST_ROWS, _MOST_COLUMNS, _MOST_NEIGHBOURS = 500, 1000, 50
 # benchmarks/alarms.py counts the alarms that these limits raise on real and made-up tables.
@@ -134,7 +137,7 @@ def _doubts(pairs: _Pairs, names: list[str], copies: Rows | None) -> Iterator[Do
     if leaks := [column for column in giveaways(task) if column not in ids]:
         yield Doubt(
             f"{'Column' if len(leaks) == 1 else 'Each of the columns'} "
-            f"{some(names[column] for column in leaks)} gives the target away. Unless it is known "
+            f"{some(names[column] for column in leaks)} {GIVES_AWAY}. Unless it is known "
             "before the target is, leave it out (--drop).",
             False,
         )

@@ -1,6 +1,7 @@
 """An assessment's study: one entrant, whose runs are the outer folds."""
 
 import warnings
+from bisect import bisect_left
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -121,9 +122,11 @@ def _by_size(selector: Any, support: np.ndarray) -> dict[int, np.ndarray]:
     """Return the subset that the selector would give under each limit on the size."""
     limits = _limits(len(support))
     if isinstance(selector, FeatureSelector):
-        front = selector.front_.sort_values(["score", "n_selected"], ascending=[False, True])
-        offers = list(zip(front["n_selected"], front["support"], strict=True))
-    elif np.shape(getattr(selector, "scores_", ())) == support.shape:
+        sizes = list(selector.front_["n_selected"])
+        if selector.curve_ is not None:  # Beyond the front, only the small sizes are worth a fit.
+            sizes += list(selector.curve_["n_selected"].clip(upper=max(_EVERY_SIZE_UP_TO, *sizes)))
+        return {limit: selector.choose(limit).support_ for limit in _spanning(limits, sizes)}
+    if np.shape(getattr(selector, "scores_", ())) == support.shape:
         scores = np.nan_to_num(selector.scores_, nan=-np.inf)
         places = scores.argsort(kind="stable")[::-1].argsort()
         offers = [(limit, places < limit) for limit in reversed(limits)]
@@ -132,13 +135,14 @@ def _by_size(selector: Any, support: np.ndarray) -> dict[int, np.ndarray]:
         offers = [(subset.sum(), subset) for subset in subsets]
     else:
         offers = [(support.sum(), support)]
-    sizes = [size for size, _ in offers]
-    last = next(limit for limit in limits if limit >= max(sizes))
     return {
         limit: next(subset for size, subset in offers if size <= limit)
-        for limit in limits
-        if min(sizes) <= limit <= last
+        for limit in _spanning(limits, [size for size, _ in offers])
     }
+
+
+def _spanning(limits: list[int], sizes: list[int]) -> list[int]:
+    return limits[bisect_left(limits, min(sizes)) : bisect_left(limits, max(sizes)) + 1]
 
 
 def _limits(n_columns: int) -> list[int]:

@@ -26,7 +26,7 @@ _COUNT: dict[str, Any] = {"type": click.IntRange(min=1), "metavar": "N"}
 _FILE: dict[str, Any] = {"type": click.Path(path_type=Path), "metavar": "FILE"}
 _SELECTOR_KEYWORDS = (
     *("scoring", "cv", "size_weight", "min_features", "max_features", "max_evals", "max_time"),
-    *("max_cost", "patience", "checkpoint", "n_jobs", "random_state"),
+    *("tolerance", "max_cost", "patience", "checkpoint", "n_jobs", "random_state"),
 )
 
 
@@ -58,6 +58,12 @@ _SELECTOR_KEYWORDS = (
     default=0.1,
     metavar="W",
     help="The share of the fitness that rewards few features.",
+)
+@click.option(
+    "--tolerance",
+    type=click.FloatRange(min=0),
+    metavar="X",
+    help="The score to give up for fewer features; for an error, a share of a constant guess's.",
 )
 @click.option("--min-features", **_COUNT, default=1, help="Select at least so many.")
 @click.option("--max-features", **_COUNT, help="Select at most so many.")

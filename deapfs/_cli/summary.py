@@ -32,6 +32,7 @@ def summarise(
     is_single = data.y.ndim == 1
     has_classes = is_single and selector.task_ != "regression"
     selected, costs = list(data.X.columns[selector.support_]), selector.costs
+    curve = None if selector.curve_ is None else selector.curve_.to_numpy().tolist()
     return {
         "dataset": data.name,
         "target": data.y.name if is_single else list(data.y.columns),
@@ -53,6 +54,7 @@ def summarise(
         "max_cost": selector.max_cost and _finite(selector.max_cost),
         "score": _finite(selector.best_score_),
         "fitness": _finite(selector.best_fitness_),
+        "curve": curve and [[int(size), *map(_finite, rest)] for size, *rest in curve],
         **(_held_out(assessment, selected) if assessment else dict.fromkeys(_HELD_OUT_KEYS)),
     }
 
@@ -107,6 +109,7 @@ def as_text(result: dict[str, Any], assessment: Assessment | None) -> str:
         f"{_cost(result)}:",
         *(_assessed(result["selected"], assessment) if assessment else _listed(result["selected"])),
         "",
+        *(_curve(result["curve"], scoring) if result["curve"] else []),
         f"Search {scoring} {_number(result['score'])}  "
         "optimistic: the search chose by these very folds",
     ]
@@ -124,6 +127,15 @@ def _assessed(selected: list[str], assessment: Assessment) -> list[str]:
         aligned(words.scores),
         "",
         filled(words.method, words.stability),
+    ]
+
+
+def _curve(curve: list[list[Any]], scoring: str) -> list[str]:
+    rows = [[f"{size:,}", _number(score), _number(error)] for size, score, error in curve]
+    return [
+        "The size was chosen by this curve, from rows that took no part in ranking the features:",
+        aligned([["features", scoring, "standard error"], *rows]),
+        "",
     ]
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.metrics import get_scorer, get_scorer_names
 
-from deapfs._assessment.doubts import check_rows, copies_in
+from deapfs._assessment.doubts import GIVES_AWAY, check_rows, copies_in
 from deapfs._core.target import is_continuous
 from deapfs._scoring.rows import FEWEST_ROWS
 from deapfs._studies.data import checked_data
@@ -88,6 +88,7 @@ def warn_of_rows(data: Dataset, model: Any, cv: Any, *, are_copies_parted: bool)
     checked = checked_data(data.X, data.y, data.groups)
     task = Folds(checked, model, None, cv, 0).task
     check_rows(task, checked.features, copies_in(task) if are_copies_parted else None)
+    warnings.filterwarnings("ignore", f".*{GIVES_AWAY}:")
 
 
 def check_scoring(name: str, data: Dataset, task: str) -> None:

@@ -37,6 +37,19 @@ def by_size(assessment: Any, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
+def deciding_curve(selector: Any, scoring: str, *, ax: Axes | None = None) -> Axes:
+    """Draw a selector's ``curve_`` with its standard errors, and the size that is selected."""
+    ax, curve = _style.axes_for(ax), selector.curve_
+    look: dict[str, Any] = {"color": _style.ACCENT, "marker": "o", "markersize": 4, "capsize": 2}
+    ax.errorbar(curve["n_selected"], curve["score"], curve["standard_error"], **look)
+    ax.axvline(selector.support_.sum(), color=_style.MUTED, linestyle="--", label="selected")
+    _style.size_axis(ax, curve["n_selected"].to_numpy())
+    ax.set(xlabel="features", ylabel=_style.text(scoring))
+    ax.grid(alpha=0.25)
+    ax.legend(frameon=False)
+    return ax
+
+
 def recurrence(assessment: Any, *, ax: Axes | None = None) -> Axes:
     """Draw the share of outer folds that select each of the most frequent features."""
     shares = assessment.frequency.head(MOST_BARS)

@@ -15,7 +15,7 @@ from deapfs._core.view import read_model
 from deapfs._engine.costs import read_costs
 from deapfs._scoring.cross_validation import scoring_name
 from deapfs.plots import _page, _style
-from deapfs.plots._assessment import MOST_BARS, by_size, recurrence
+from deapfs.plots._assessment import MOST_BARS, by_size, deciding_curve, recurrence
 from deapfs.plots._history import FeatureHistory, feature_history, history_height
 from deapfs.plots._progress import convergence, subset_size
 from deapfs.plots._scores import front
@@ -69,12 +69,15 @@ def selection_report(
         ),
         _page.picture("Subset size during the search.", subset_size, selector),
     ]
+    if selector.curve_ is not None:
+        caption = "The curve that chose the size, from rows that took no part in the ranking."
+        pictures.insert(0, _page.picture(caption, deciding_curve, selector, _scoring(selector)))
     if history is not None and history.generations:
         size = (6.4, history_height(len(names)))
         caption = "Features over the generations."
         pictures.append(_page.picture(caption, feature_history, history, names, size=size))
     digits = _page.score_decimals(selector.front_["score"]) + 1
-    warned = [*warnings, *getattr(selector, "_warnings", ()), *getattr(assessment, "warnings", ())]
+    warned = [*warnings, *selector._warnings, *getattr(assessment, "warnings", ())]
     lead = assessment._words.lead if assessment else []
     # The command line shows a warning as one line.
     lines = {" ".join(text.split()): text in lead for text in [*warned, *lead]}

@@ -53,6 +53,7 @@ def test_every_figure_agrees_with_scikit_learn():
     assert report.constant_score == pytest.approx(0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "scoring", "method", "metric"),
     [
@@ -79,6 +80,7 @@ def test_a_scorer_that_needs_the_model_gets_the_mean_over_folds():
     assert report.score == pytest.approx(scores.mean() - 0.02)
 
 
+@pytest.mark.slow
 def test_held_out_rows_do_not_influence_their_fold():
     honest = assess(SEARCH, X, CLASSES, cv=FOLDS)
     scrambled = X.copy()
@@ -88,6 +90,7 @@ def test_held_out_rows_do_not_influence_their_fold():
     assert not supports.equals(honest.supports)
 
 
+@pytest.mark.slow
 def test_the_best_of_much_noise_is_found_worthless():
     noise = np.random.default_rng(1).normal(size=(90, 2000))
     report = assess(SelectKBest(k=20), noise, CLASSES, cv=3, random_state=0)
@@ -117,6 +120,7 @@ def test_the_verdict(n_rows, n_noise, k, verdict):
     assert verdict in str(report).splitlines()[0]
 
 
+@pytest.mark.slow
 def test_groups_stay_on_one_side_and_count_once_in_the_interval():
     rows = np.repeat(np.arange(18), 5)
     data = X.iloc[rows], VALUES.iloc[rows]
@@ -155,6 +159,7 @@ def test_keeping_every_feature_gains_exactly_nothing():
     assert (report.gain_interval, report.verdict) == ((0, 0), "as good")
 
 
+@pytest.mark.slow
 def test_a_tall_table_is_sampled_where_that_saves_time():
     rng = np.random.default_rng(0)
     tall = rng.normal(size=(42_000, 3))
@@ -168,6 +173,7 @@ def test_a_tall_table_is_sampled_where_that_saves_time():
     assert [(len(train), len(test)) for train, test in splits] == [(21_000, 10_000)] * 2
 
 
+@pytest.mark.slow
 def test_a_grid_search_is_tuned_in_each_fold():
     grid = {"selectkbest__k": [1, 2], "ridge__alpha": [0.01, 1000]}
     search = GridSearchCV(make_pipeline(TOP_TWO, Ridge(500)), grid, cv=2)
@@ -225,6 +231,7 @@ def test_substitutes_are_close_columns_that_were_left_out(wrap):
         report.features(["z"])
 
 
+@pytest.mark.slow
 def test_workers_give_the_serial_result_and_nothing_is_changed(capsys):
     state = np.random.get_state()[1].copy()
     serial = assess(SEARCH, X, CLASSES, cv=3, verbose=True)
@@ -288,3 +295,25 @@ def test_routed_weights_reach_the_selector_and_the_scorer():
 def test_a_keyword_that_nothing_takes_is_named():
     with pytest.raises((TypeError, ValueError), match="sample_wieght"):
         assess(TOP_TWO, X, VALUES, cv=2, estimator=Ridge(), sample_wieght=WEIGHTS)
+
+
+@pytest.mark.parametrize("scoring", ["r2", "neg_mean_squared_error"])
+def test_the_selectors_tolerance_is_the_verdicts_margin(scoring):
+    # Without the weaker column, a fifth of the variance is lost.
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(600, 2))
+    y = 20 * X[:, 0] + 10 * X[:, 1]
+    settings = {"algorithm": "sfs", "max_features": 1, "scoring": scoring, "random_state": 0}
+    selectors = (FeatureSelector(Ridge(), tolerance=each, **settings) for each in (0.1, 0.4))
+    assert [assess(each, X, y, cv=2).verdict for each in selectors] == ["worse", "as good"]
+
+
+@pytest.mark.slow
+def test_by_size_has_no_cliff_between_the_sizes_of_the_front():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(500, 30))
+    y = X[:, :10].sum(axis=1) + rng.normal(0, 0.3, 500)
+    by_size = assess(FeatureSelector(Ridge(), random_state=0), X, y, cv=2).by_size
+    assert list(by_size.index[:10]) == list(range(1, 11))
+    assert by_size[10] > 0.95
+    assert (np.diff(by_size.loc[5:10]) > 0.02).all()

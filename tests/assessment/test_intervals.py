@@ -42,6 +42,7 @@ def test_with_one_subset_the_width_is_the_binomial_one_with_its_factor():
     assert report.interval == pytest.approx(wilson(report.score, reach, 40))
 
 
+@pytest.mark.filterwarnings("ignore:Column")
 def test_a_small_sample_without_a_mistake_proves_little():
     y = np.arange(30) % 2
     X = np.random.default_rng(0).normal(size=(30, 2)) + np.outer(y, [50, 0])

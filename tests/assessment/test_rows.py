@@ -4,7 +4,7 @@ import pytest
 from scipy import sparse
 
 from deapfs._core.table import read_table
-from deapfs._scoring.preparation import make_task
+from deapfs._families import make_task
 from deapfs._scoring.rows import copy_groups, giveaways
 
 RANDOM = np.random.default_rng(0)

@@ -23,6 +23,7 @@ def fitted():
     return selector.set_params(random_state=0).fit(X, y), assess(selector, X, y, cv=3)
 
 
+@pytest.mark.slow
 def test_names_stay_text_and_small_scores_keep_their_digits(fitted, tmp_path):
     selector, report = fitted
     plots.selection_report(selector, tmp_path / "r.html", assessment=report)

@@ -7,6 +7,7 @@ from scipy import sparse
 from sklearn.feature_selection import RFECV, SelectKBest, f_regression
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import BaseCrossValidator, KFold, TimeSeriesSplit
+from sklearn.pipeline import make_pipeline
 
 from deapfs import FeatureSelector, assess, datasets
 from deapfs._assessment.assessing import outer_task
@@ -57,6 +58,7 @@ def test_rows_that_repeat_by_chance_are_left_alone():
     assert [len(test) for _, test in report.splits] == [100] * 3
 
 
+@pytest.mark.slow
 def test_near_copies_lead_the_verdict_and_groups_mend_them():
     with pytest.warns(UserWarning, match="near copies"):
         report = assess(TOP, VISITS, COIN[SUBJECT], cv=3, random_state=0)
@@ -146,6 +148,15 @@ def test_groups_come_before_the_selectors_splitter():
     data = checked_data(NOISE, COIN, SUBJECT)
     task, _ = outer_task(RFECV(Ridge(), cv=KFold(2)), data, 3, None, None, 0)
     assert not any(set(SUBJECT[train]) & set(SUBJECT[test]) for train, test in task.splits)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_selector_that_was_fitted_with_groups_asks_for_them():
+    selector = FeatureSelector(algorithm="random_search", max_evals=2)
+    selector.fit(VISITS, COIN[SUBJECT], groups=SUBJECT)
+    for given in selector, make_pipeline(selector, Ridge()):
+        with pytest.raises(ValueError, match="fitted with groups"):
+            assess(given, VISITS, COIN[SUBJECT])
 
 
 def test_a_rare_class_leads_with_the_constant_guess_and_a_better_scorer():

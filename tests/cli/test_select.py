@@ -63,6 +63,7 @@ def select(*words):
     return json.loads(result.stdout)
 
 
+@pytest.mark.slow
 def test_the_result_is_the_selectors_on_all_rows():
     result = select("wine", *QUICK, "--cv", "3", "--size-weight", "0.3", "--scoring", "f1_macro")
     wine = datasets.load("wine")
@@ -74,6 +75,7 @@ def test_the_result_is_the_selectors_on_all_rows():
     assert (result["n_samples"], result["n_features"], result["n_evals"]) == (178, 13, 60)
 
 
+@pytest.mark.slow
 def test_the_text_names_the_task_and_calls_the_score_optimistic():
     text, result = run("select", "diabetes", *QUICK).stdout, select("diabetes", *QUICK)
     assert "(regression)" in text
@@ -84,11 +86,13 @@ def test_the_text_names_the_task_and_calls_the_score_optimistic():
     assert all(name in text for name in result["selected"])
 
 
+@pytest.mark.slow
 def test_the_printed_seed_repeats_a_run():
     first = select("table.csv", *QUICK[2:])
     assert select("table.csv", *QUICK[2:], "--seed", str(first["seed"])) == first
 
 
+@pytest.mark.slow
 def test_the_held_out_figures_are_those_of_assess():
     result = select("wine", *QUICK, "-a", "ga")
     wine = datasets.load("wine")
@@ -119,6 +123,7 @@ def test_large_tables_and_slow_models_get_fewer_outer_folds(shape, path, n_folds
     assert _outer_folds(SimpleNamespace(scoring_path_=path, cv=5), data) == n_folds
 
 
+@pytest.mark.slow
 def test_a_copy_that_was_left_out_is_named():
     pd.read_csv("table.csv").eval("twin = -2 * a").to_csv("twins.csv", index=False)
     words = "twins.csv", *QUICK, "--target=class", "--keep=a", "--max-features=1"
@@ -150,6 +155,7 @@ def test_each_estimator_takes_nominal_missing_and_sparse_values(name, target, ta
     assert model.score(X, data.y) > (0.7 if task == "classification" else 0.3)
 
 
+@pytest.mark.slow
 def test_another_estimator_searches_a_sparse_file(folder):
     rows = "{0 1,2 y}\n{1 2}\n{0 1,1 2,2 y}\n{}\n" * 6
     header = "@relation r\n@attribute a real\n@attribute b real\n@attribute c {n,y}\n@data\n"
@@ -164,6 +170,7 @@ def test_the_task_can_be_set():
     assert (result["task"], result["scoring"]) == ("regression", "r2")
 
 
+@pytest.mark.slow
 def test_each_search_has_its_checkpoint_and_resumes_without_a_seed(folder):
     words = ("table.csv", *QUICK[2:], "--checkpoint", "run")
     # The first release kept its hold-out search in this file.
@@ -177,6 +184,7 @@ def test_each_search_has_its_checkpoint_and_resumes_without_a_seed(folder):
     assert (folder / "run.holdout").read_bytes() == old.read_bytes()
 
 
+@pytest.mark.slow
 def test_the_report_names_the_selection(folder):
     result = select("table.csv", *QUICK, "--report", "report.html")
     page = (folder / "report.html").read_text(encoding="utf-8")
@@ -272,6 +280,7 @@ def test_auto_can_be_printed():
     assert "smooth_score" in run("algorithms", "auto").stdout
 
 
+@pytest.mark.slow
 def test_a_regression_scorer_on_a_target_of_few_numbers_names_the_option():
     result = run("select", "table.csv", "--target", "patient", "--scoring", "r2", *QUICK)
     assert "set --task regression" in result.stderr

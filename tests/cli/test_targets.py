@@ -53,6 +53,7 @@ def test_f1_is_that_of_the_positive_class(table, classes, option, positive):
     assert (result["positive"], result["score"]) == (positive, pytest.approx(expected.best_score_))
 
 
+@pytest.mark.slow
 def test_both_commands_state_the_positive_class():
     assert "'yes' is positive" in run(f"select t.csv {QUICK} --scoring recall").stdout
     result = run(f"compare t.csv {BRIEF} -a ga --runs 1 --scoring f1 --positive no")
@@ -84,6 +85,7 @@ def several(table):
     return table
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "task"),
     [("size", "regression"), *((kind, "classification") for kind in ("flag", "word", "grade"))],

@@ -32,6 +32,7 @@ def warnings_in(result):
     return re.findall("^Warning: (.*)", result.stderr, re.MULTILINE)
 
 
+@pytest.mark.slow
 def test_a_column_of_patients_is_to_be_the_groups():
     patient = np.arange(300) // 5
     table = (NOISE.iloc[patient] + NOISE[:300].to_numpy() / 10).assign(
@@ -75,3 +76,15 @@ def test_rounded_amounts_are_a_regression_and_unclear_numbers_name_the_option():
     unclear = NOISE.assign(y=100 + np.arange(1000) % 30)
     assert "--task" in select(unclear, "--no-holdout").stderr
     assert "--task" not in select(unclear, "--no-holdout --task regression").stderr
+
+
+@pytest.mark.slow
+def test_the_default_shows_its_curve_follows_the_tolerance_and_names_a_leak_once(tmp_path):
+    table, auto = NOISE.assign(y=3 * NOISE["a"] + NOISE["b"])[:200], "-a auto --no-holdout"
+    result = json.loads(select(table, f"{auto} --estimator linear --json").stdout)
+    assert result["selected"] == ["a", "b"]
+    text = select(table, f"{auto} --estimator linear --tolerance 0.2 --report r.html").stdout
+    assert "Selected 1 of 6" in text
+    assert re.search(rf"\n  1 +{result['curve'][0][1]:.4f}", text)
+    assert "The curve that chose" in (tmp_path / "r.html").read_text("utf-8")
+    assert len(warnings_in(select(table.assign(c=table["y"]), auto))) == 1
