@@ -39,7 +39,10 @@ def try_once(general: CrossValidation, task: Task) -> None:
     for mask in (columns == 0, columns >= 0):
         try:
             with as_worker():
-                general.score_split(general.columns(mask), 0)
+                if general.pools:
+                    general.score_one(mask)
+                else:
+                    general.score_split(general.columns(mask), 0)
             return
         except Exception as error:
             cause = error

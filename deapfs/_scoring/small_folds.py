@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.metrics import get_scorer
+from sklearn.utils import get_tags
 
 from deapfs._core.target import Target, columns_of
 from deapfs._core.task import Task
@@ -21,6 +22,8 @@ def are_too_small(task: Task, scoring: Any) -> bool:
     """A fold is too small if it lacks a class or has few values, but not for a mean over rows."""
     if scoring == "accuracy" or len(task.splits) < 2:
         return False
+    if get_tags(task.estimator).estimator_type not in ("classifier", "regressor", None):
+        return False  # Each fold's clusters have numbers of their own.
     tests, target = [test for _, test in task.splits], task.target
 
     def variety(rows: Any) -> list[int]:

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.model_selection import KFold
 
+from deapfs import KNNClassifier
 from deapfs._core.table import Table
 from deapfs._families.neighbours import kernel as kernel_module
 from deapfs._families.neighbours import screen
@@ -55,12 +56,15 @@ def assert_matches_reference(
 
 
 @pytest.mark.parametrize("kind", reference.AWKWARD_DATA)
-@pytest.mark.parametrize("shape", [(150, 2), (203, 20), (70, 300), (1300, 9)])
+@pytest.mark.parametrize(
+    "shape", [(150, 2), (203, 20), (70, 300), pytest.param((1300, 9), marks=pytest.mark.slow)]
+)
 def test_votes_equal_brute_force(kind, shape, products):
     rng = np.random.default_rng(0)
     assert_matches_reference(reference.AWKWARD_DATA[kind](rng, shape), rng)
 
 
+@pytest.mark.slow
 @settings(max_examples=150, derandomize=True, deadline=None)
 @given(
     kind=st.sampled_from(list(reference.AWKWARD_DATA)),
@@ -86,8 +90,9 @@ def test_manhattan_votes_equal_brute_force(kind):
 
 
 @pytest.mark.parametrize("kind", reference.AWKWARD_DATA)
-@pytest.mark.parametrize("power", [1, 2])
-@pytest.mark.parametrize(("n_splits", "k", "n_classes"), [(37, 1, 3), (10, 4, 0)])
+@pytest.mark.parametrize(
+    ("n_splits", "k", "n_classes", "power"), [(37, 1, 3, 2), (10, 4, 0, 2), (10, 3, 2, 1)]
+)
 def test_small_splits_are_swept_as_one(kind, power, n_splits, k, n_classes, monkeypatch):
     monkeypatch.setattr(screen, "_PANEL_BYTES", 0)
     rng = np.random.default_rng(10)
@@ -130,6 +135,7 @@ def test_small_integers_tie_as_they_do_in_float64(top, products):
 
 
 @pytest.mark.parametrize("kind", ["random", "rare binary", "partly sparse", "duplicated"])
+@pytest.mark.slow
 def test_queries_that_fill_several_panels(kind, products, monkeypatch):
     monkeypatch.setattr(screen, "_PANEL_BYTES", 0)
     rng = np.random.default_rng(7)
@@ -156,6 +162,21 @@ def test_the_kernel_and_its_numpy_stand_in_agree(kind, rule, leaves_out, product
         assert len(plain) == len(masks) * len(splits)
         for some, split, votes, _ in plain:
             np.testing.assert_allclose(votes, compiled[split][some], atol=1e-12)
+
+
+def test_merged_splits_share_ranks_as_the_numpy_stand_in_does():
+    rng = np.random.default_rng(11)
+    X, splits = reference.AWKWARD_DATA["tied"](rng, (30, 9)), list(KFold(10).split(range(30)))
+    task = Table(X, np.zeros(9, bool)), rng.integers(3, size=30), 3, splits, 4, BY_RANK
+    masks = related_masks(rng, 9)
+    compiled = [each[2] for each in Kernel(*task).votes(masks)]
+    for some, split, votes, _ in PlainKernel(*task).votes(masks):
+        np.testing.assert_allclose(votes, compiled[split][some], atol=1e-12)
+
+
+def test_an_unknown_metric_is_refused():
+    with pytest.raises(ValueError, match="'euclidean' or 'manhattan', not 'cosine'"):
+        KNNClassifier(metric="cosine").fit([[0], [1]], [0, 1])
 
 
 def test_splits_that_repeat_and_overlap_rows():

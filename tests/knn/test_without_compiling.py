@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from importlib import import_module
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from deapfs._families.general import information
 from deapfs._families.neighbours.loading import compiled_kernel
 from deapfs.operators import _binary_swarm
 
+KERNEL = "deapfs._families.neighbours.kernel"
 DOUBLING = """
 import resource, sys
 from deapfs._core.compile import entry_point
@@ -45,6 +47,7 @@ def untried_kernel():
     compiled_kernel.cache_clear()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("broken", ["import", "compile"])
 @pytest.mark.parametrize("algorithm", ["isbpso", "guided_annealing"])
 def test_a_broken_kernel_changes_only_the_speed(broken, algorithm, monkeypatch, untried_kernel):
@@ -54,10 +57,10 @@ def test_a_broken_kernel_changes_only_the_speed(broken, algorithm, monkeypatch, 
 
     untried_kernel()
     if broken == "import":
-        monkeypatch.setitem(sys.modules, "deapfs._families.neighbours.kernel", None)
+        monkeypatch.setitem(sys.modules, KERNEL, None)
     else:
         uncompilable = entry_point(lambda *arguments: arguments.no_such_thing)
-        monkeypatch.setattr("deapfs._families.neighbours.kernel.vote_folds", uncompilable)
+        monkeypatch.setattr(import_module(KERNEL), "vote_folds", uncompilable)
     for module, name in [(_binary_swarm, "_flip_or_loosen"), (information, "_gains")]:
         monkeypatch.setattr(module, name, getattr(module, name).__wrapped__)
     with pytest.warns(RuntimeWarning, match="k-NN kernel could not be compiled") as caught:
@@ -85,6 +88,7 @@ def test_an_error_of_compiled_code_stays_what_it_is():
         entry_point(lambda size: np.zeros(size))(-1)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="It limits the size of files.")
 def test_a_full_disk_or_a_damaged_cache_means_compiling_again(tmp_path, monkeypatch):
     def compiles(*words):

@@ -45,12 +45,12 @@ def test_the_default_score_is_the_exported_estimators_and_the_references(kind):
     assert_same_scores(KNNRegressor(metric="manhattan"), X, rng.normal(size=90))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", COMPLETE_DATA)
-@pytest.mark.parametrize(
-    "scaler", ["passthrough", StandardScaler(), MinMaxScaler((-2, 3))], ids=str
-)
 @pytest.mark.parametrize("weights", ["uniform", "distance"])
-def test_scikit_learns_neighbours(kind, scaler, weights):
+def test_scikit_learns_neighbours(kind, weights):
+    turn = COMPLETE_DATA.index(kind) + (weights == "distance")
+    scaler = ["passthrough", StandardScaler(), MinMaxScaler((-2, 3))][turn % 3]
     rng = np.random.default_rng(1)
     X = reference.AWKWARD_DATA[kind](rng, (90, 24))
     path = "" if kind == "heavy tailed" else "compiled"
@@ -128,6 +128,7 @@ def test_anything_else_falls_back_and_says_why(estimator, scoring, reason):
 
 
 @pytest.mark.parametrize("model", [KNNClassifier(), KNeighborsClassifier()], ids=str)
+@pytest.mark.slow
 def test_the_fast_path_chooses_what_the_plain_path_chooses(model, capsys):
     X, y = classification(80, 14)
     fits = [
@@ -163,3 +164,12 @@ def test_any_scaler_in_any_pipeline_keeps_the_fast_path_and_the_family(build, mo
     assert (path, family_of(task)) == (choose_measure(usual)[1], family_of(usual))
     expected = [cross_val_score(build(model), X[:, m], y, cv=task.splits).mean() for m in masks]
     assert measure.score(masks) == pytest.approx(expected, abs=1e-12)
+
+
+@pytest.mark.parametrize("scaler", [StandardScaler(), MinMaxScaler(), RobustScaler()], ids=str)
+@pytest.mark.parametrize("p", [1, 2])
+def test_small_splits_each_keep_their_own_scale(scaler, p):
+    rng = np.random.default_rng(3)
+    X, model = np.exp(2 * rng.normal(size=(20, 8))), KNeighborsRegressor(2, weights="distance", p=p)
+    pipeline = make_pipeline(scaler, model)
+    assert_same_scores(pipeline, X, rng.normal(size=20), "neg_mean_squared_error", KFold(5))

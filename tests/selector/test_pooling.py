@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 from sklearn.base import is_classifier
+from sklearn.cluster import KMeans
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import Ridge, RidgeClassifier
 from sklearn.model_selection import (
@@ -85,6 +86,33 @@ def test_decisions_are_pooled():
 def test_the_real_estimator_settles_only_some_of_the_pooled_rows(scoring):
     model = make_pipeline(MinMaxScaler(), KNeighborsClassifier(2))
     assert_pooled(model, THREE, scoring, "compiled", X=X.round())
+
+
+@pytest.mark.parametrize(
+    "model", [KNNClassifier(3), DecisionTreeClassifier(random_state=0)], ids=str
+)
+def test_several_labels(model):
+    labels = 1 * np.c_[VALUES > 0, X[:, 2] > 0]
+
+    def area(y, shares):
+        return metrics.roc_auc_score(y, np.column_stack([each[:, 1] for each in shares]))
+
+    assert_pooled(model, labels, "f1_macro", "")
+    assert_pooled(model, labels, "roc_auc", "", by_hand=("predict_proba", area))
+
+
+def test_several_objectives_are_pooled_together():
+    task = make_task(X, TWO, GaussianNB(), "accuracy", LeaveOneOut(), 0)
+    shares = cross_val_predict(GaussianNB(), X, TWO, cv=LeaveOneOut(), method="predict_proba")
+    expected = [np.mean((shares[:, 1] > 0.5) == (TWO == "yes")), -metrics.log_loss(TWO, shares)]
+    measure = choose_measure(task, ["neg_log_loss"])[0]
+    for path in (measure, measure.general):
+        assert path.score(np.ones((1, 5), bool))[0] == pytest.approx(expected)
+
+
+def test_clusters_are_not_pooled():
+    task = make_task(X, THREE, KMeans(2), "adjusted_rand_score", KFold(4), 0)
+    assert "pooled" not in choose_measure(task)[1]
 
 
 def test_a_searchs_own_scoring_is_pooled():

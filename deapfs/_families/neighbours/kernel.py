@@ -117,10 +117,8 @@ class Kernel:
         if not self.keeps_folds:
             columns = columns.take(masks.any(axis=0)[columns.feature])
         batch = plan_batch(masks, columns.feature, *self.rounding)
-        votes, doubt = (
-            np.zeros((*shape, self.n_outputs)),
-            np.zeros((shape[0], len(self.splits)), np.int8),
-        )
+        votes = np.zeros((*shape, self.n_outputs))
+        doubt = np.zeros((len(masks), len(self.splits)), np.int8)
         for splits in self.stacks:
             folds = self._folds.get(splits) or self._stacked(columns, splits)
             space, before = self._workspace(folds), (splits.start, self.edges[splits.start])
