@@ -91,6 +91,7 @@ for number in range(20):
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="it forks, so as to import only once")
 def test_twenty_kills_at_random_moments(tmp_path):
     subprocess.run([sys.executable, "-c", KILLED, Path(__file__).parents[1], tmp_path], check=True)

@@ -272,6 +272,7 @@ def test_a_v_shaped_decoder_gets_the_present_bits():
         assert (present == decoded).all()
 
 
+@pytest.mark.slow
 def test_a_recipes_parameter_is_swept_as_the_error_says():
     selector = FeatureSelector(algorithm="isbpso", max_evals=40, random_state=0)
     with pytest.raises(ValueError, match=r"\[algorithms.isbpso\(mu=value\) for value in values\]"):

@@ -155,6 +155,7 @@ if __name__ == "__main__":
 """
 
 
+@pytest.mark.slow
 def test_one_front_serially_under_scoop_and_after_a_kill(tmp_path, scoop, monkeypatch):
     script, journal = tmp_path / "front.py", tmp_path / "run.journal"
     script.write_text(SCRIPT)
@@ -173,6 +174,7 @@ def test_one_front_serially_under_scoop_and_after_a_kill(tmp_path, scoop, monkey
     assert int(n_calls_at_origin) < int(n_calls) > int(n_calls_after) + 100
 
 
+@pytest.mark.slow
 def test_one_front_with_two_jobs(monkeypatch):
     monkeypatch.setattr(workers, "_LEAST_PROCESS_SECONDS", 1e-9)
 

@@ -77,6 +77,7 @@ def hosts(tmp_path):
         yield ["ip", "netns", "exec", names[0]], ssh
 
 
+@pytest.mark.slow
 def test_both_hosts_score_and_the_subset_is_the_serial_one(hosts, tmp_path):
     (on_first_host, ssh), script, marks = hosts, tmp_path / "job.py", tmp_path / "marks"
     script.write_text(SCRIPT)

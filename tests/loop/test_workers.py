@@ -38,6 +38,7 @@ def signing(folder):
     return scorer
 
 
+@pytest.mark.slow
 def test_joblib_workers_score_with_a_local_function_on_one_thread_each(tmp_path):
     assert essentials(fit(scoring=signing(tmp_path), n_jobs=2)) == essentials(fit())
     marks = {int(mark.name): mark.read_text() for mark in tmp_path.iterdir()}
@@ -64,6 +65,7 @@ def test_regression_scores_do_not_depend_on_how_a_batch_is_divided(algorithm, mo
     assert essentials(fits[0]) == essentials(fits[1])
 
 
+@pytest.mark.slow
 def test_a_registered_map_of_spawned_workers_gets_the_data_once_each():
     copies = []
     with multiprocessing.get_context("spawn").Pool(2) as pool:
@@ -81,6 +83,7 @@ def test_a_registered_map_of_spawned_workers_gets_the_data_once_each():
     assert 1 <= sum(copies) <= 4 < len(copies)
 
 
+@pytest.mark.slow
 def test_cheap_batches_stay_in_process(monkeypatch):
     monkeypatch.setattr(workers, "_LEAST_PROCESS_SECONDS", 60)
     pids = set()
@@ -88,6 +91,7 @@ def test_cheap_batches_stay_in_process(monkeypatch):
     assert pids == {os.getpid()}
 
 
+@pytest.mark.slow
 def test_a_workers_error_arrives_with_its_traceback():
     origin = os.getpid()
 
@@ -105,6 +109,7 @@ def test_a_workers_error_arrives_with_its_traceback():
         solve(algorithms.ga(generations=1), evaluate=faulty_evaluate, n_jobs=2)
 
 
+@pytest.mark.slow
 def test_a_killed_worker_gives_a_clear_error():
     origin = os.getpid()
 
@@ -116,6 +121,7 @@ def test_a_killed_worker_gives_a_clear_error():
         solve(algorithms.ga(), evaluate=evaluate, n_jobs=2)
 
 
+@pytest.mark.slow
 def test_a_local_dask_cluster_through_joblib(tmp_path):
     distributed = pytest.importorskip("distributed")
     shape = {
@@ -195,9 +201,11 @@ def under_scoop(scoop, tmp_path, mode):
     return [mark.name.partition(".")[2] for mark in marks.iterdir()]
 
 
+@pytest.mark.slow
 def test_scoop_gives_the_serial_result_and_both_its_processes_score(scoop, tmp_path):
     assert sorted(under_scoop(scoop, tmp_path, "live")) == ["1e-09"] * 2 + ["2e-09"] * 2
 
 
+@pytest.mark.slow
 def test_a_killed_scoop_worker_changes_nothing(scoop, tmp_path):
     assert len(under_scoop(scoop, tmp_path, "kill")) == 2

@@ -72,6 +72,7 @@ def test_the_run_ends_when_every_island_has_converged():
     assert result.best == (objective.gains > 0).tolist()
 
 
+@pytest.mark.slow
 def test_islands_nest_pickle_print_and_give_one_result_on_workers():
     inner = archipelago(algorithms.ga(8), algorithms.pso(6))
     toolbox = archipelago(inner, algorithms.isbpso(8), n_migrants=2)
