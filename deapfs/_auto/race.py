@@ -44,14 +44,12 @@ class Race:
     ) -> None:
         self._context, self._encoding, self._folds = context, encoding, FoldScores(context.task)
         context.evaluator.add(FOLDS, self._folds, context.toolbox_map)
-        whole = replace(context, task=as_the_model_sees(context.task), made={})
-        parts = [self._training(train) for train, _ in self._folds.splits]
-        self.weights: list[Vector] = []
-        self._fold_orders: list[list[Order]] = []
-        for ranking in rankings:
-            if not (self.weights and out_of_time()):
-                self.weights.append(column_weights(whole, ranking))
-                self._fold_orders.append([self._order(column_weights(c, ranking)) for c in parts])
+        whole = replace(context, task=as_the_model_sees(context.task))
+        self.weights = _weights(whole, rankings)
+        self._fold_orders = [
+            list(map(self._order, _weights(self._training(train), rankings)))
+            for train, _ in self._folds.splits
+        ]
         self.orders = list(map(self._order, self.weights))
 
         self._scores: list[dict[int, Vector]] = [{} for _ in self.orders]
@@ -68,7 +66,7 @@ class Race:
         splits = [(inner, test) for inner, test in task.splits if len(inner) and len(test)]
         sample = f"{self._context.task.sample} of {len(train)} from {train[0]}, {train.sum()}"
         task = replace(task, splits=splits, shuffled=task.shuffled or not splits, sample=sample)
-        return replace(self._context, task=as_the_model_sees(task), made={})
+        return replace(self._context, task=as_the_model_sees(task))
 
     def _order(self, weights: Vector) -> Order:
         """Return the bits by falling weight, without those that would exceed ``max_cost``."""
@@ -105,7 +103,7 @@ class Race:
 
     def _measure(self, size: int, rankings: Sequence[int]) -> None:
         """Score these rankings' prefixes on every fold. One that the model fails on is left out."""
-        orders = [order for ranking in rankings for order in self._fold_orders[ranking]]
+        orders = [of_a_fold[ranking] for ranking in rankings for of_a_fold in self._fold_orders]
         columns = [prefix(self._encoding, order, size) for order in orders]
         folds = np.tile(np.eye(len(self._folds.splits), dtype=bool), (len(rankings), 1))
         masks = np.hstack([self._encoding.columns(columns), folds])
@@ -124,6 +122,11 @@ class Race:
             return True
         scores = column_weights(whole, f_score)
         return bool(len(scores) * norm.sf(scores.max()) < _FALSE_ALARMS)
+
+
+def _weights(context: Context, rankings: Sequence[Any]) -> list[Vector]:
+    context = replace(context, made={})  # What they share is of these rows, and is then let go.
+    return [column_weights(context, ranking) for ranking in rankings]
 
 
 def prefix(encoding: Encoding, order: Order, size: int) -> Bits:

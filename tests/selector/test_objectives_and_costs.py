@@ -29,7 +29,7 @@ def test_the_front_of_four_objectives_is_brute_forces(estimator):
     selector = FeatureSelector(
         estimator, cv=3, objectives=objectives, costs=costs, max_evals=300, random_state=0
     ).fit(X[:, :4], y)
-    assert CountingTree.calls <= 15 * 3 + 1
+    assert CountingTree.calls <= selector.n_fits_ + 2  # One fit serves both scorers.
 
     rows = {}
     for bits in itertools.islice(itertools.product((False, True), repeat=4), 1, None):

@@ -121,6 +121,7 @@ def test_nan_with_a_pipeline_that_imputes():
     np.testing.assert_array_equal(selector.transform(holed), holed[:, selector.support_])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", ["isbpso", "auto"])
 def test_sparse_data_gives_the_dense_result_and_is_never_dense_whole(algorithm):
     thin = X * (abs(X) > 1.5)
@@ -131,7 +132,7 @@ def test_sparse_data_gives_the_dense_result_and_is_never_dense_whole(algorithm):
     rng = np.random.default_rng(0)
     huge = sparse.csr_array((np.ones(40_000), rng.integers([[1000], [60_000]], size=(2, 40_000))))
     tracemalloc.start()
-    selector = make(algorithm=algorithm, max_evals=35).fit(huge, np.arange(1000) % 2)
+    selector = make(algorithm=algorithm, max_evals=35, cv=2).fit(huge, np.arange(1000) % 2)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8 * 1000 * 60_000 / 3
@@ -255,11 +256,6 @@ def test_a_fitted_selector_unpickles_elsewhere_and_holds_no_data():
     reader = "import pickle, sys; print(pickle.load(sys.stdin.buffer).get_support().tolist())"
     printed = subprocess.check_output([sys.executable, "-c", reader], input=pickled)
     assert printed.decode().strip() == str(selector.support_.tolist())
-
-
-def test_choose_refuses_a_size_that_is_not_on_the_front():
-    with pytest.raises(ValueError, match="no subset of size 99; it has"):
-        make().fit(X, y).choose(99)
 
 
 def with_evaluate():

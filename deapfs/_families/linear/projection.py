@@ -205,10 +205,23 @@ class _Projection:
         unit = np.where(span > 0, span, 1) if problem.is_range_scaled else 1
         own = problem.own_penalty * (1 if problem.is_standardised else (unit / self.scale) ** 2)
         self.penalties = np.maximum(own, _SHARE_OF_ITS_PENALTY * self.penalty) * np.ones(len(span))
-        self.gram, self.design, self.targets = X.T @ X, X, Y
-        self.gram[np.diag_indices(len(span))] += self.penalties
+        self.design, self.targets = np.asfortranarray(X), Y
+        self._whole_gram = X.T @ X if len(X) >= len(span) else None
         self.feature = problem.feature[self.columns]
         self.order = self._forward(n_steps)
+
+    def _gram(self, columns: NDArray[np.intp]) -> Vector:
+        """Return X'X of these columns, with the penalties. A wide table's is never held whole."""
+        if self._whole_gram is not None:
+            return self._whole_gram[columns[:, None], columns] + np.diag(self.penalties[columns])
+        block = self.design[:, columns]
+        return block.T @ block + np.diag(self.penalties[columns])
+
+    def _gram_row(self, column: int) -> Vector:
+        X = self.design
+        row = X[:, column] @ X if self._whole_gram is None else self._whole_gram[column].copy()
+        row[column] += self.penalties[column]
+        return row
 
     def _take(self, rows: NDArray[np.intp]) -> Vector:
         block = self.problem.values[np.ix_(rows, self.columns)]
@@ -216,17 +229,19 @@ class _Projection:
 
     def _forward(self, n_steps: int) -> NDArray[np.intp]:
         """Add the feature that explains most of what is left; the rest follow by their own gain."""
-        residual, variance = self.products.copy(), self.gram.diagonal().copy()
+        residual, variance = self.products.copy(), (self.design**2).sum(axis=0) + self.penalties
         alone = (residual**2).sum(axis=1) / variance
         order: list[int] = []
-        factor, n_taken = np.empty_like(self.gram), 0
+        most_taken = np.sort(np.bincount(self.feature))[-n_steps:].sum()
+        factor, n_taken = np.empty((most_taken, len(variance))), 0
         is_free = np.ones(len(variance), bool)
         while len(order) < n_steps and is_free.any():
             gains = np.where(is_free, (residual**2).sum(axis=1) / variance.clip(1e-300), -1)
             order.append(self.feature[gains.argmax()])
             for column in np.flatnonzero(self.feature == order[-1]):
                 root = np.sqrt(max(variance[column], 1e-300))
-                row = (self.gram[column] - factor[:n_taken, column] @ factor[:n_taken]) / root
+                row = self._gram_row(column)
+                row = (row - factor[:n_taken, column] @ factor[:n_taken]) / root
                 residual -= np.outer(row, residual[column] / root)
                 variance -= row**2
                 factor[n_taken], n_taken, is_free[column] = row, n_taken + 1, False
@@ -248,7 +263,7 @@ class _Projection:
         """Return by how much the fit to these columns would worsen without each."""
         X, penalties = self.design[:, columns], self.penalties[columns]
         if len(columns) <= len(X):
-            inverse = np.linalg.inv(self.gram[np.ix_(columns, columns)])
+            inverse = np.linalg.inv(self._gram(columns))
             coef, diagonal = inverse @ self.plain_products[columns], inverse.diagonal()
         else:  # Woodbury's identity needs a system only as large as the rows.
             eased = X / penalties
@@ -261,7 +276,7 @@ class _Projection:
         rank = np.empty(self.feature.max() + 1, np.intp)
         rank[self.order] = np.arange(len(self.order))
         columns = np.argsort(rank[self.feature], kind="stable")
-        factor = linalg.cholesky(self.gram[np.ix_(columns, columns)], lower=True)
+        factor = linalg.cholesky(self._gram(columns), lower=True)
         return columns, factor, rank[self.feature[columns]].searchsorted(sizes)
 
     def explained_by_prefixes(self, sizes: NDArray[np.intp]) -> Vector:
@@ -286,7 +301,7 @@ class _Projection:
         if not len(columns):
             return 0.0
         products = self.products[columns]
-        solution = linalg.lapack.dposv(self.gram[columns[:, None], columns], products)[1]
+        solution = linalg.lapack.dposv(self._gram(columns), products)[1]
         return float(np.vdot(products, solution)) / self.total
 
 
