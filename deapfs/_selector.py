@@ -99,7 +99,7 @@ class FeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
     checkpoint : path, optional
         A journal of scores. Fitting again with it resumes the run.
     n_jobs : int, optional
-        The number of workers. Left unset under ``python -m scoop``, SCOOP's are used.
+        The number of workers. Left unset under ``deapfs launch``, SCOOP's are used.
     random_state : int or NumPy generator, optional
         Seeds the search, the folds and an unseeded estimator.
     verbose : int
