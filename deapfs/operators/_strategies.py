@@ -156,7 +156,8 @@ def mut_random_blend(
     """
     rng, x, gb = generator(rng), space.position(individual), space.position(best or individual)
     remember(individual)
-    a, b = (space.position(population[i]) for i in np.resize(rng.permutation(len(population)), 2))
+    mates = np.resize(rng.permutation(len(population)), 2).tolist()
+    a, b = (space.position(population[index]) for index in mates)
     y = (rng.random((3, len(x))) * (x, gb, a - b)).sum(axis=0)
     space.place(individual, _reflected(y, space.low, space.high), rng)
     return (individual,)

@@ -108,7 +108,7 @@ class prescreen:
             return charge(request)
         estimates = self._estimates(masks[is_known], values[is_known], bits[new], run.plan.seed)
         dropped = new[_best_first(search, request, new, estimates)[count:]]
-        kept = np.delete(np.arange(len(bits)), dropped)
+        kept = np.delete(np.arange(len(bits)), dropped).tolist()
         no_values = np.full((len(dropped), values.shape[1]), np.nan)
         run.rate(steering, [individuals[row] for row in dropped], bits[dropped], no_values)
         return charge(Request(steering, [individuals[row] for row in kept], bits[kept], reserve))

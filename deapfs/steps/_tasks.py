@@ -36,7 +36,9 @@ class tasks(islands):
 
     def __call__(self, search: Search) -> None:
         if self not in search.state:
-            ring = [_Task(search, each, f"task_{n}_") for n, each in enumerate(self.toolboxes)]
+            ring: list[Island] = [
+                _Task(search, each, f"task_{n}_") for n, each in enumerate(self.toolboxes)
+            ]
             for task in ring:
                 others = {n: other.view for n, other in enumerate(ring) if other is not task}
                 task.view._offers = {"others": others, "stalled": 0}

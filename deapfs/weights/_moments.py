@@ -38,7 +38,7 @@ def correlation(X: Any, y: Any, *, continuous: bool | None = None) -> NDArray[np
         A fact that the search supplies: see `deapfs.weights`.
     """
     table, target, _ = read_inputs(X, y, None, continuous)
-    targets = _standardised(np.column_stack(columns_of(target)))
+    targets = _standardised(columns_of(target).T)
     blocks = (_standardised(without_missing(block)) for _, block in dense_blocks(table.values))
     return np.concatenate([abs(targets.T @ block).mean(axis=0) for block in blocks]) / len(targets)
 
