@@ -84,7 +84,9 @@ class Choice:
         count = len(self.parts)
         if self.rule == "bandit":
             return Bandit(count, self.window, self.exploration)
-        return Matching(count, self.rate, 0.25 / count if self.floor is None else self.floor)
+        floor = 0.25 / count if self.floor is None else self.floor
+        # A rate of success has a known scale, so one early failure need not condemn a part.
+        return Matching(count, self.rate, floor, prior=0.5 if self.credit == "success" else 0.0)
 
 
 def _name(part: Any) -> str:
@@ -116,7 +118,7 @@ class adaptive(Choice):
         The bandit takes the greatest ``F_i + exploration * sqrt(2 * ln(n) / n_i)``. Part i has n_i
         of the last n uses, and F_i is its mean gain in them, scaled so that all sum to 1.
     credit : {"gain", "success"}, default="gain"
-        Whether a gain counts by its size, or as 1.
+        Whether a gain counts by its size, or as 1. Q starts at 0, or for successes at 0.5.
     rate : float, default=0.3
         How fast matching forgets.
     floor : float, default=None

@@ -16,8 +16,8 @@ Reward = Callable[[float], None]
 class Matching:
     """Probability matching (Goldberg 1990; Thierens 2005)."""
 
-    def __init__(self, n_parts: int, rate: float, floor: float) -> None:
-        self.qualities, self.rate, self.floor = np.zeros(n_parts), rate, floor
+    def __init__(self, n_parts: int, rate: float, floor: float, prior: float = 0.0) -> None:
+        self.qualities, self.rate, self.floor = np.full(n_parts, prior), rate, floor
 
     @property
     def shares(self) -> Vector:
