@@ -62,7 +62,7 @@ class islands:
         ring, migration = search.state[self]
         advance_together(search, ring, migration)
 
-    def _migrate(self, ring: list["Island"], search: Search) -> None:
+    def _migrate(self, ring: Sequence["Island"], search: Search) -> None:
         parties = [island.emigrants(self.n_migrants) for island in ring]
         for (origin, destination), party in zip(pairwise([*ring, ring[0]]), parties, strict=True):
             for migrant in party:
