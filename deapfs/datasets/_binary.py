@@ -4,6 +4,7 @@ import io
 import tempfile
 import warnings
 import zipfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +12,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from deapfs.datasets._layout import SAMPLE_ROWS, table_from_grid
+from deapfs.datasets._layout import SAMPLE_ROWS, table_from_rows
 from deapfs.datasets._table import (
     MAX_CELLS,
     Options,
     RawTable,
     RefusedError,
+    Row,
     check_bytes,
     check_size,
     decoding,
@@ -47,7 +49,7 @@ def read_excel(data: bytes, options: Options) -> RawTable:
     if others:
         warn(f"read sheet {title!r} of {some([title, *others])}; {option('sheet')} picks another")
     with errors_in(f"sheet {title!r}"):
-        return table_from_grid(_as_grid(cells, options), options)
+        return table_from_rows(_as_rows(cells, options), options)
 
 
 def _cells(book: pd.ExcelFile, title: str, n_rows: int | None = None) -> np.ndarray:
@@ -75,7 +77,7 @@ def _check_extent(sheet: Any) -> None:
         check_size(max(used, default=0), max(used.values(), default=0))
 
 
-def _as_grid(cells: np.ndarray, options: Options) -> pd.DataFrame:
+def _as_rows(cells: np.ndarray, options: Options) -> Iterator[Row]:
     decimal = options.decimal or "."
 
     def text(value: object) -> str:
@@ -83,8 +85,7 @@ def _as_grid(cells: np.ndarray, options: Options) -> pd.DataFrame:
             return "#VALUE!"  # pandas does not say which error the cell holds.
         return str(value).replace(".", decimal) if isinstance(value, float) else str(value).strip()
 
-    check_size(*cells.shape)
-    return pd.DataFrame(np.frompyfunc(text, 1, 1)(cells), range(1, len(cells) + 1), dtype=object)
+    return enumerate((list(map(text, row)) for row in cells), 1)
 
 
 def read_parquet(data: bytes, options: Options) -> RawTable:
@@ -104,7 +105,7 @@ def read_parquet(data: bytes, options: Options) -> RawTable:
     frame = frame.iloc[:, np.argsort([name not in index for name in frame], kind="stable")]
     if options.transpose:
         cells = np.vstack([frame.columns, frame.astype("string").fillna("")])
-        return table_from_grid(_as_grid(cells, options), options)
+        return table_from_rows(_as_rows(cells, options), options)
     is_nameless = frame.columns.str.startswith("__index_level_")
     table = _table_of(frame.loc[:, ~is_nameless])
     # These are what Dask and fastparquet call an index that has no name.

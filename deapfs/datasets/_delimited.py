@@ -6,13 +6,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-import numpy as np
-import pandas as pd
-
 from deapfs._core.text import MAY_BE_GUARDED, unguarded
 from deapfs.datasets._cells import is_numeral
-from deapfs.datasets._layout import SAMPLE_ROWS, table_from_grid
-from deapfs.datasets._table import Options, RawTable, check_size, option
+from deapfs.datasets._layout import SAMPLE_ROWS, table_from_rows
+from deapfs.datasets._table import Options, RawTable, Row, check_size, option
 
 # Commas also occur inside numbers, so they lose a tie.
 _SEPARATORS = "\t;|,"
@@ -30,20 +27,17 @@ def read_delimited(text: str, options: Options) -> RawTable:
         raise ValueError(f"{option('separator')} must be one character, 'tab' or 'space'")
     if separator != " ":
         check_size(1, 1, cells=text.count(separator))
-    rows = dict(_rows(lines, separator, skipped))
+    rows = _rows(lines, separator, skipped)
     if MAY_BE_GUARDED.search(text):
-        rows = {line: tuple(map(unguarded, cells)) for line, cells in rows.items()}
-    width = max(map(len, rows.values()), default=0)
-    check_size(len(rows), width)
-    padded = np.array([cells + (None,) * (width - len(cells)) for cells in rows.values()], object)
-    table = table_from_grid(pd.DataFrame(padded, list(rows), dtype=object), options)
+        rows = ((line, list(map(unguarded, cells))) for line, cells in rows)
+    table = table_from_rows(rows, options)
     table.dot_may_group = separator == ";"
     return table
 
 
 def _rows(
     lines: Iterable[str], separator: str, skipped: int = 0, strict: bool = True
-) -> Iterator[tuple[int, tuple[str, ...]]]:
+) -> Iterator[Row]:
     """Yield each row's cells, and the number of the line on which it starts."""
     if separator == " ":
         lines = (line.replace("\t", " ").strip() for line in lines)
@@ -53,7 +47,7 @@ def _rows(
     start = skipped + 1
     try:
         for cells in reader:
-            yield start, tuple(map(str.strip, cells))
+            yield start, list(map(str.strip, cells))
             start = skipped + reader.line_num + 1
     except csv.Error as error:
         raise ValueError(

@@ -5,10 +5,9 @@ comes down to initials, as in the second: capitals for the type, small letters f
 """
 
 import re
+from itertools import zip_longest
 
-import pandas as pd
-
-from deapfs.datasets._table import RawTable, warn
+from deapfs.datasets._table import RawTable, Row, warn
 
 _TYPES = {
     **dict.fromkeys(["d", "discrete", "categorical"], "D"),
@@ -21,23 +20,22 @@ _ROLE = re.compile(r"(c|class|m|meta|i|ignore|w|weight)?")
 _PREFIX = re.compile(r"^([cmiw][CDST]|[CDST][cmiw]|[cmiwCDST])#(?=.)")
 
 
-def without_orange_header(grid: pd.DataFrame) -> tuple[pd.DataFrame, dict[int, str]]:
-    """Return the grid under a plain header, and each column's initials if it had Orange's."""
-    names, *below = ([cell or "" for cell in cells] for cells in grid.to_numpy()[:3])
-    lines = grid.index
+def without_orange_header(sample: list[Row]) -> tuple[list[Row], dict[int, str]]:
+    """Return the rows under a plain header, and each column's initials if it had Orange's."""
+    lines, top = zip(*sample[:3], strict=True)
+    names, *below = map(list, zip(*zip_longest(*top, fillvalue=""), strict=True))
     if len(below) == 2:
         if initials := _initials(*below):
-            return grid.drop(lines[1:3]), dict(zip(grid, initials, strict=True))
-        # A line without any role is blank, and so is not in the grid.
+            return [sample[0], *sample[3:]], dict(enumerate(initials))
+        # A line without any role is blank, and so is not in the sample.
         has_gap = lines[2] - lines[1] > lines[1] - lines[0]
         if has_gap and (initials := _initials(below[0], [""] * len(names))):
-            return grid.drop(lines[1]), dict(zip(grid, initials, strict=True))
+            return [sample[0], *sample[2:]], dict(enumerate(initials))
     initials = ["".join(_PREFIX.findall(name)) for name in names]
     if 2 * sum(map(bool, initials)) <= len(names) and max(map(len, initials)) < 2:
-        return grid, {}
-    grid = grid.copy()
-    grid.iloc[0] = [_PREFIX.sub("", name) for name in names]
-    return grid, dict(zip(grid, initials, strict=True))
+        return sample, {}
+    header = [_PREFIX.sub("", name) for name in top[0]]
+    return [(lines[0], header), *sample[1:]], dict(enumerate(initials))
 
 
 def _initials(types: list[str], flags: list[str]) -> list[str]:

@@ -15,6 +15,9 @@ MAX_CELLS = 200_000_000
 MAX_ROWS = 10_000_000
 MAX_COLUMNS = 1_000_000
 
+Row = tuple[int, list[str]]
+"""The number of a line, and its stripped cells."""
+
 
 class RefusedError(ValueError):
     """A file that is not damaged, but that will not be read."""
