@@ -124,7 +124,7 @@ def compare(
     """
     import deapfs
     from deapfs._cli.forward import ForwardSplit, forward_protocol
-    from deapfs._cli.output import replacing
+    from deapfs._core.files import replacing
     from deapfs.datasets._load import read_source
 
     settings = {keyword: options.pop(keyword) for keyword in _STUDY_KEYWORDS}

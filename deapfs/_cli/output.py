@@ -3,16 +3,14 @@
 import io
 import os
 import re
-import shutil
 import tempfile
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import pandas as pd
 
-from deapfs._core.files import naming
+from deapfs._core.files import replacing
 from deapfs._core.text import guarded
 
 _TABLE_NAME = re.compile(r"\.(?:(csv|tsv)(?:\.gz|\.bz2|\.xz|\.zip)?|(xlsx|parquet))$", re.I)
@@ -32,8 +30,7 @@ def check_destinations(destinations: Mapping[str, Path | None], inputs: Iterable
         if real.exists() and not (real.is_file() and os.access(real, os.W_OK)):
             raise ValueError(f"{flag} {path} is not a file that can be written")
         try:
-            with tempfile.TemporaryFile(dir=real.parent):
-                pass
+            tempfile.TemporaryFile(dir=real.parent).close()
         except OSError as error:
             raise OSError(f"{flag} {path}: cannot write in its folder ({error.strerror})") from None
 
@@ -55,24 +52,6 @@ def is_text(path: Path) -> bool:
 def check_fits(path: Path, n_rows: int, n_columns: int = 1) -> None:
     if table_format(path) == "xlsx" and (n_rows >= _SHEET_ROWS or n_columns > _SHEET_COLUMNS):
         raise ValueError(f"--output {path}: the table is too large for a sheet; use .csv")
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Give a path to write to, whose file takes the place of `path` only once it is whole."""
-    real = path.resolve()
-    with naming(path), tempfile.TemporaryDirectory(dir=real.parent, prefix=".deapfs-") as folder:
-        draft = Path(folder, path.name)
-        yield draft
-        with draft.open("rb+") as file:
-            os.fsync(file.fileno())
-        if real.exists():
-            shutil.copymode(real, draft)
-            # The mode's rights for a group are meant for that group.
-            with suppress(AttributeError, PermissionError):
-                os.chown(draft, -1, real.stat().st_gid)
-                os.chown(draft, real.stat().st_uid, -1)
-        draft.replace(real)
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from deapfs._cli.drift import Summary, is_summary
-from deapfs._cli.output import replacing
+from deapfs._core.files import read_versioned, replacing
 
 _FORMAT, _VERSION = "deapfs-selection", 2
 _RECORDED = ("dataset", "task", "algorithm", "estimator", "scoring", "positive", "seed", "score")
@@ -32,18 +32,8 @@ class Selection:
 
     @classmethod
     def read(cls, path: Path) -> "Selection":
-        refusal = f"{path} is not a selection written by deapfs select --save"
-        try:
-            content = json.loads(path.read_bytes())
-        except (ValueError, RecursionError) as error:
-            raise ValueError(f"{refusal} ({error})") from None
-        if not isinstance(content, dict) or content.get("format") != _FORMAT:
-            raise ValueError(refusal)
-        if content.get("version") not in range(1, _VERSION + 1):
-            raise ValueError(
-                f"{path} has format version {content.get('version')!r}, and this deapfs reads "
-                f"up to version {_VERSION}; upgrade deapfs"
-            )
+        refusal = "is not a selection written by deapfs select --save"
+        content = read_versioned(path, _FORMAT, _VERSION, refusal)
         if content["version"] == 1:
             content["columns"] = {}
         for key, is_valid in _CHECKS.items():

@@ -1,11 +1,15 @@
-"""Locking and writing the files that hold finished work."""
+"""Locking, reading and writing the files that hold finished work."""
 
 import errno
+import json
 import os
+import shutil
+import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -41,6 +45,41 @@ def naming(what: object, advice: str = "") -> Iterator[None]:
         if error.errno is None:
             raise
         raise OSError(error.errno, f"Cannot write {what}: {error.strerror}{advice}") from None
+
+
+def read_versioned(path: Path, kind: str, newest: int, refusal: str) -> dict[str, Any]:
+    """Read a JSON object whose ``format`` is `kind`, unless a later release wrote it."""
+    try:
+        content = json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{path} {refusal} ({error})") from None
+    if not isinstance(content, dict) or content.get("format") != kind:
+        raise ValueError(f"{path} {refusal}")
+    if content.get("version") not in range(1, newest + 1):
+        raise ValueError(
+            f"{path} has format version {content.get('version')!r}, and this deapfs reads up to "
+            f"version {newest}; upgrade deapfs"
+        )
+    return content
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Give a path to write to, whose file takes the place of `path` only once it is whole."""
+    real = path.resolve()
+    with naming(path), tempfile.TemporaryDirectory(dir=real.parent, prefix=".deapfs-") as folder:
+        draft = Path(folder, path.name)
+        yield draft
+        with draft.open("rb+") as file:
+            os.fsync(file.fileno())
+        if real.exists():
+            shutil.copymode(real, draft)
+            # The mode's rights for a group are meant for that group.
+            with suppress(AttributeError, PermissionError):
+                os.chown(draft, -1, real.stat().st_gid)
+                os.chown(draft, real.stat().st_uid, -1)
+        draft.replace(real)
+    sync_folder(real.parent)
 
 
 def sync_folder(folder: Path) -> None:

@@ -1,22 +1,22 @@
 """`compare`: plan a study, make the runs that its store lacks, and gather the results."""
 
 import os
-import secrets
 import warnings
-from contextlib import ExitStack
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 
-from deapfs._core.checks import check_jobs, check_whole
+from deapfs._core.checks import check_jobs
+from deapfs._core.seeding import draw_seed
 from deapfs._selector import FeatureSelector
 from deapfs._studies.entrants import Entrant
 from deapfs._studies.metrics import gather_metrics
-from deapfs._studies.plan import Budget, Plan, checked_terms
+from deapfs._studies.plan import Budget, Plan, Terms
 from deapfs._studies.running import make_runs
 from deapfs._studies.staleness import retire_stale_runs
-from deapfs._studies.store import Store
+from deapfs._studies.store import Store, reserved
 from deapfs._studies.study import Study
 
 
@@ -102,18 +102,16 @@ def compare(
     {'isbpso': 2, 'ga': 2, 'all features': 2}
     """
     check_jobs(n_jobs)
-    terms = checked_terms(datasets, runs, max_evals, protocol, estimator, scoring, cv, size_weight)
+    terms = Terms(datasets, runs, max_evals, protocol, estimator, scoring, cv, size_weight)
     folder = None if store is None else Store(store)
-    seed, metrics = _seed(random_state, folder), gather_metrics(metrics)
-    terms = terms.on(seed=seed, metrics=metrics, fronts=bool(fronts))
+    terms.set(
+        seed=_seed(random_state, folder), metrics=gather_metrics(metrics), fronts=bool(fronts)
+    )
     entrants = terms.entrants(algorithms, sweep)
     if estimator is None:
         _warn_of_own_estimators(entrants)
     plan = terms.plan(entrants)
-    with ExitStack() as stack:
-        if folder is not None:
-            stack.enter_context(folder.writing())
-            folder.declare(plan.contents)
+    with reserved(folder.path) if folder else nullcontext():
         study, messages = _carry_out(plan, folder, n_jobs, verbose)
     for message in [*messages, *_shortfalls(study)]:
         warnings.warn(message, stacklevel=2)
@@ -123,10 +121,8 @@ def compare(
 def _seed(random_state: Any, store: Store | None) -> int:
     if isinstance(random_state, np.random.RandomState):
         return int(random_state.randint(2**31))
-    if random_state is not None:
-        return check_whole("random_state", random_state, least=0)
-    contents = None if store is None else store.contents()
-    return secrets.randbits(31) if contents is None else contents["settings"]["seed"]
+    contents = store.contents() if store else None
+    return draw_seed(random_state, contents["settings"]["seed"] if contents else None)
 
 
 def _warn_of_own_estimators(entrants: dict[str, Entrant]) -> None:
@@ -143,9 +139,12 @@ def _carry_out(
     plan: Plan, store: Store | None, n_jobs: int | None, verbose: bool | None
 ) -> tuple[Study, list[str]]:
     """Make the missing runs. Return the study, and the runs' warnings once each."""
-    stored = {} if store is None else store.records()
-    for message in retire_stale_runs(plan, store, stored) if store else ():
-        warnings.warn(message, stacklevel=3)
+    stored = {}
+    if store:
+        store.declare(plan.contents)
+        stored = store.records()
+        for message in retire_stale_runs(plan, store, stored):
+            warnings.warn(message, stacklevel=3)
     records = {run: stored[run] for run in plan.jobs if run in stored}
     missing = [
         (replace(trial, stored=records.get(run)), data)
@@ -154,16 +153,11 @@ def _carry_out(
     ]
     n_done, save = len(plan.jobs) - len(missing), store.append if store else None
     made = make_runs(missing, n_jobs, verbose, n_done=n_done, save=save)
-    records, errors = records | made.records, made.errors
-    failures = [
-        (dataset, label, run, errors[key, run].message, errors[key, run].traceback)
-        for key, run in plan.jobs
-        if (key, run) in errors
-        for dataset, label in plan.names(key)
-    ]
-    if failures and not records and not made.interrupted:
-        raise ValueError(f"Every run failed, the first on {failures[0][0]!r}: {failures[0][3]}")
-    return Study(plan.contents, records, failures, made.interrupted), list(made.warnings)
+    study = Study(plan.contents, records | made.records, made.errors, made.interrupted)
+    if study.results.empty and made.errors and not made.interrupted:
+        first = study.failures.iloc[0]
+        raise ValueError(f"Every run failed, the first on {first['dataset']!r}: {first['error']}")
+    return study, list(made.warnings)
 
 
 def _shortfalls(study: Study) -> list[str]:

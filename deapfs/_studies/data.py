@@ -19,6 +19,7 @@ from deapfs._core.types import Split
 from deapfs._scoring.cross_validation import rows_of
 from deapfs._scoring.cutting import cut_model
 from deapfs._scoring.rows import copy_groups
+from deapfs.datasets._table import errors_in
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,13 +69,6 @@ class StudyData:
             for name in ("selector_params", "fit_params", "score_params")
         }
         return replace(self, X=X, y=y, groups=groups, copies=copies, **params)
-
-    def with_copies_found(self) -> "StudyData":
-        """Groups say which rows belong together. Without them, the copies of a row do."""
-        if self.groups is not None:
-            return self
-        classes = self.labels if is_plain(self.labels) and not self.continuous else None
-        return replace(self, copies=copy_groups(read_table(self.X), classes))
 
     def together(self, split: Split) -> Split:
         """Move the copies of a row to the side of the first, unless that leaves none to test."""
@@ -132,11 +126,12 @@ def _check(name: str, source: Any, finds_copies: bool) -> StudyData:
         source = (source.X, source.y, source.groups)
     if not isinstance(source, tuple | list) or len(source) not in (2, 3):
         raise TypeError(f"Data set {name!r} must be a name, a path, (X, y) or (X, y, groups).")
-    try:
+    with errors_in(f"Data set {name!r}"):
         data = checked_data(*source)
-        return data.with_copies_found() if finds_copies else data
-    except ValueError as error:
-        raise ValueError(f"Data set {name!r}: {error}") from None
+        if data.groups is not None or not finds_copies:  # Groups say which rows belong together.
+            return data
+        classes = data.labels if is_plain(data.labels) and not data.continuous else None
+        return replace(data, copies=copy_groups(read_table(data.X), classes))
 
 
 def checked_data(X: Any, y: Any, groups: Any = None) -> StudyData:

@@ -1,9 +1,10 @@
 """The algorithms of a study, each turned into a selector that runs on the study's terms."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib.metadata import version
+from itertools import chain, count
 from typing import Any
 
 from deap.base import Toolbox
@@ -15,7 +16,7 @@ from deapfs._core.fingerprint import digest
 from deapfs._selector import FeatureSelector
 from deapfs._studies.models import selects, tunes_model
 from deapfs._studies.protocols import Protocol
-from deapfs._studies.sweep import Variant, is_recipe, variants
+from deapfs._studies.sweep import is_recipe, plain, variants
 from deapfs.stats._results import ALL_FEATURES
 
 
@@ -71,15 +72,13 @@ def gather_entrants(
     given: Any, protocol: Protocol, size_weight: float | None, sweep: Any
 ) -> dict[str, Entrant]:
     """Label and check whatever was passed as ``algorithms``, and add all features."""
-    labelled = _label(given, sweep)
-    if ALL_FEATURES in labelled:
-        raise ValueError(f"The label {ALL_FEATURES!r} is taken: every study has that row.")
     common_weight = protocol.size_weight if size_weight is None else size_weight
-    entrants = {}
-    for label, variant in labelled.items():
-        item, parameters = variant.item, variant.parameters
-        swept = {"recipe": variant.recipe, "parameters": variant.shown} if variant.shown else {}
-        if variant.shown and is_recipe(item):
+    entrants: dict[str, Entrant] = {}
+    for recipe, item, parameters, settings in variants(_labelled(given), sweep):
+        shown = {name: plain(value) for name, value in sorted((parameters | settings).items())}
+        label = _new_label(recipe, shown, entrants)
+        swept = {"recipe": recipe, "parameters": shown} if shown else {}
+        if shown and is_recipe(item):
             item = item(**parameters)
         if isinstance(item, str):
             weight = protocol.size_weight_of(item) if size_weight is None else size_weight
@@ -88,8 +87,8 @@ def gather_entrants(
             )
         elif isinstance(item, Toolbox):
             item = FeatureSelector(algorithm=item, size_weight=common_weight)
-        if variant.settings:
-            item = clone(item).set_params(**variant.settings)
+        if settings:
+            item = clone(item).set_params(**settings)
         if isinstance(item, FeatureSelector):
             entrants[label] = Entrant(_enter(item, protocol), item.size_weight, swept)
         elif selects(item):
@@ -103,7 +102,7 @@ def gather_entrants(
     return {**entrants, ALL_FEATURES: Entrant(None, common_weight)}
 
 
-def _label(given: Any, sweep: Any) -> dict[str, Variant]:
+def _labelled(given: Any) -> list[tuple[str, Any]]:
     if isinstance(given, Mapping):
         pairs = [(str(label), item) for label, item in given.items()]
     else:
@@ -111,14 +110,16 @@ def _label(given: Any, sweep: Any) -> dict[str, Variant]:
         pairs = [(_default_label(item), item) for item in ([given] if alone else given)]
     if not pairs:
         raise ValueError("algorithms is empty.")
-    labelled: dict[str, Variant] = {}
-    for variant in variants(pairs, sweep):
-        label, copy = variant.label, 1
-        while label in labelled:
-            copy += 1
-            label = f"{variant.label} ({copy})"
-        labelled[label] = variant
-    return labelled
+    return pairs
+
+
+def _new_label(recipe: str, swept: dict[str, Any], taken: Container[str]) -> str:
+    texts = (f"{k}={v:.12g}" if isinstance(v, float) else f"{k}={v}" for k, v in swept.items())
+    label = f"{recipe}({', '.join(texts)})" if swept else recipe
+    if label == ALL_FEATURES:
+        raise ValueError(f"The label {ALL_FEATURES!r} is taken: every study has that row.")
+    numbered = (f"{label} ({copy})" for copy in count(2))
+    return next(each for each in chain([label], numbered) if each not in taken)
 
 
 def _default_label(item: Any) -> str:

@@ -1,4 +1,4 @@
-"""Reading a selector of any kind: its model, its scorer, its folds and what it selected."""
+"""Reading a selector of any kind: its model, its scorer, its folds, its cost and its subset."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
+from sklearn.feature_selection import RFE, RFECV, SelectFromModel
 from sklearn.pipeline import Pipeline
 
 from deapfs._selector import FeatureSelector
@@ -91,6 +92,21 @@ def splitters_in(selector: Any) -> list[Any]:
     """Return each ``cv`` among the selector's parameters, however deep."""
     parameters = selector.get_params() if hasattr(selector, "get_params") else {}
     return [value for name, value in parameters.items() if name.rpartition("__")[2] == "cv"]
+
+
+def n_fits(fitted: Any) -> int | None:
+    """Return how many fits of its model a selection stands for, or None if that is not known."""
+    if isinstance(fitted, FeatureSelector):
+        return fitted.n_fits_
+    if type(fitted) is RFECV:
+        n_folds = sum(name.endswith("_test_score") for name in fitted.cv_results_) - 2
+        return n_folds * len(fitted.cv_results_["n_features"]) + int(fitted.ranking_.max()) + 1
+    if type(fitted) is RFE:
+        return int(fitted.ranking_.max())
+    if type(fitted) is SelectFromModel:
+        return int(not fitted.prefit)
+    is_filter = type(fitted).__module__.startswith("sklearn.feature_selection.")
+    return 0 if fitted is None or (is_filter and not hasattr(fitted, "estimator")) else None
 
 
 def _last_selector(pipeline: Pipeline) -> Any:

@@ -10,7 +10,6 @@ from sklearn.metrics import check_scoring
 
 from deapfs._core.checks import check_size_weight, check_whole
 from deapfs._core.fingerprint import digest
-from deapfs._core.target import read_target
 from deapfs._families.neighbours.default import default_estimator
 from deapfs._studies.conditions import Conditions, Trial
 from deapfs._studies.data import StudyData, gather_data
@@ -19,6 +18,7 @@ from deapfs._studies.protocols import get_protocol
 from deapfs._studies.spread import Job
 from deapfs._studies.store import Contents
 from deapfs._studies.study import COLUMNS
+from deapfs.datasets._table import errors_in
 
 Budget = int | Callable[[int], int] | None
 
@@ -30,28 +30,32 @@ class Plan:
     contents: Contents
     jobs: dict[tuple[str, int], Job]
 
-    def names(self, key: str) -> list[tuple[str, str]]:
-        """Return the data sets and labels that stand for this key."""
-        return [
-            (dataset, label)
-            for dataset, entry in self.contents["datasets"].items()
-            for label, algorithm in entry["algorithms"].items()
-            if algorithm["key"] == key
-        ]
 
-
-@dataclass(frozen=True)
 class Terms:
-    """All of a study but its algorithms."""
+    """All of a study but its algorithms, checked. The seed is yet to be `set`."""
 
-    datasets: dict[str, StudyData]
-    conditions: Conditions
-    runs: int | None
-    max_evals: Budget
-    size_weight: float | None
+    def __init__(
+        self,
+        datasets: Any,
+        runs: Any,
+        max_evals: Any,
+        protocol: Any,
+        estimator: Any,
+        scoring: Any,
+        cv: Any,
+        size_weight: Any,
+    ) -> None:
+        protocol = get_protocol(protocol)
+        self.max_evals = protocol.max_evals if max_evals == "auto" else max_evals
+        if not (self.max_evals is None or callable(self.max_evals)):
+            self.max_evals = check_whole("max_evals", self.max_evals, least=1)
+        self.runs = None if runs is None else check_whole("runs", runs, least=1)
+        self.size_weight = None if size_weight is None else check_size_weight(size_weight)
+        self.conditions = Conditions(protocol, estimator, scoring, _checked_folds(cv), 0)
+        self.datasets = gather_data(datasets, protocol.finds_copies)
 
-    def on(self, **conditions: Any) -> "Terms":
-        return replace(self, conditions=replace(self.conditions, **conditions))
+    def set(self, **conditions: Any) -> None:
+        self.conditions = replace(self.conditions, **conditions)
 
     def entrants(self, algorithms: Any, sweep: Any = None) -> dict[str, Entrant]:
         entrants = gather_entrants(algorithms, self.conditions.protocol, self.size_weight, sweep)
@@ -72,7 +76,9 @@ class Terms:
         for name, data in self.datasets.items():
             conditions = _settle(asked, data)
             count = self.runs or asked.protocol.default_runs(data)
-            _check_splits(name, data, conditions, count)
+            with errors_in(f"Data set {name!r}"):
+                for fold in Trial("", count - 1, Entrant(None, 0.0), conditions).folds():
+                    fold.split(data)
             algorithms, budget = {}, _budget(max_evals, data.X.shape[1])
             for label, entered in entrants.items():
                 entrant = entered.on_budget(budget)
@@ -100,29 +106,6 @@ class Terms:
         return Plan(contents, dict(sorted(jobs.items(), key=lambda item: item[0][1])))
 
 
-def checked_terms(
-    datasets: Any,
-    runs: Any,
-    max_evals: Any,
-    protocol: Any,
-    estimator: Any,
-    scoring: Any,
-    cv: Any,
-    size_weight: Any,
-) -> Terms:
-    """Check the arguments that `compare` and `tune` share. The seed is yet to be set."""
-    protocol = get_protocol(protocol)
-    budget = protocol.max_evals if max_evals == "auto" else max_evals
-    if not (budget is None or callable(budget)):
-        budget = check_whole("max_evals", budget, least=1)
-    runs = None if runs is None else check_whole("runs", runs, least=1)
-    size_weight = None if size_weight is None else check_size_weight(size_weight)
-    conditions = Conditions(protocol, estimator, scoring, _checked_folds(cv), 0)
-    return Terms(
-        gather_data(datasets, protocol.finds_copies), conditions, runs, budget, size_weight
-    )
-
-
 def _checked_folds(cv: Any) -> Any:
     if hasattr(cv, "get_n_splits"):
         return cv
@@ -144,17 +127,9 @@ def _settle(conditions: Conditions, data: StudyData) -> Conditions:
     # The task is read from all rows: a training part alone might be read as the other task.
     estimator = conditions.estimator
     if estimator is None:
-        estimator = default_estimator(data.y, read_target(data.y, data.X.shape[0]))
+        estimator = default_estimator(data.y, data.labels)
     check_scoring(estimator, conditions.scoring)
     return replace(conditions, estimator=estimator)
-
-
-def _check_splits(name: str, data: StudyData, conditions: Conditions, runs: int) -> None:
-    try:
-        for fold in Trial("", runs - 1, Entrant(None, 0.0), conditions).folds():
-            fold.split(data)
-    except ValueError as error:
-        raise ValueError(f"Data set {name!r}: {error}") from None
 
 
 def _score_name(conditions: Conditions) -> str:

@@ -1,42 +1,81 @@
-"""Making one of Optuna's trials: its runs in turn, for as long as it may be the best."""
+"""Optuna's study, and making its trials: each one's runs in turn, while it may be the best."""
 
+import os
+import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import optuna
+from optuna.trial import FixedTrial, TrialState
+from sqlalchemy.engine import URL
 
+from deapfs._core.fingerprint import digest
+from deapfs._core.seeding import draw_seed
 from deapfs._engine.measure import Failure
 from deapfs._studies.plan import Plan, Terms
 from deapfs._studies.running import make_runs
 from deapfs._studies.spread import n_workers
-from deapfs._studies.store import Records
+from deapfs._studies.store import Records, reserved
 from deapfs._studies.study import Study
+from deapfs.stats._results import sign_of
 
 _LABEL = "trial"
 
 
-@dataclass
+@contextmanager
+def opened(store: str | os.PathLike[str] | None) -> Iterator[Any]:
+    """Yield Optuna's storage, and keep Optuna quiet meanwhile."""
+    with ExitStack() as stack, warnings.catch_warnings():
+        stack.callback(optuna.logging.set_verbosity, optuna.logging.get_verbosity())
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
+        if store is None:
+            yield optuna.storages.InMemoryStorage()
+            return
+        stack.enter_context(reserved(folder := Path(store).expanduser()))
+        url = URL.create("sqlite", database=str(folder / "trials.db"))
+        storage = optuna.storages.RDBStorage(url.render_as_string())
+        stack.callback(storage.engine.dispose)
+        yield storage
+
+
 class Race:
-    build: Callable[[Any], Any]
-    terms: Terms
-    measure: str
-    n_jobs: int | None
-    study: Any
-    storage: Any
-    warnings: dict[str, None] = field(default_factory=dict)
-    _records: Records = field(default_factory=dict)
-    """Finished runs, for when the same toolbox is proposed again."""
+    def __init__(
+        self,
+        build: Callable[[Any], Any],
+        terms: Terms,
+        measure: str,
+        n_jobs: int | None,
+        storage: Any,
+        random_state: Any,
+    ) -> None:
+        self.build, self.terms, self.measure, self.n_jobs = build, terms, measure, n_jobs
+        self.storage, self.warnings = storage, dict[str, None]()
+        self._records: Records = {}  # For when the same toolbox is proposed again.
+        contents = terms.plan({}).contents
+        data_keys = [entry["data"] for entry in contents["datasets"].values()]
+        name = digest([contents["terms"], data_keys, terms.runs, terms.size_weight, measure])
+        known = [each.split() for each in optuna.get_all_study_names(storage)]
+        terms.set(seed=draw_seed(random_state, {key: int(seed) for key, seed in known}.get(name)))
+        self.study = optuna.create_study(
+            storage=storage,
+            study_name=f"{name} {terms.conditions.seed}",
+            direction="maximize" if sign_of(measure, None) > 0 else "minimize",
+            pruner=optuna.pruners.WilcoxonPruner(n_startup_steps=5),
+            load_if_exists=True,
+        )
+        self._check_stored_trials()
 
     def complete(self) -> list[Any]:
-        return [each for each in self.study.get_trials(False) if each.state.name == "COMPLETE"]
+        return self.study.get_trials(False, [TrialState.COMPLETE])
 
     def rebuilt(self, trial: Any) -> Any:
-        from optuna.trial import FixedTrial
-
         return self.build(FixedTrial(trial.params, trial.number))
 
-    def check_stored_trials(self) -> None:
+    def _check_stored_trials(self) -> None:
         for trial in self.complete():
             try:
                 is_same = trial.user_attrs["key"] == self._key(self._plan(self.rebuilt(trial)))
@@ -49,8 +88,6 @@ class Race:
                 )
 
     def run(self, number: int) -> None:
-        import optuna
-
         # A sampler for each trial, so that a resumed tuning proposes what an unbroken one does.
         seed = np.random.SeedSequence([self.terms.conditions.seed, number]).generate_state(1)[0]
         self.study.sampler = optuna.samplers.TPESampler(seed=int(seed))
@@ -63,14 +100,12 @@ class Race:
         try:
             self.study.tell(trial, self._value(trial))
         except optuna.TrialPruned:
-            self.study.tell(trial, state=optuna.trial.TrialState.PRUNED)
+            self.study.tell(trial, state=TrialState.PRUNED)
         except (Exception, SystemExit) as error:
             trial.set_user_attr("error", Failure(error).message)
-            self.study.tell(trial, state=optuna.trial.TrialState.FAIL)
+            self.study.tell(trial, state=TrialState.FAIL)
 
     def _value(self, trial: Any) -> float:
-        from optuna import TrialPruned
-
         plan, values = self._plan(self.build(trial)), []
         # Data sets differ in level, so the pruner sees each run's gain over the first trial's.
         origin = next((each.user_attrs["values"] for each in self.complete()), None)
@@ -80,7 +115,7 @@ class Race:
             if step >= n_reported:
                 trial.report(value - origin[step] if origin else 0.0, step)
             if step + 1 >= n_reported and trial.should_prune():
-                raise TrialPruned
+                raise optuna.TrialPruned
         trial.set_user_attr("key", self._key(plan))
         trial.set_user_attr("values", values)
         return float(np.mean(values))

@@ -1,6 +1,7 @@
 """Fitting a run's selector, of whatever kind, under the study's conditions."""
 
 import inspect
+import time
 import warnings
 from dataclasses import replace
 from functools import cache
@@ -19,10 +20,9 @@ from deapfs._selection import SelectionGoal
 from deapfs._selector import FeatureSelector
 from deapfs._studies import curves
 from deapfs._studies.conditions import Conditions, Trial
-from deapfs._studies.cost import n_fits, timed
 from deapfs._studies.data import StudyData
 from deapfs._studies.folds import Folds
-from deapfs._studies.models import model_of, support_of, tunes_model
+from deapfs._studies.models import model_of, n_fits, support_of, tunes_model
 from deapfs._studies.protocols import fixed_fold_seed
 
 
@@ -146,9 +146,9 @@ def fold_checkpoint(checkpoint: Any, fold: int) -> Path:
 def _fit(selector: Any, data: StudyData) -> dict[str, Any]:
     grouped = data.groups is not None and "groups" in inspect.signature(selector.fit).parameters
     params = data.selector_params | ({"groups": data.groups} if grouped else {})
-    with timed() as times:
-        selector.fit(data.X, data.y, **params)
+    wall, cpu = time.perf_counter(), time.process_time()
+    selector.fit(data.X, data.y, **params)
     # A search that answered Ctrl-C with its best so far must not pass for a finished run.
     if getattr(selector, "stop_reason_", None) == "interrupted":
         raise KeyboardInterrupt
-    return times
+    return {"seconds": time.perf_counter() - wall, "cpu_seconds": time.process_time() - cpu}

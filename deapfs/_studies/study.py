@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -10,24 +10,17 @@ import numpy as np
 import pandas as pd
 
 from deapfs import stats
+from deapfs._engine.measure import Failure
 from deapfs._studies import curves
-from deapfs._studies.indicators import INDICATORS, indicators
+from deapfs._studies.indicators import INDICATORS, add_indicators
 from deapfs._studies.store import Contents, Records, Store, searches_in
 from deapfs.stats._results import ALL_FEATURES, TOO_FEW
 
 _RUN = ["dataset", "algorithm", "run"]
-MEASURES = {
-    "search_score": float,
-    "test_score": float,
-    "fitness": float,
-    "n_selected": int,
-    "n_features": int,
-    "n_evals": float,
-    "seconds": float,
-    "cpu_seconds": float,
-    "n_fits": float,
-}
-_OF_A_SEARCH = [name for name in MEASURES if name not in ("test_score", "n_features")]
+MEASURES = (
+    *("search_score", "test_score", "fitness", "n_selected", "n_features"),
+    *("n_evals", "seconds", "cpu_seconds", "n_fits"),
+)
 COLUMNS = (*_RUN, *MEASURES, *INDICATORS, "recipe")
 
 
@@ -60,24 +53,24 @@ class Study:
         self,
         contents: Contents,
         records: Records,
-        failures: Sequence[tuple[str, str, int, str, str]] = (),
+        errors: Mapping[tuple[str, int], Failure] | None = None,
         interrupted: bool = False,
     ) -> None:
-        self._datasets = contents["datasets"]
-        self._records: dict[str, list[dict[str, Any]]] = {}
-        for key, run in sorted(records):
-            self._records.setdefault(key, []).append(records[key, run])
-        self.settings = dict(contents["settings"])
-        self.settings["scores"] = {name: entry["score"] for name, entry in self._datasets.items()}
-        self._metrics, self._has_fronts = contents["metrics"], contents["fronts"]
+        self._datasets, self._has_fronts = contents["datasets"], contents["fronts"]
+        self._searches = list(self._each_search(records, contents["metrics"]))
+        self._levels = ["run", "fold"] if any(row["fold"] for row in self._searches) else ["run"]
         swept = (name for *_, entry in self._entries() for name in entry.get("parameters", ()))
-        self.settings |= {"metrics": list(self._metrics), "swept": list(dict.fromkeys(swept))}
-        self._levels = (
-            ["run", "fold"] if any("folds" in record for *_, record in self._runs()) else ["run"]
-        )
-        self.interrupted = interrupted
+        self.settings = contents["settings"] | {
+            "scores": {name: entry["score"] for name, entry in self._datasets.items()},
+            "metrics": list(contents["metrics"]),
+            "swept": list(dict.fromkeys(swept)),
+        }
+        failures = [
+            (dataset, label, run, error.message, error.traceback)
+            for dataset, label, _, run, error in self._filed(errors or {})
+        ]
         self.failures = pd.DataFrame(failures, columns=[*_RUN, "error", "traceback"])
-        self.results = self._results()
+        self.results, self.interrupted = self._results(), interrupted
 
     @classmethod
     def open(cls, store: str | os.PathLike[str]) -> "Study":
@@ -112,8 +105,8 @@ class Study:
         Under ``"tenfold"``, a column ``fold`` tells the searches of a run apart.
         """
         rows, names = [], ["dataset", "algorithm", *self._levels]
-        for place, search in self._searches():
-            curve = search["curve"] or {}
+        for search in self._searches:
+            place, curve = {name: search[name] for name in names}, search["curve"] or {}
             keys = [f"logged_{key}" if key in names else key for key in curve]
             points = zip(*curve.values(), strict=True)
             rows += [place | dict(zip(keys, point, strict=True)) for point in points]
@@ -133,10 +126,12 @@ class Study:
         if not self._has_fronts:
             raise AttributeError("This study has no fronts. Pass fronts=True to compare.")
         rows = [
-            (*place.values(), len(selected), *scores, self._mask(place["dataset"], selected))
-            for place, search in self._searches()
+            search
+            | {"n_selected": len(selected), "search_score": inside, "test_score": outside}
+            | {"support": np.isin(np.arange(search["n_features"]), selected)}
+            for search in self._searches
             if (front := search.get("front"))
-            for selected, *scores in zip(
+            for selected, inside, outside in zip(
                 front["selected"], front["search_score"], front["test_score"], strict=True
             )
         ]
@@ -162,19 +157,13 @@ class Study:
         entry = _look_up(self._datasets, dataset, "data set")
         _look_up(entry["algorithms"], algorithm, "algorithm")
         own = [
-            each
-            for each in self._searches()
-            if (each[0]["dataset"], each[0]["algorithm"]) == (dataset, algorithm)
+            row
+            for row in self._searches
+            if (row["dataset"], row["algorithm"]) == (dataset, algorithm)
         ]
-        index = (
-            pd.DataFrame([place for place, _ in own], columns=self._levels)
-            .set_index(self._levels)
-            .index
-        )
-        supports = [self._mask(dataset, search["selected"]) for _, search in own]
-        return pd.DataFrame(
-            np.reshape(supports, (-1, len(entry["features"]))), index, entry["features"], bool
-        )
+        index = pd.DataFrame(own, columns=self._levels).set_index(self._levels).index
+        supports = [np.isin(np.arange(row["n_features"]), row["selected"]) for row in own]
+        return pd.DataFrame(supports, index, entry["features"], bool)
 
     def summary(self, measure: str = "test_score") -> pd.DataFrame:
         """Return `deapfs.stats.summary` of the results.
@@ -243,60 +232,43 @@ class Study:
             for label in sorted(entry["algorithms"], key=lambda label: label == ALL_FEATURES):
                 yield dataset, label, entry["algorithms"][label]
 
-    def _runs(self) -> Iterator[tuple[str, str, dict[str, Any]]]:
+    def _filed(self, runs: Mapping[tuple[str, int], Any]) -> Iterator[tuple[Any, ...]]:
+        """Yield the data set, label, entry, number and value of each run that has an entry."""
+        numbers = sorted({run for _, run in runs})
         for dataset, label, entry in self._entries():
-            for record in self._records.get(entry["key"], []):
-                yield dataset, label, record
+            for run in numbers:
+                if (entry["key"], run) in runs:
+                    yield dataset, label, entry, run, runs[entry["key"], run]
 
-    def _searches(self) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
-        """Yield where each search belongs, and its record."""
-        for dataset, label, record in self._runs():
+    def _each_search(self, records: Records, metrics: dict[str, str]) -> Iterator[dict[str, Any]]:
+        """Yield each search's record, with where it belongs and the held-out scores of its run."""
+        for dataset, label, entry, run, record in self._filed(records):
             for fold, search in enumerate(searches_in(record)):
-                numbers = dict(zip(self._levels, (record["run"], fold), strict=False))
-                yield {"dataset": dataset, "algorithm": label} | numbers, search
-
-    def _mask(self, dataset: str, selected: list[int]) -> np.ndarray:
-        return np.isin(np.arange(len(self._datasets[dataset]["features"])), selected)
+                yield search | {
+                    **dict(zip(_RUN, (dataset, label, run), strict=True)),
+                    **{name: record.get("metrics", {}).get(key) for name, key in metrics.items()},
+                    "fold": fold,
+                    "test_score": record["test_score"],
+                    "n_selected": len(search["selected"]),
+                    "n_features": len(self._datasets[dataset]["features"]),
+                    "recipe": entry.get("recipe", label),
+                    "parameters": entry.get("parameters", {}),
+                }
 
     def _results(self) -> pd.DataFrame:
-        searches: list[dict[str, Any]] = [
-            place | each | {"n_selected": len(each["selected"])} for place, each in self._searches()
-        ]
-        added = INDICATORS if self._has_fronts else ()
-        for dataset, entry in self._datasets.items() if self._has_fronts else ():
-            own = [row for row in searches if row["dataset"] == dataset and "front" in row]
-            is_rival = [row["algorithm"] != ALL_FEATURES for row in own]
-            measured = indicators([row["front"] for row in own], is_rival, len(entry["features"]))
-            for row, values in zip(own, measured, strict=True):
-                row |= values
-        numbers = dict.fromkeys([*_OF_A_SEARCH, *added], float)
-        means = (
-            pd.DataFrame(searches, columns=[*_RUN, *numbers])
-            .astype(numbers)
-            .groupby(_RUN, sort=False)
-            .mean()
-        )
-        rows = [self._row(*run) for run in self._runs()]
-        results = pd.DataFrame(rows, columns=[*_RUN, *MEASURES, *self._metrics, *added])
-        results[list(numbers)] = means.to_numpy()
-        if swept := self.settings["swept"]:
-            results["recipe"] = [row["recipe"] for row in rows]
-            results[swept] = pd.DataFrame([row["parameters"] for row in rows], columns=swept)
-        kinds = MEASURES | dict.fromkeys(self._metrics, float)
-        return results.astype(kinds | (numbers if "fold" in self._levels else {}))
-
-    def _row(self, dataset: str, label: str, record: dict[str, Any]) -> dict[str, Any]:
-        entry = self._datasets[dataset]["algorithms"][label]
-        return {
-            **{name: record.get("metrics", {}).get(key) for name, key in self._metrics.items()},
-            "dataset": dataset,
-            "algorithm": label,
-            "run": record["run"],
-            "test_score": record["test_score"],
-            "n_features": len(self._datasets[dataset]["features"]),
-            "recipe": entry.get("recipe", label),
-            "parameters": entry.get("parameters", {}),
-        }
+        metrics, swept = self.settings["metrics"], self.settings["swept"]
+        for dataset in self._datasets if self._has_fronts else ():
+            add_indicators([s for s in self._searches if s["dataset"] == dataset and "front" in s])
+        numbers = [*MEASURES, *metrics, *(INDICATORS if self._has_fronts else ())]
+        searches = pd.DataFrame(self._searches, columns=[*_RUN, *numbers, "recipe", "parameters"])
+        # What is the run's own is the same in each fold, and a mean would only round it.
+        own = dict.fromkeys(["test_score", *metrics, "recipe", "parameters"], "first")
+        runs = searches.astype(dict.fromkeys(numbers, float)).groupby(_RUN, sort=False)
+        results = runs.agg(dict.fromkeys(numbers, "mean") | own).reset_index()
+        parameters = pd.DataFrame(list(results.pop("parameters")), columns=swept)
+        results = results.join(parameters) if swept else results.drop(columns="recipe")
+        whole = ["n_features"] if "fold" in self._levels else ["n_features", "n_selected"]
+        return results.astype(dict.fromkeys(whole, int))
 
 
 def _look_up(entries: dict[str, Any], name: str, kind: str) -> Any:

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from sklearn.model_selection import ParameterGrid
@@ -14,28 +14,8 @@ from deapfs._selector import FeatureSelector
 _THE_STUDYS = {"algorithm", "cv", "checkpoint", "n_jobs", "random_state", "verbose"}
 
 
-class Variant(NamedTuple):
-    """An algorithm as it was given, under its label, with the parameters to build it with."""
-
-    recipe: str
-    item: Any
-    parameters: dict[str, Any]
-    settings: dict[str, Any]
-    """Those that are its selector's, and not its recipe's."""
-
-    @property
-    def shown(self) -> dict[str, Any]:
-        """The parameters as values that a table and a store can hold."""
-        given = self.parameters | self.settings
-        return {name: _plain(given[name]) for name in sorted(given)}
-
-    @property
-    def label(self) -> str:
-        settings = ", ".join(
-            f"{name}={value:.12g}" if isinstance(value, float) else f"{name}={value}"
-            for name, value in self.shown.items()
-        )
-        return f"{self.recipe}({settings})" if settings else self.recipe
+Variant = tuple[str, Any, dict[str, Any], dict[str, Any]]
+"""An algorithm's label, the algorithm as given, its recipe's parameters, and its selector's."""
 
 
 def variants(labelled: list[tuple[str, Any]], sweep: Any) -> list[Variant]:
@@ -54,7 +34,7 @@ def variants(labelled: list[tuple[str, Any]], sweep: Any) -> list[Variant]:
             [grid for i, grid in enumerate(own) if grid and grid not in own[:i]] or {}
         ):
             settings = {name: given.pop(name) for name in list(given) if name not in of_recipes}
-            found.append(Variant(label, item, given, settings))
+            found.append((label, item, given, settings))
     for name in sorted(unused):
         raise ValueError(
             f"No algorithm takes the swept parameter {name!r}. A sweep sets a selector's own "
@@ -90,7 +70,8 @@ def _selector_takes(item: Any) -> set[str]:
     return set(selector.get_params()) - _THE_STUDYS if has_parameters else set()
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
+    """Return a swept value as one that a table and a store can hold."""
     if isinstance(value, np.generic):
         return value.item()
     if isinstance(value, bool | int | float | str):

@@ -2,10 +2,8 @@
 
 import os
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -13,14 +11,9 @@ import pandas as pd
 from tqdm import tqdm
 
 from deapfs._core.checks import check_jobs, check_whole
-from deapfs._core.files import locked
-from deapfs._core.fingerprint import digest
-from deapfs._core.seeding import draw_seed
-from deapfs._studies.plan import Budget, checked_terms
-from deapfs._studies.race import Race
+from deapfs._studies.plan import Budget, Terms
 from deapfs._studies.running import bar_is_hidden
 from deapfs._studies.study import MEASURES
-from deapfs.stats._results import sign_of
 
 _OF_FRONTS = ("test_hv", "search_hv")
 
@@ -88,7 +81,7 @@ def tune(
         ``error`` and parameters.
     """
     try:
-        import optuna
+        from deapfs._studies.race import Race, opened
     except ImportError:
         raise ImportError("deapfs.tune needs Optuna: pip install 'deapfs[tune]'") from None
     if not callable(build):
@@ -97,25 +90,11 @@ def tune(
         raise ValueError(f"measure must be one of {', '.join(measures)}, not {measure!r}.")
     check_whole("trials", trials, least=1)
     check_jobs(n_jobs)
-    terms = checked_terms(datasets, runs, max_evals, protocol, estimator, scoring, cv, size_weight)
-    terms = terms.on(fronts=measure in _OF_FRONTS)
-    contents = terms.plan({}).contents
-    data_keys = [entry["data"] for entry in contents["datasets"].values()]
-    name = digest([contents["terms"], data_keys, terms.runs, terms.size_weight, measure])
-
-    with _opened(optuna, store) as storage:
-        known = [each.split() for each in optuna.get_all_study_names(storage)]
-        seed = draw_seed(random_state, {key: int(seed) for key, seed in known}.get(name))
-        study = optuna.create_study(
-            storage=storage,
-            study_name=f"{name} {seed}",
-            direction="maximize" if sign_of(measure, None) > 0 else "minimize",
-            pruner=optuna.pruners.WilcoxonPruner(n_startup_steps=5),
-            load_if_exists=True,
-        )
-        race = Race(build, terms.on(seed=seed), measure, n_jobs, study, storage)
-        race.check_stored_trials()
-        first = sum(trial.state.is_finished() for trial in study.trials)
+    terms = Terms(datasets, runs, max_evals, protocol, estimator, scoring, cv, size_weight)
+    terms.set(fronts=measure in _OF_FRONTS)
+    with opened(store) as storage:
+        race = Race(build, terms, measure, n_jobs, storage, random_state)
+        first = sum(trial.state.is_finished() for trial in race.study.trials)
         try:
             for number in tqdm(range(first, trials), unit="trial", disable=bar_is_hidden(verbose)):
                 race.run(number)
@@ -123,38 +102,16 @@ def tune(
             if not race.complete():
                 raise
             race.warnings["The tuning was interrupted. This is the best so far."] = None
-        table = pd.DataFrame(map(_row, study.trials)).rename_axis("trial")
+        table = pd.DataFrame(map(_row, race.study.trials)).rename_axis("trial")
         errors = table["error"].dropna()
         if not race.complete():
             raise ValueError(f"No trial was completed. {next(iter(errors), 'All were pruned.')}")
-        best, value = study.best_trial, study.best_value
+        best, value = race.study.best_trial, race.study.best_value
     if len(errors):
         race.warnings[f"{len(errors)} trial(s) failed. The first: {errors.iloc[0]}"] = None
     for message in race.warnings:
         warnings.warn(message, stacklevel=2)
-    return Tuned(race.rebuilt(best), best.params, value, table, seed)
-
-
-@contextmanager
-def _opened(optuna: Any, store: str | os.PathLike[str] | None) -> Iterator[Any]:
-    """Yield Optuna's storage, and keep Optuna quiet meanwhile."""
-    from sqlalchemy.engine import URL
-
-    with ExitStack() as stack:
-        stack.callback(optuna.logging.set_verbosity, optuna.logging.get_verbosity())
-        optuna.logging.set_verbosity(optuna.logging.ERROR)
-        stack.enter_context(warnings.catch_warnings())
-        warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
-        if store is None:
-            yield optuna.storages.InMemoryStorage()
-            return
-        folder = Path(store).expanduser()
-        folder.mkdir(parents=True, exist_ok=True)
-        stack.enter_context(locked(folder / ".lock", f"Another study is writing to {folder}."))
-        url = URL.create("sqlite", database=str(folder / "trials.db"))
-        storage = optuna.storages.RDBStorage(url.render_as_string())
-        stack.callback(storage.engine.dispose)
-        yield storage
+    return Tuned(race.rebuilt(best), best.params, value, table, terms.conditions.seed)
 
 
 def _row(trial: Any) -> dict[str, Any]:

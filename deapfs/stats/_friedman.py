@@ -41,13 +41,10 @@ class Friedman:
     def to_frame(self) -> pd.DataFrame:
         """Return a row per algorithm: its mean rank, and Holm's p-value against each tested one."""
         wins = self.pairs.pivot(index="worse", columns="better", values="p_holm")
-        against = wins.combine_first(wins.T).reindex(
-            index=self.ranks.index, columns=self.ranks.index
-        )
-        table = against.add_prefix("Holm p: ").rename_axis(index="algorithm", columns=None)
-        return pd.concat([self.ranks.rename("mean rank"), table], axis="columns").rename_axis(
-            "algorithm"
-        )
+        names = self.ranks.index
+        against = wins.combine_first(wins.T).reindex(index=names, columns=names)
+        table = self.ranks.to_frame("mean rank").join(against.add_prefix("Holm p: "))
+        return table.rename_axis(index="algorithm", columns=None)
 
 
 def friedman(

@@ -70,27 +70,20 @@ def pairwise(
     sign = sign_of(measure, greater_is_better)
     rows, limits = [], []
     for dataset, on_dataset in frame.groupby("dataset", sort=False):
-        samples = {
-            algorithm: runs.set_index("run")[measure]
-            for algorithm, runs in on_dataset.groupby("algorithm", sort=False)
-        }
-        if reference not in samples:
+        samples = dict(list(on_dataset.set_index("run").groupby("algorithm", sort=False)[measure]))
+        if (own := samples.pop(reference, None)) is None:
             continue
-        for algorithm, theirs in samples.items():
-            if algorithm == reference:
-                continue
-            ours = samples[reference]
-            if test == "wilcoxon":
-                ours, theirs = ours.align(theirs, join="inner")
-                if ours.empty:
-                    raise ValueError(
-                        f"{reference!r} and {algorithm!r} share no run number on {dataset!r}. "
-                        "For unpaired runs, pass test='mannwhitney'."
-                    )
+        for algorithm, other in samples.items():
+            ours, theirs = own.align(other, join="inner") if test == "wilcoxon" else (own, other)
+            if ours.empty:
+                raise ValueError(
+                    f"{reference!r} and {algorithm!r} share no run number on {dataset!r}. "
+                    "For unpaired runs, pass test='mannwhitney'."
+                )
             p_value, lead, least_p = _TESTS[test](ours.to_numpy(), theirs.to_numpy())
             mark = "+" if sign * lead > 0 else "-"
             rows.append((dataset, algorithm, ours.mean() - theirs.mean(), p_value, mark))
-            least_p *= len(samples) - 1 if correction else 1
+            least_p *= len(samples) if correction else 1
             limits.append((algorithm, dataset, len(ours), len(theirs), min(least_p, 1)))
     marks = pd.DataFrame(rows, columns=["dataset", "algorithm", "difference", "p_value", "mark"])
     if correction:

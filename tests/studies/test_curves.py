@@ -19,7 +19,10 @@ def test_a_guided_curve_holds_the_models_own_score(data, scoring):
     def stop_early(search):
         return search.generation == 1
 
-    entrants = {"whole": "auto", "cut": FeatureSelector(callback=stop_early)}
+    entrants = {
+        "whole": "guided_annealing",
+        "cut": FeatureSelector(algorithm="guided_annealing", callback=stop_early),
+    }
     study = compare(entrants, data, scoring=scoring, **QUICK)
     curves = study.curves.query("algorithm == 'whole'").groupby("run")
     for label, place in ("whole", -1), ("cut", 1):

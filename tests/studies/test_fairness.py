@@ -18,7 +18,7 @@ from sklearn.model_selection import GridSearchCV, LeaveOneOut, StratifiedShuffle
 from sklearn.pipeline import make_pipeline
 
 from deapfs import FeatureSelector, KNNClassifier, compare
-from deapfs._studies.data import checked_data
+from deapfs._studies.data import gather_data
 
 X, y = load_wine(return_X_y=True)
 WINE = {"wine": (X, y)}
@@ -82,7 +82,7 @@ def test_copies_of_noise_are_worth_nothing_outside_or_inside_a_search(protocol):
 
 
 def test_leaving_one_out_leaves_its_copies_out_too():
-    data = checked_data(np.tile(X[::9], (2, 1)), np.tile(y[::9], 2)).with_copies_found()
+    data = gather_data({"twice": (np.tile(X[::9], (2, 1)), np.tile(y[::9], 2))}, True)["twice"]
     for row, split in enumerate(LeaveOneOut().split(data.X)):
         train, test = data.together(split)
         assert (test.tolist(), len(train)) == ([row % 20, row % 20 + 20], 38)

@@ -1,11 +1,11 @@
 import json
+import os
 import shutil
 
 import pytest
 from sklearn.datasets import load_wine
 
 from deapfs import Study, compare
-from deapfs._studies import store
 
 
 def resume(folder):
@@ -54,7 +54,7 @@ def test_reading_an_old_store_writes_nothing(made, old):
     assert (files(old), sorted(old.iterdir())) == before
 
 
-def test_resuming_migrates_once_and_keeps_every_line(made, old):
+def test_resuming_raises_the_version_and_keeps_every_line(made, old):
     before = files(old)
     assert_whole(resume(old), made[0])
     after = files(old)
@@ -64,18 +64,12 @@ def test_resuming_migrates_once_and_keeps_every_line(made, old):
     assert files(old) == after
 
 
-@pytest.mark.parametrize("n_whole", range(3))
-def test_a_kill_in_any_write_of_the_migration_loses_nothing(made, old, n_whole, monkeypatch):
-    write, calls = store._write, iter(range(9))
-
-    def dying(path, mode, text):
-        if next(calls) == n_whole:
-            write(path, mode, text[: len(text) // 2])
-            raise SystemExit
-        write(path, mode, text)
+def test_a_kill_while_the_version_is_raised_loses_nothing(made, old, monkeypatch):
+    def dying(_):
+        raise SystemExit
 
     with monkeypatch.context() as patch:
-        patch.setattr(store, "_write", dying)
+        patch.setattr(os, "fsync", dying)
         with pytest.raises(SystemExit):
             resume(old)
     assert json.loads(files(old)["study.json"])["version"] == 1
