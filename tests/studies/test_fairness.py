@@ -59,10 +59,12 @@ def test_the_fits_of_other_selectors_are_counted_truly(make, monkeypatch):
     assert results["n_fits"].tolist() == [len(calls), 0]
 
 
-def test_a_search_costs_its_evaluations_in_every_fold_and_an_unknown_cost_is_missing():
+def test_a_search_costs_its_distinct_subsets_in_every_fold_and_an_unknown_cost_is_missing():
     unknown = SequentialFeatureSelector(KNNClassifier(), n_features_to_select=1)
-    results = compare(["ga", unknown], WINE, runs=1, cv=2, max_evals=60).results
-    np.testing.assert_equal(results["n_fits"].to_numpy(), [120, np.nan, 0])
+    counts = []
+    ga = FeatureSelector(algorithm="ga", callback=lambda s: counts.append(len(s.history.masks)))
+    results = compare([ga, unknown], WINE, runs=1, cv=2, max_evals=60).results
+    np.testing.assert_equal(results["n_fits"].to_numpy(), [2 * counts[-1], np.nan, 0])
 
 
 def test_waiting_is_no_cpu_time():

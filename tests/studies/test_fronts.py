@@ -30,7 +30,7 @@ DATA = {"cancer": (X, y)}
 def study():
     entrants = {
         "nsga2": "nsga2",
-        "auto": "auto",
+        "guided": "guided_annealing",
         "other aims": FeatureSelector(
             algorithm="nsga2", objectives=["recall", "precision", "size"]
         ),
@@ -157,7 +157,7 @@ def test_a_store_gains_metrics_and_fronts_without_needless_searches(study, tmp_p
     assert run(fronts=True, metrics=["f1_macro"])[1] == run()[1] == n_lines
 
     columns = ["algorithm", "run", "test_f1_macro", "search_hv", "test_hv"]
-    expected = study.results.query("algorithm not in ('auto', 'other aims')")[columns]
+    expected = study.results.query("algorithm not in ('guided', 'other aims')")[columns]
     opened = Study.open(tmp_path)
     pd.testing.assert_frame_equal(opened.results[columns], expected.reset_index(drop=True))
     assert len(opened.fronts) > 6
