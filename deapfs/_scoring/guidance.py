@@ -34,7 +34,7 @@ def column_weights(context: Context, weigh: Callable[..., Any]) -> Any:
     if _wants_context("weigh", weigh):
         return weigh(task.X, task.target.given, _context=context)
     with as_worker():
-        results = _apply("weigh", weigh, task, slice(None))
+        results = _apply(weigh, task, _facts("weigh", weigh, task), slice(None))
     # Some of scikit-learn's score functions return p-values too.
     results = [r[0] if isinstance(r, tuple) and np.ndim(r[0]) else r for r in results]
     return results[0] if len(results) == 1 else np.ma.masked_invalid(results).mean(0).filled(np.nan)
@@ -51,7 +51,7 @@ def guide_measure(context: Context, guide: Any) -> Measure:
         raise ValueError(f"{name} cannot guide this search: it needs a target that it can read.")
     measure: Measure = _OneByOne(context, guide)
     if _wants_context("guide", guide) and len([*undecorated(guide)]) == 1:
-        facts = _facts("guide", guide, task, slice(None))
+        facts = _facts("guide", guide, task)
         measure = guide(task.X, task.target.given, **facts, _context=context)
     pooled = "pooled " * measure.key.startswith("pooled ")
     measure.key = f"{pooled}guide {digest([guide, task.shuffled, task.seed])}{task.sample}"
@@ -66,23 +66,24 @@ class _OneByOne(Measure):
     def __init__(self, context: Context, guide: Any) -> None:
         self.context, self.guide = context, guide
         self.is_ours = _wants_context("guide", guide)
+        self.facts = _facts("guide", guide, context.task)
 
     def score_one(self, mask: Bits) -> float:
         task, columns = self.context.task, np.flatnonzero(mask)
         if self.is_ours:
-            X, facts = task.table.values[:, columns], _facts("guide", self.guide, task, columns)
+            X, facts = task.table.values[:, columns], _narrowed(self.facts, columns)
             context = replace(self.context, subset=(mask, X))
             values = [self.guide(X, task.target.coded.copy(), **facts, _context=context)]
         else:
-            values = _apply("guide", self.guide, task, columns)
+            values = _apply(self.guide, task, self.facts, columns)
         if np.size(values[0]) != 1 or values[0] is None:
             raise TypeError(f"'guide' must return one number for a subset, not {values[0]!r:.60}.")
         return float(np.mean(values))
 
 
-def _facts(alias: str, function: Any, task: Task, columns: Any) -> dict[str, Any]:
+def _facts(alias: str, function: Any, task: Task) -> dict[str, Any]:
     offered = {
-        "nominal": task.table.nominal[columns],
+        "nominal": task.table.nominal,
         "continuous": not task.target.classes,
         "splits": None if task.shuffled else task.splits,
         "random_state": task.seed,
@@ -95,9 +96,13 @@ def _facts(alias: str, function: Any, task: Task, columns: Any) -> dict[str, Any
     return {name: offered[name] for name in offered_keywords(alias, function, 2, offered)}
 
 
-def _apply(alias: str, function: Any, task: Task, columns: Any) -> list[Any]:
+def _narrowed(facts: dict[str, Any], columns: Any) -> dict[str, Any]:
+    return {name: fact[columns] if name == "nominal" else fact for name, fact in facts.items()}
+
+
+def _apply(function: Any, task: Task, facts: dict[str, Any], columns: Any) -> list[Any]:
     """Call ``function(X, y)`` on numbers: for each target that varies, unless it takes them all."""
-    facts, values = _facts(alias, function, task, columns), task.table.values[:, columns]
+    facts, values = _narrowed(facts, columns), task.table.values[:, columns]
     targets = [task.target.coded]
     if targets[0].ndim == 2 and not any(
         getattr(f, "multi_output", 0) for f in undecorated(function)
