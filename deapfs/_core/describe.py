@@ -73,6 +73,6 @@ def _as_call(value: Any) -> tuple[str, list[Any], dict[str, Any]] | None:
         member = getattr(value, field.name)
         if field.default is dataclasses.MISSING:
             arguments += member if isinstance(member, tuple) else [member]
-        elif member is not field.default:
+        elif repr(member) != repr(field.default):  # An unpickled default is another object.
             keywords[field.name] = member
     return type(value).__name__, arguments, keywords
