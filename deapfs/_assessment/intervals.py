@@ -75,7 +75,7 @@ def intervals(
     if name.startswith(("neg_", *_ONE_LESS_AN_ERROR)):
         best = 0.0 if name.startswith("neg_") else 1.0
         least, most = _of_error(best - score, reach)
-        return (best - most * _unseen_tail(judge, name), best - least), gains
+        return (best - most * _unseen_tail(judge, name, score), best - least), gains
     best = 1.0 if name == "matthews_corrcoef" else math.inf
     return (score - reach, min(score + reach, best)), gains
 
@@ -86,11 +86,13 @@ def _of_error(error: float, reach: float) -> Interval:
     return error * max(0.0, 1 - step) ** 3, error * (1 + step) ** 3
 
 
-def _unseen_tail(judge: Judge, name: str) -> float:
+def _unseen_tail(judge: Judge, name: str, score: float) -> float:
     """Most samples of a heavy-tailed target lack its extremes, which hold most of the error."""
     factor = _TAIL_FACTORS.get(name, 0)
     if not factor or not judge.task.target.is_plain:
         return 1.0
+    if name.startswith(_ONE_LESS_AN_ERROR):  # A model that explains nothing has nothing to lose.
+        factor *= min(max(3 * score, 0.0), 1.0)
     values = standardised(judge.task.target.coded)
     return 1 + factor * math.sqrt(max(0, np.mean(values**4) - 3) / len(values))
 
