@@ -123,8 +123,9 @@ def _by_size(selector: Any, support: np.ndarray) -> dict[int, np.ndarray]:
     limits = _limits(len(support))
     if isinstance(selector, FeatureSelector):
         sizes = list(selector.front_["n_selected"])
-        if selector.curve_ is not None:  # Beyond the front, only the small sizes are worth a fit.
-            sizes += list(selector.curve_["n_selected"].clip(upper=max(_EVERY_SIZE_UP_TO, *sizes)))
+        curve: Any = selector.curve_
+        if curve is not None:  # Beyond the front, only the small sizes are worth a fit.
+            sizes += list(curve["n_selected"].clip(upper=max(_EVERY_SIZE_UP_TO, *sizes)))
         return {limit: selector.choose(limit).support_ for limit in _spanning(limits, sizes)}
     if np.shape(getattr(selector, "scores_", ())) == support.shape:
         scores = np.nan_to_num(selector.scores_, nan=-np.inf)
