@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from deap.base import Fitness
+from sklearn import config_context, get_config
 
 from deapfs._auto.race import Race, prefix
 from deapfs._core.types import Bits
 from deapfs._engine.confinement import as_worker
+from deapfs._engine.measure import Failure
 from deapfs._engine.search import Ending
 from deapfs._families import choose_measure
-from deapfs._scoring.context import value_of
 from deapfs._selection import Selection
 
 
@@ -28,7 +29,7 @@ class Choices:
         self._goal = replace(selection.scored_goal, fitness_type=Fitness)  # Ours do not pickle.
         has_prefixes = race and not selection.objectives
         self._race = (race.curve, race.orders) if race and has_prefixes else None
-        self._task = selection.task if has_prefixes else None
+        self._task, self._config = selection.task if has_prefixes else None, get_config()
         self._scores = {row.support.tobytes(): row.score for row in self.subsets.itertuples()}
         self._latest = self.subsets["support"].iloc[-1]
 
@@ -64,8 +65,9 @@ class Choices:
 
     def score(self, support: Bits) -> float:
         if support.tobytes() not in self._scores and self._task:
-            with as_worker():
-                self._scores[support.tobytes()] = value_of(choose_measure(self._task)[0], support)
+            with config_context(**self._config), as_worker():
+                (score,) = choose_measure(self._task)[0].score(support[None])
+            self._scores[support.tobytes()] = math.nan if isinstance(score, Failure) else score
         return float(self._scores.get(support.tobytes(), math.nan))
 
     def fitness(self, support: Bits) -> float:

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import fields
 from numbers import Real
-from operator import itemgetter
+from operator import methodcaller
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -40,7 +40,7 @@ from deapfs._core.table import (
 from deapfs._core.task import Task
 from deapfs._core.text import canonical
 from deapfs._engine.encoding import Encoding
-from deapfs._engine.evaluator import Evaluator
+from deapfs._engine.evaluator import GUIDE, Evaluator
 from deapfs._engine.plan import Settings, resolve
 from deapfs._engine.search import Search
 from deapfs._engine.streams import global_states_kept
@@ -227,6 +227,7 @@ class FeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
         self.logbook_, self.n_evals_ = ending.logbook, ending.n_evals
         self.n_fits_, self.curve_ = selection.n_fits, race and race.curve.drop(columns="ranking")
         self._choices, self._was_grouped = Choices(selection, ending, race), groups is not None
+        self._is_guided, self._is_sampled = GUIDE in evaluator.workers, bool(selection.task.sample)
         self.front_: pd.DataFrame = self._choices.subsets[:-1].drop(columns="fitness")
         self.support_ = self._choices.subsets["support"].iloc[-1].copy()
         self._warnings = doubts(selection.task, race, self.support_) if race else []
@@ -398,8 +399,8 @@ def _picker(X: Any, support: NDArray[np.bool_]) -> Any:
     columns: list[Any] = np.flatnonzero(support).tolist()
     if is_frame(X):
         columns = [column_name(X, column) for column in columns]
-        if not all(isinstance(name, str) for name in X.columns):
-            return FunctionTransformer(itemgetter(columns))  # A number would mean a position.
+        if not all(isinstance(name, str) for name in X.columns):  # They would pass for positions.
+            return FunctionTransformer(methodcaller("filter", items=columns))
     branches = [("selected", "passthrough", columns)]
     picker = ColumnTransformer(branches, sparse_threshold=1, verbose_feature_names_out=False)
     kind = "pandas" if isinstance(X, pd.DataFrame) else "polars" if is_frame(X) else "default"

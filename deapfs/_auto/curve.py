@@ -56,7 +56,10 @@ def _smoothed(by_size: dict[int, Vector], caution: float) -> Vector:
     if not by_size:
         return np.empty(0)
     table = np.array([by_size[size] for size in sorted(by_size)])
-    table -= caution * np.nan_to_num([[_standard_error(each - table[-1])] for each in table])
+    errors = np.array([_standard_error(each - table[-1]) for each in table])
+    # The largest size may itself be wild, as least squares is with as many columns as rows.
+    usual = np.median(list(map(_standard_error, table)))
+    table -= caution * np.nan_to_num(errors.clip(max=_PLAIN_DIFFERENCE * usual))[:, None]
     means, steps = table.mean(axis=1), np.diff(table, axis=0)
     rises = steps.mean(axis=1)
     with np.errstate(all="ignore"):

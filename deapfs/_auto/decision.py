@@ -2,6 +2,7 @@
 
 import copy
 import math
+import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -32,9 +33,17 @@ def decide(plan: Plan, selection: Selection, tolerance: float | None) -> tuple[E
     unit = abs(goal.loss or 1)
     if selection.rankings:
         tolerance = _TOLERANCE_BY_SIZE_WEIGHT * goal.size_weight if tolerance is None else tolerance
-        terms = selection.rankings, selection.n_sizes, tolerance * unit
+        terms = selection.rankings, selection.n_sizes, tolerance, unit
         race = Race(selection.context, plan.encoding, *terms)
-        return _improved(plan, selection, race), race
+        if not race.cut_short_by:
+            return _improved(plan, selection, race), race
+        warnings.warn(
+            f"The race of rankings was cut short ({race.cut_short_by}). The result is the best of "
+            "the sizes tried so far, which are the largest.",
+            stacklevel=3,
+        )
+        plan = replace(plan, settings=replace(plan.settings, max_evals=1))
+        return _improved(plan, selection, race)._replace(stop_reason=race.cut_short_by), race
     ending = evolve(plan)
     if tolerance is not None:
         front = sorted(ending.front, key=lambda entry: (entry.size, -entry.values[0]))
@@ -78,7 +87,7 @@ def _improved(plan: Plan, selection: Selection, race: Race) -> Ending:
 def _prefixes(race: Race, plan: Plan) -> Any:
     """Return the winner's subset and those of other sizes, as far as ``finalists`` allows."""
     curve, finalists = race.curve, plan.algorithm.steering.finalists or math.inf
-    finalists = 1 if out_of_time() else finalists
+    finalists = 1 if race.cut_short_by or out_of_time() else finalists
     if finalists <= len(curve):
         row = curve["n_selected"].searchsorted(race.size)
         curve = curve.loc[np.unique(np.linspace(row, 0, int(max(2, finalists))).round()[:-1])]
@@ -91,8 +100,11 @@ def _at_size(plan: Plan, size: int) -> Plan:
     encoding.min_size = encoding.max_size = size - encoding.n_kept
     if encoding.costs:
         encoding.costs.min_size = encoding.min_size
-    share = min(1, _SIZE_FOR_A_FULL_SEARCH / size) * (encoding.max_size < encoding.n_bits)
-    generations = plan.generations and math.ceil(share * plan.generations)
+    generations = plan.generations
+    if encoding.max_size == encoding.n_bits:
+        generations = 0
+    elif generations and generations < math.inf:
+        generations = math.ceil(generations * min(1, _SIZE_FOR_A_FULL_SEARCH / size))
     return replace(plan, encoding=encoding, generations=generations)
 
 
@@ -108,6 +120,5 @@ def _with_weights(plan: Plan, race: Race) -> Plan:
 def _is_better(found: Entry, own: Entry, race: Race, selection: Selection) -> bool:
     gain, cost = found.values[0] - own.values[0], selection.encoding.cost
     costs = [cost(np.frombuffer(entry.bits, bool)) or 0 for entry in (found, own)]
-    error = np.nan_to_num(race.curve.set_index("n_selected").at[race.size, "standard_error"])
-    least = (_LEAST_GAIN + _MORE_AT_FULL_CAUTION * race.caution) * error
+    least = (_LEAST_GAIN + _MORE_AT_FULL_CAUTION * race.caution) * race.error(race.size)
     return gain >= -race.tolerance if costs[0] < costs[1] else gain > least

@@ -11,7 +11,9 @@ from deapfs._core.types import Masks, Split
 from deapfs._engine.measure import Measure, Outcome
 from deapfs._families import choose_measure
 from deapfs._scoring.constant import constant_score
+from deapfs._scoring.cross_validation import CrossValidation
 from deapfs._scoring.sampling import joined
+from deapfs._scoring.small_folds import FEWEST_VALUES
 
 _MOST_FOLDS = 10
 
@@ -44,10 +46,19 @@ class FoldScores(Measure):
 
 
 def _few(task: Task) -> list[Split]:
-    """Join many small splits, as leave-one-out's are, into five. Of other ones, take the last."""
-    if len(task.splits) <= _MOST_FOLDS:
-        return task.splits
-    five = [joined(task.splits[start::5]) for start in range(5)]
-    is_a_partition = sum(len(test) for _, test in task.splits) <= task.X.shape[0]
-    can_join = is_a_partition and all(len(train) >= 2 * len(test) for train, test in five)
-    return five if can_join else task.splits[-_MOST_FOLDS:]
+    """Return at most ten splits. Many or tiny ones are joined, if each row is tested once."""
+    splits, n_rows, target = task.splits, task.X.shape[0], task.target.coded
+    pools = CrossValidation(task).pools
+
+    def suits(split: Split) -> bool:
+        is_enough = bool(task.target.classes) or len(split[1]) >= FEWEST_VALUES
+        return not pools or (is_enough and np.ptp(target[split[1]], axis=0).all())
+
+    options = [splits] if len(splits) <= _MOST_FOLDS else []
+    is_a_partition = sum(len(test) for _, test in splits) <= n_rows
+    if is_a_partition and all(len(train) + len(test) == n_rows for train, test in splits):
+        # In this order, every joined fold gets its share of each class.
+        ordered = sorted(splits, key=lambda split: target[split[1]].mean())
+        counts = [count for count in (5, 3, 2) if count < len(splits)]
+        options += [[joined(ordered[i::count]) for i in range(count)] for count in counts]
+    return next((each for each in options if all(map(suits, each))), splits[-_MOST_FOLDS:])

@@ -1,7 +1,7 @@
 """The race: each fold ranks the columns, and the user's model is scored on each ranking's best."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +13,7 @@ from deapfs._auto.curve import curve_of, fewest_within, ladder, next_probe
 from deapfs._auto.folds import FoldScores
 from deapfs._core.clock import out_of_time
 from deapfs._core.types import Bits, Vector
+from deapfs._engine.confinement import in_worker
 from deapfs._engine.encoding import Encoding
 from deapfs._families.general.f_score import f_score
 from deapfs._scoring.context import Context
@@ -28,7 +29,8 @@ _FEW_ROWS = 100
 """Up to so many rows, caution is at its full; from there it falls in proportion."""
 _CLEAR_LEAD, _FALSE_ALARMS = 4.0, 0.02
 """There is signal if the curve leads a constant guess by so many standard errors, or if a column
-passes an F test that noise would pass so often."""
+passes an F test that noise would pass so often. Without signal, the best of many points is luck."""
+_NO_LEAD = 0.003
 
 
 class Race:
@@ -41,7 +43,9 @@ class Race:
         rankings: Sequence[Any],
         n_sizes: int,
         tolerance: float,
+        unit: float,
     ) -> None:
+        """`tolerance` is in this `unit`: 1 for a score, and a constant guess's for a loss."""
         self._context, self._encoding, self._folds = context, encoding, FoldScores(context.task)
         context.evaluator.add(FOLDS, self._folds, context.toolbox_map)
         whole = replace(context, task=as_the_model_sees(context.task))
@@ -53,12 +57,22 @@ class Race:
         self.orders = list(map(self._order, self.weights))
 
         self._scores: list[dict[int, Vector]] = [{} for _ in self.orders]
-        self.tolerance, self.caution = tolerance, min(1.0, _FEW_ROWS / context.task.X.shape[0])
-        self._run(n_sizes, tolerance)
-        self.has_signal = self._has_signal(whole)
-        row = fewest_within(self.curve["score"], tolerance) if self.has_signal else 0
+        self.tolerance, self._unit = tolerance * unit, unit
+        self.caution = min(1.0, _FEW_ROWS / context.task.X.shape[0])
+        self.cut_short_by = self._run(n_sizes)
+        self.curve = curve_of(self._scores, self.caution)
+        lead = float(self.curve["score"].max() - self._folds.constant)
+        has_signal = not lead <= _CLEAR_LEAD * self.error() or _passes_an_f_test(whole)
+        row = fewest_within(self.curve["score"], self.tolerance) if has_signal else 0
         self.size, self.winner = (int(self.curve.at[row, key]) for key in ("n_selected", "ranking"))
-        self.beats_a_constant = self.has_signal and not self._lead <= tolerance
+        self.beats_a_constant = has_signal and not lead <= _NO_LEAD * unit
+
+    def error(self, size: int | None = None) -> float:
+        """Return the standard error at a size, or its typical value. One fold can only guess it."""
+        errors = self.curve.set_index("n_selected")["standard_error"]
+        if len(self._folds.splits) == 1:
+            return self._unit / 2 / math.sqrt(len(self._folds.splits[0][1]))
+        return float(errors[size] if size else (errors**2).mean() ** 0.5)
 
     def _training(self, train: Order) -> Context:
         """Return the context of a fold's training rows, which knows nothing of its test rows."""
@@ -80,26 +94,34 @@ class Race:
             taken[bit] = encoding.costs.least(taken, everything) <= encoding.costs.limit
         return order[taken[order]]
 
-    def _run(self, n_sizes: int, tolerance: float) -> None:
+    def _run(self, n_sizes: int) -> str | None:
+        """Measure one size after another. Return what cut that short, if anything did."""
+        try:
+            for size, rankings in self._heats(n_sizes):
+                if any(self._scores) and out_of_time():
+                    return "max_time"
+                self._measure(size, rankings)
+        except KeyboardInterrupt:
+            # Inside a study, the best so far must not pass for a finished race.
+            if in_worker() or not any(self._scores):
+                raise
+            return "interrupted"
+        return None
+
+    def _heats(self, n_sizes: int) -> Iterator[tuple[int, Sequence[int]]]:
+        """Yield a ladder of sizes for all rankings, then some beside the choice for its winner."""
         encoding = self._encoding
         most = min(encoding.max_size, max(map(len, self.orders)))
         tried = ladder(encoding.n_kept + encoding.min_size, encoding.n_kept + most, n_sizes)
-        for size in tried:
-            if not (any(self._scores) and out_of_time()):
-                self._measure(size, range(len(self.orders)))
+        yield from ((size, range(len(self.orders))) for size in tried)
         if not any(self._scores):
             raise self._context.evaluator.first_error(FOLDS) or AssertionError
-        self.curve = curve_of(self._scores, self.caution)
         for _ in range(_N_PROBES):
-            size, ranking = self.curve.loc[fewest_within(self.curve["score"], tolerance)].iloc[
-                [0, -1]
-            ]
-            probe = next_probe(sorted(tried), sorted(tried).index(size))
-            if probe is None or out_of_time():
-                return
-            tried.append(probe)
-            self._measure(probe, [int(ranking)])
-            self.curve = curve_of(self._scores, self.caution)
+            curve = curve_of(self._scores, self.caution)
+            leader = curve.loc[fewest_within(curve["score"], self.tolerance)]
+            if probe := next_probe(sorted(tried), sorted(tried).index(leader["n_selected"])):
+                tried.append(probe)
+                yield probe, [int(leader["ranking"])]
 
     def _measure(self, size: int, rankings: Sequence[int]) -> None:
         """Score these rankings' prefixes on every fold. One that the model fails on is left out."""
@@ -112,16 +134,10 @@ class Race:
             if not np.isnan(by_fold).any():
                 self._scores[ranking][size] = by_fold
 
-    @property
-    def _lead(self) -> float:
-        return float(self.curve["score"].max() - self._folds.constant)
 
-    def _has_signal(self, whole: Context) -> bool:
-        """The best of many points on a curve of pure noise is luck, and must not pick the size."""
-        if not self._lead <= _CLEAR_LEAD * (self.curve["standard_error"] ** 2).mean() ** 0.5:
-            return True
-        scores = column_weights(whole, f_score)
-        return bool(len(scores) * norm.sf(scores.max()) < _FALSE_ALARMS)
+def _passes_an_f_test(context: Context) -> bool:
+    scores = column_weights(context, f_score)
+    return bool(len(scores) * norm.sf(scores.max()) < _FALSE_ALARMS)
 
 
 def _weights(context: Context, rankings: Sequence[Any]) -> list[Vector]:

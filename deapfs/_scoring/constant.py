@@ -44,4 +44,6 @@ def constant_loss(task: Task) -> float | None:
 
 
 def _scoring(task: Task) -> Any:
-    return task.view.own_scoring if task.scoring is None else task.scoring
+    """A model's own ``score`` is tried on the constant predictor, if its metric has no name."""
+    own = task.view.own_scoring or getattr(type(task.view.model), "score", None)
+    return own if task.scoring is None else task.scoring

@@ -14,7 +14,7 @@ from deapfs._core.task import Task
 from deapfs._scoring.replay import methods_of, stand_in
 
 # The mean of R2 over folds of three rows has no expectation, and over four it is still far off.
-_FEWEST_VALUES = 5
+FEWEST_VALUES = 5
 _TRIALS = 3
 
 
@@ -37,7 +37,7 @@ def are_too_small(task: Task, scoring: Any) -> bool:
         small = (
             place
             for place, test in enumerate(tests)
-            if len(test) < _FEWEST_VALUES or not (is_loss or min(variety(test)) > 1)
+            if len(test) < FEWEST_VALUES or not (is_loss or min(variety(test)) > 1)
         )
     if (place := next(small, None)) is None:
         return False

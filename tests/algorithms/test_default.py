@@ -15,9 +15,15 @@ from scipy import sparse
 from scipy.special import expit
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
-from sklearn.linear_model import GammaRegressor, HuberRegressor, LogisticRegression, Ridge
+from sklearn.linear_model import (
+    GammaRegressor,
+    HuberRegressor,
+    LinearRegression,
+    LogisticRegression,
+    Ridge,
+)
 from sklearn.metrics import get_scorer
-from sklearn.model_selection import cross_val_score
+from sklearn.model_selection import LeaveOneGroupOut, LeaveOneOut, ShuffleSplit, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeRegressor
@@ -283,6 +289,67 @@ def test_any_recipe_can_search_after_a_race():
         selector.fit(*regression(200, 30))
 
 
+def two_columns(n_rows, n_columns):
+    r = np.random.RandomState(0)
+    X = r.randn(n_rows, n_columns)
+    return X, X[:, 0] + X[:, 2] + 0.3 * r.randn(n_rows)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_wild_score_with_all_features_does_not_spoil_the_curve():
+    selector = FeatureSelector(LinearRegression(), random_state=0).fit(*two_columns(50, 39))
+    assert selector.curve_["score"].max() > 0.8
+    assert {0, 2} <= set(chosen(selector))
+
+
+def test_folds_that_are_too_small_for_the_metric_are_joined():
+    X, y = two_columns(60, 6)
+    patients = y.argsort().argsort() // 10
+    selector = FeatureSelector(LogisticRegression(), scoring="roc_auc", cv=LeaveOneGroupOut())
+    assert {0, 2} <= set(chosen(selector.fit(X, patients > 2, groups=patients)))
+    selector = FeatureSelector(Ridge(0.01), cv=LeaveOneOut()).fit(X[:10, :3], y[:10])
+    assert selector.curve_["score"].max() > 0
+
+
+def test_noise_is_known_for_noise_on_a_single_split():
+    X, y = two_columns(60, 33)
+    selector = FeatureSelector(Ridge(), cv=ShuffleSplit(1, test_size=20), random_state=0)
+    with pytest.warns(UserWarning, match="beats a constant"):
+        assert selector.fit(X[:, 3:], y).support_.sum() == 1
+
+
+def test_a_copy_of_a_kept_column_is_not_added():
+    X, y = two_columns(200, 8)
+    X[:, 1] = X[:, 0] + 0.01 * X[:, 1]
+    for kept in (0, 1):
+        assert chosen(FeatureSelector(Ridge(), keep=[kept], random_state=0).fit(X, y)) == [kept, 2]
+
+
+def test_the_units_of_a_models_own_loss_do_not_matter():
+    class ByError(Ridge):
+        def score(self, X, y):
+            return -np.mean((self.predict(X) - y) ** 2)
+
+    X, y = two_columns(200, 4)
+    assert chosen(FeatureSelector(ByError(), cv=2, random_state=0).fit(X, y / 1000)) == [0, 2]
+
+
+def test_an_interrupted_race_returns_the_best_so_far():
+    class Interrupted(Counting):
+        def fit(self, X, y):
+            if Counting.n_fits == 30:
+                Counting.n_fits += 1
+                raise KeyboardInterrupt
+            return super().fit(X, y)
+
+    Counting.n_fits = 0
+    with pytest.warns(UserWarning, match="cut short"):
+        selector = FeatureSelector(Interrupted(), random_state=0).fit(*two_columns(60, 30))
+    assert selector.stop_reason_ == "interrupted"
+    assert {0, 2} <= set(chosen(selector))
+    assert Counting.n_fits < 45
+
+
 def test_no_ranking_sees_a_folds_test_rows():
     X, y = regression(50, 4)
     seen = []
@@ -293,8 +360,8 @@ def test_no_ranking_sees_a_folds_test_rows():
 
 
 def test_caution_marks_a_size_down_by_the_error_of_its_difference_from_the_largest():
-    by_size = {1: np.array([0.0, 0.02]), 9: np.array([0.9, 0.9])}
-    assert curve_of([by_size], 0.5)["score"].tolist() == pytest.approx([0.01 - 0.005, 0.9])
+    by_size = {1: np.array([0.0, 0.04]), 9: np.array([0.89, 0.91])}
+    assert curve_of([by_size], 0.5)["score"].tolist() == pytest.approx([0.02 - 0.005, 0.9])
 
 
 def test_smoothing_evens_out_luck_and_keeps_a_real_step():

@@ -198,7 +198,7 @@ def test_max_time_bounds_the_weights_and_the_final_scores_and_warns(monkeypatch)
     Counting.shapes.clear()
     now = time.monotonic
     monkeypatch.setattr(time, "monotonic", lambda: now() + 1000 * len(Counting.shapes))
-    with pytest.warns(UserWarning, match="before it had finished one generation"):
+    with pytest.warns(UserWarning, match="race of rankings was cut short"):
         selector = FeatureSelector(Counting(), max_time=7e3, random_state=0).fit(
             *regression(60, 99)
         )

@@ -1,6 +1,6 @@
 """Rankings and a guide for linear models, from one ridge fit to all the columns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import Any
 
@@ -123,7 +123,7 @@ def ridge_projection(
 class RidgePath:
     @as_worker()
     def __init__(self, context: Context) -> None:
-        self._task, self._problem = context.task, _LeastSquares(context.task)
+        self._task, self._problem = context.task, _LeastSquares(context.task, context.kept)
         self._n_steps = int(min(_MOST_GREEDY_STEPS, context.max_size))
         self._fit = _Projection(
             self._problem, np.arange(self._task.X.shape[0]), self._n_steps, None
@@ -160,7 +160,8 @@ class RidgePath:
 class _LeastSquares:
     """A task as numeric columns, numeric targets and row weights."""
 
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: Task, kept: Sequence[int]) -> None:
+        self.kept = kept
         nominal = task.table.nominal | task.view.one_hot_columns(task.X)
         self.values, self.feature = with_indicators(Table(task.table.values, nominal))
         self.targets = indicators(task.target.coded, not task.target.classes)
@@ -208,6 +209,7 @@ class _Projection:
         self.design, self.targets = np.asfortranarray(X), Y
         self._whole_gram = X.T @ X if len(X) >= len(span) else None
         self.feature = problem.feature[self.columns]
+        self.is_kept = np.isin(self.feature, problem.kept)
         self.order = self._forward(n_steps)
 
     def _gram(self, columns: NDArray[np.intp]) -> Vector:
@@ -237,6 +239,7 @@ class _Projection:
         is_free = np.ones(len(variance), bool)
         while len(order) < n_steps and is_free.any():
             gains = np.where(is_free, (residual**2).sum(axis=1) / variance.clip(1e-300), -1)
+            gains[is_free & self.is_kept] = np.inf
             order.append(self.feature[gains.argmax()])
             for column in np.flatnonzero(self.feature == order[-1]):
                 root = np.sqrt(max(variance[column], 1e-300))
@@ -254,7 +257,8 @@ class _Projection:
         size = len(order)
         while size > 1 and not out_of_time():
             columns = np.flatnonzero(np.isin(self.feature, order[:size]))
-            losses = np.bincount(self.feature[columns], self._losses(columns))[order[:size]]
+            losses = np.where(self.is_kept[columns], np.inf, self._losses(columns))
+            losses = np.bincount(self.feature[columns], losses)[order[:size]]
             order[:size] = order[np.argsort(-losses, kind="stable")]
             size = min(size - 1, round(size * (0.75 if size > _FINE_STEPS_BELOW else 0.9)))
         return order
