@@ -44,6 +44,8 @@ def registrations(toolbox: base.Toolbox) -> dict[str, Any]:
 
 
 def _show(value: Any, indent: int) -> str:
+    if isinstance(value, tuple | list) and any(map(callable, value)):
+        return f"[{', '.join(_show(member, indent) for member in value)}]"
     call = _as_call(value)
     if call is None:
         text = getattr(value, "__name__", None) or " ".join(repr(value).split())

@@ -28,7 +28,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
-from deapfs import FeatureSelector, algorithms, describe, weights
+from deapfs import FeatureSelector, KNNClassifier, algorithms, describe, weights
 from deapfs._auto.curve import curve_of, ladder
 
 slow = pytest.mark.slow
@@ -283,7 +283,7 @@ def test_any_recipe_can_search_after_a_race():
     toolbox.register("rankings", tuple, [weights.mutual_information, weights.f_score])
     selector = FeatureSelector(Ridge(), algorithm=toolbox, random_state=0).fit(*regression(200, 30))
     assert chosen(selector) == [0, 1, 2]
-    assert "f_score" in describe(selector.toolbox_)
+    assert "tuple([mutual_information, f_score])" in describe(selector.toolbox_)
     toolbox.register("rankings", weights.f_score)
     with pytest.raises(TypeError, match="'rankings' must return weightings"):
         selector.fit(*regression(200, 30))
@@ -316,6 +316,13 @@ def test_noise_is_known_for_noise_on_a_single_split():
     selector = FeatureSelector(Ridge(), cv=ShuffleSplit(1, test_size=20), random_state=0)
     with pytest.warns(UserWarning, match="beats a constant"):
         assert selector.fit(X[:, 3:], y).support_.sum() == 1
+
+
+def test_copies_of_rows_do_not_pass_for_signal():
+    X, y = (np.repeat(each, 3, axis=0) for each in two_columns(100, 13))
+    selector = FeatureSelector(KNNClassifier(1), random_state=0)
+    with warnings.catch_warnings(action="ignore"):
+        assert selector.fit(X[:, 3:], y > 0).curve_["score"].max() < 0.7
 
 
 def test_a_copy_of_a_kept_column_is_not_added():
