@@ -14,7 +14,7 @@ from deap import base
 from sklearn.metrics import get_scorer_names
 
 from deapfs._core.checks import check_whole
-from deapfs._core.individual import MAXIMISED, fitness_type
+from deapfs._core.individual import MAXIMISED, Individual, fitness_type
 from deapfs._core.introspection import open_parameters
 from deapfs._core.table import without_missing
 from deapfs._core.task import Task
@@ -129,7 +129,9 @@ class Selection:
         goal = self.scored_goal.for_fitness(None)
         priorities = goal.rate(values, sizes, self.encoding.cost(bits)).priority
         rows = zip(priorities.tolist(), values.tolist(), sizes.tolist(), bits, strict=True)
-        entries = [Entry(p, (), v, size, ones.tobytes(), None) for p, v, size, ones in rows]
+        entries = [
+            Entry(p, (), v, size, ones.tobytes(), Individual(ones)) for p, v, size, ones in rows
+        ]
         return [entry for entry in entries if not math.isnan(entry.values[0])]
 
     def front_of(self, entries: list[Entry]) -> list[Entry]:

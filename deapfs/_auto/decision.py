@@ -71,13 +71,13 @@ def doubts(task: Task, race: Race, support: Bits) -> list[str]:
 def _improved(plan: Plan, selection: Selection, race: Race) -> Ending:
     """Return the search's ending, with the subset that stands, and the prefixes in its front."""
     prefixes = selection.entries(_prefixes(race, plan))
-    is_front = bool(selection.objectives)
+    own = [entry for entry in prefixes if entry.size == race.size]
+    plan, is_front = replace(plan, runners_up=tuple(own)), bool(selection.objectives)
     ending = evolve(_with_weights(plan if is_front else _at_size(plan, race.size), race))
     front = selection.front_of([*prefixes, *ending.front])
     if is_front:
         fitting = [entry for entry in front if entry.size <= race.size] or front[:1]
         return ending._replace(best=max(fitting, key=lambda entry: entry.values[0]), front=front)
-    own = [entry for entry in prefixes if entry.size == ending.best.size]
     stands = not own or _is_better(ending.best, own[0], race, selection)
     best = ending.best if stands else own[0]
     rest = [entry for entry in prefixes if entry.size != best.size]

@@ -61,11 +61,13 @@ class Race:
         self.caution = min(1.0, _FEW_ROWS / context.task.X.shape[0])
         self.cut_short_by = self._run(n_sizes)
         self.curve = curve_of(self._scores, self.caution)
-        lead = float(self.curve["score"].max() - self._folds.constant)
-        has_signal = not lead <= _CLEAR_LEAD * self.error() or _passes_an_f_test(whole)
-        row = fewest_within(self.curve["score"], self.tolerance) if has_signal else 0
+        scores, constant = self.curve["score"], self._folds.constant
+        # Where the scorer cannot judge a constant guess, the least size stands in for it.
+        lead = float(scores.max() - (scores[0] if math.isnan(constant) else constant))
+        has_signal = lead > _CLEAR_LEAD * self.error() or _passes_an_f_test(whole)
+        row = fewest_within(scores, self.tolerance) if has_signal else 0
         self.size, self.winner = (int(self.curve.at[row, key]) for key in ("n_selected", "ranking"))
-        self.beats_a_constant = has_signal and not lead <= _NO_LEAD * unit
+        self.beats_a_constant = has_signal and (math.isnan(constant) or lead > _NO_LEAD * unit)
 
     def error(self, size: int | None = None) -> float:
         """Return the standard error at a size, or its typical value. One fold can only guess it."""

@@ -17,7 +17,7 @@ from deapfs._core.describe import registrations
 from deapfs._core.introspection import unwrapped
 from deapfs._core.types import Vector
 from deapfs._engine.aliases import check_step, quickest_form, registered
-from deapfs._engine.archive import Rating
+from deapfs._engine.archive import Entry, Rating
 from deapfs._engine.encoding import Encoding
 from deapfs._engine.evaluator import GUIDE, SCORE, Evaluator
 from deapfs._engine.history import Data
@@ -158,6 +158,8 @@ class Plan:
     """What the result is judged by."""
     read_part: Callable[[base.Toolbox, Steering], Algorithm]
     """For a phase or island that a step makes only while it runs."""
+    runners_up: tuple[Entry, ...] = ()
+    """What to fall back on, if the model fails on all that a guide proposes."""
 
 
 def resolve(toolbox: Any, problem: Problem, settings: Settings, seed: int) -> Plan:

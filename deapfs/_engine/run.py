@@ -167,7 +167,7 @@ class Run:
         """Give a guide's finalists their real scores, and return its favourite with its own."""
         entries.sort(key=by_priority, reverse=True)
         # The model may fail on the guide's favourite; then the next in line is taken.
-        for favourite in entries:
+        for favourite in [*entries, *self.plan.runners_up]:
             self._rescore([favourite], alone := Archive(keeps_ties=False))
             if alone.best:
                 break

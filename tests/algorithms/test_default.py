@@ -278,6 +278,23 @@ def test_a_guides_favourite_is_dropped_unless_the_model_agrees():
     assert chosen(selector) == [0, 1, 2]
 
 
+def test_the_races_subset_stands_if_the_model_fails_on_the_guides_favourite():
+    class Fussy(Ridge):
+        def fit(self, X, y):
+            if X.shape[1] < 4 and abs(X).max() > 99:
+                raise ValueError("Too large.")
+            return super().fit(X, y)
+
+    X, y = two_columns(200, 4)
+    X[:, 3] *= 1000
+    toolbox = algorithms.guided_annealing(generations=3)
+    toolbox.register("rankings", tuple, [lambda X, y: np.array([3, 1, 2, 0])])
+    toolbox.register("guide", lambda X, y: abs(X).max())
+    with pytest.warns(RuntimeWarning, match="could not be scored"):
+        selector = FeatureSelector(Fussy(), algorithm=toolbox, max_features=2, cv=2).fit(X, y)
+    assert chosen(selector) == [0, 2]
+
+
 def test_any_recipe_can_search_after_a_race():
     toolbox = algorithms.ga(generations=3)
     toolbox.register("rankings", tuple, [weights.mutual_information, weights.f_score])
