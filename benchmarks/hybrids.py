@@ -12,7 +12,7 @@ from deapfs import algorithms
 from deapfs import operators as ops
 
 COOKBOOK = Path(__file__).parents[1] / "operators"
-HEADER = ["Search", "Fitness %", "Gain", "Sets ahead", "Held out %", "Gain", "Features", "Seconds"]
+HEADER = ["Search", "Fitness %", "Gain", "Sets ahead", "Held out %", "Gain", "Features", "CPU s"]
 
 
 def flip_many(individual, rng):
@@ -61,7 +61,7 @@ def bees():
 
 def prescreen():
     script = runpy.run_path(COOKBOOK / "prescreened_ga.py")
-    terms = {"runs": 4, "max_evals": 300, "estimator": script["model"], "cv": 3}
+    terms = {"runs": 3, "max_evals": 150, "estimator": script["model"], "cv": 3}
     return {"GA": "ga", "Prescreened": script["toolbox"]}, ["sonar", "ionosphere", "lsvt"], terms
 
 
