@@ -58,7 +58,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("python", help="the interpreter of the peers' environment")
     parser.add_argument("--sets", nargs="+", default=["sonar", "urban", "musk1"])
-    parser.add_argument("--evals", type=int, default=630)
+    parser.add_argument("--evals", type=int, default=330)
     arguments = parser.parse_args()
     figures = np.array(
         [compare(name, arguments.python, arguments.evals) for name in arguments.sets]

@@ -107,8 +107,11 @@ def lay_out(table: Table) -> Columns:
     rng = np.random.default_rng(0)
     rows = rng.integers(len(dense), size=_SAMPLE_PAIRS)
     others = (rows + rng.integers(1, max(2, len(dense)), size=_SAMPLE_PAIRS)) % len(dense)
-    differing = np.vstack([_differing(kind[rows], kind[others]) for kind in (dense, rest)])
-    centre, is_integer = _modes(dense[rows[:128]]), _integer_columns(dense, rest)
+    words = list(zip(rows.reshape(-1, 64), others.reshape(-1, 64), strict=True))
+    differing = np.block(
+        [[_differing(kind[a], kind[b]) for a, b in words] for kind in (dense, rest)]
+    )
+    centre, is_integer = _modes(dense[rows[: min(128, len(dense))]]), _integer_columns(dense, rest)
     return Columns(dense, rest, feature, table.nominal[feature], differing, centre, is_integer)
 
 
@@ -126,7 +129,7 @@ def _integer_columns(dense: NDArray[np.float64], rest: Any) -> NDArray[np.bool_]
 def _differing(first: Any, second: Any) -> NDArray[np.int64]:
     if sparse.issparse(first):
         pair, column = (first != second).nonzero()
-        packed = np.zeros((first.shape[1], _SAMPLE_PAIRS // 8), np.uint8)
+        packed = np.zeros((first.shape[1], first.shape[0] // 8), np.uint8)
         np.bitwise_or.at(packed, (column, pair // 8), (128 >> pair % 8).astype(np.uint8))
     else:
         packed = np.packbits((first != second) & ~(np.isnan(first) & np.isnan(second)), axis=0).T
