@@ -115,7 +115,7 @@ class Kernel:
     def _vote(self, masks: Masks) -> tuple[Vector, NDArray[np.int8]]:
         columns, shape = self.columns, (len(masks), self.edges[-1])
         if not self.keeps_folds:
-            columns = columns.take(masks.any(axis=0)[columns.feature])
+            columns = columns.take(np.logical_or.reduce(masks)[columns.feature])
         batch = plan_batch(masks, columns.feature, *self.rounding)
         votes = np.zeros((*shape, self.n_outputs))
         doubt = np.zeros((len(masks), len(self.splits)), np.int8)
