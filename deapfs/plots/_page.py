@@ -5,8 +5,7 @@ import html
 import io
 import os
 import warnings
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,8 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from pandas.api.types import is_numeric_dtype
 
+from deapfs import plots
+from deapfs.plots import _style
 from deapfs.stats._cells import Markup, cell_text, has_cells, lined_up
 from deapfs.stats._export import flatten
 
@@ -33,46 +34,30 @@ _HTML = Markup(
 )
 
 
-@dataclass(frozen=True)
-class Picture:
-    source: str
-    caption: str
-
-
-@dataclass(frozen=True)
-class PageTable:
-    """The headings are text, and the rows are HTML."""
-
-    headings: list[str]
-    rows: list[list[str]]
-    numeric: list[bool]
-
-
 def picture(
-    caption: str, plot: Callable[..., Any], *arguments: Any, size: tuple[float, float] = (6.4, 3.8)
-) -> Picture:
+    plot: Callable[..., Any],
+    *arguments: Any,
+    width: float = 6.4,
+    height: float = 3.8,
+    **options: Any,
+) -> str:
+    """Return the address of an image that holds the plot itself."""
     image = io.BytesIO()
     with rc_context(_SVG), warnings.catch_warnings():
         warnings.filterwarnings("ignore", message="Glyph .* missing from")
-        figure = Figure(figsize=size, layout="constrained")
-        plot(*arguments, ax=figure.add_subplot())
+        figure = Figure(figsize=(width, height), layout="constrained")
+        plot(*arguments, ax=figure.add_subplot(), **options)
         figure.savefig(image, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
-    encoded = base64.b64encode(image.getvalue()).decode()
-    return Picture(f"data:image/svg+xml;base64,{encoded}", caption)
+    return f"data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}"
 
 
-def table(frame: pd.DataFrame, formats: dict[str, str] | None = None) -> PageTable:
-    frame = flatten(frame)
-    columns, numeric = [], []
-    for heading, column in frame.items():
-        spec = (formats or {}).get(heading)
-        texts = [
-            format(value, spec) if spec and pd.notna(value) else cell_text(value)
-            for value in column
-        ]
-        columns.append(lined_up(texts, _HTML, html.escape))
-        numeric.append(is_numeric_dtype(column) or has_cells(column))
-    return PageTable(list(frame.columns), list(map(list, zip(*columns, strict=True))), numeric)
+def columns(frame: pd.DataFrame, formats: dict[str, str]) -> Iterator[tuple[str, bool, list[str]]]:
+    """Yield each column's heading, whether it holds numbers, and its cells as HTML."""
+    for heading, column in flatten(frame).items():
+        spec = formats.get(str(heading))
+        texts = [format(x, spec) if spec and pd.notna(x) else cell_text(x) for x in column]
+        is_numeric = is_numeric_dtype(column) or has_cells(column)
+        yield str(heading), is_numeric, lined_up(texts, _HTML, html.escape)
 
 
 def score_decimals(scores: pd.Series) -> int:
@@ -90,6 +75,7 @@ def write_page(template: str, path: str | os.PathLike[str], **content: Any) -> N
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.globals.update(plots=plots, style=_style, picture=picture, columns=columns)
     page = environment.get_template(template).render(content)
     target = Path(path).expanduser()
     target.parent.mkdir(parents=True, exist_ok=True)

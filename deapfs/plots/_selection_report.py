@@ -14,11 +14,8 @@ from deapfs._core.text import score_label
 from deapfs._core.view import read_model
 from deapfs._engine.costs import read_costs
 from deapfs._scoring.cross_validation import scoring_name
-from deapfs.plots import _page, _style
-from deapfs.plots._assessment import MOST_BARS, by_size, deciding_curve, recurrence
-from deapfs.plots._history import FeatureHistory, feature_history, history_height
-from deapfs.plots._progress import convergence, subset_size
-from deapfs.plots._scores import front
+from deapfs.plots import _assessment, _page, _style
+from deapfs.plots._history import FeatureHistory, history_height
 
 _MOST_NAMES_PER_ROW = 12
 _SHOWN_ELSEWHERE = ("estimator", "algorithm", "costs", "callback", "random_state", "verbose")
@@ -62,21 +59,7 @@ def selection_report(
     names = np.asarray(
         getattr(selector, "feature_names_in_", [f"x{index}" for index in range(len(support))])
     )
-    pictures = [
-        _page.picture("The best score seen at each size.", front, selector),
-        _page.picture(
-            "Convergence. Fitness rewards both score and small size.", convergence, selector
-        ),
-        _page.picture("Subset size during the search.", subset_size, selector),
-    ]
-    if selector.curve_ is not None:
-        caption = "The curve that chose the size, from rows that took no part in the ranking."
-        pictures.insert(0, _page.picture(caption, deciding_curve, selector, _scoring(selector)))
-    if history is not None and history.generations:
-        size = (6.4, history_height(len(names)))
-        caption = "Features over the generations."
-        pictures.append(_page.picture(caption, feature_history, history, names, size=size))
-    digits = _page.score_decimals(selector.front_["score"]) + 1
+    task = SimpleNamespace(estimator=selector.estimator_, scoring=selector.scoring)
     warned = [*warnings, *selector._warnings, *getattr(assessment, "warnings", ())]
     lead = assessment._words.lead if assessment else []
     # The command line shows a warning as one line.
@@ -91,41 +74,21 @@ def selection_report(
         path,
         title=title or "Feature selection",
         selector=selector,
-        selected=names[support].tolist(),
-        n_features=len(support),
-        score=f"{selector.best_score_:.{digits}f}",
-        held_out={label: f"{score:.{digits}f}" for label, score in (held_out or {}).items()},
-        scoring=_scoring(selector),
+        names=names,
+        score_format=f".{_page.score_decimals(selector.front_['score']) + 1}f",
+        held_out=held_out or {},
+        scoring=score_label(scoring_name(task)),
         model=type(read_model(selector.estimator_).model).__name__,
         cost=_cost(selector, names),
-        answer=assessment and _answer(assessment, selector),
+        of=assessment,
+        answers=_assessment,
         warnings=[line for line, leads in lines.items() if not leads],
         settings={**(settings or {}), **own, "deapfs version": version("deapfs")},
-        pictures=pictures,
-        front=_page.table(_front(selector.front_, names), {"score (optimistic)": f".{digits}f"}),
+        history=history,
+        history_height=history_height(len(names)),
+        front=_front(selector.front_, names),
         recipe=describe(selector.toolbox_),
     )
-
-
-def _answer(assessment: Any, selector: Any) -> dict[str, Any]:
-    words, features = assessment._words, assessment.features(selector)
-    curve = "The held-out score by the number of features."
-    recurring = "What the repeats selected most often, in this selection or not."
-    n_bars = min(MOST_BARS, int((assessment.frequency > 0).sum()))
-    return {
-        "of": assessment,
-        "words": words,
-        "features": words.features(features),
-        "curve": _page.picture(curve, by_size, assessment, size=(5.2, 3.7)),
-        "recurrence": _page.picture(
-            recurring, recurrence, assessment, size=(5.2, max(3.7, 0.8 + 0.16 * n_bars))
-        ),
-    }
-
-
-def _scoring(selector: Any) -> str:
-    task = SimpleNamespace(estimator=selector.estimator_, scoring=selector.scoring)
-    return score_label(scoring_name(task))
 
 
 def _cost(selector: Any, names: np.ndarray) -> str | None:
