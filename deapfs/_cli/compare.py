@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from deapfs._cli import estimators
-from deapfs._cli.reading import ROLES, input_files, positive_option, reading_options, time_option
+from deapfs._cli.options import COUNT, FILE, INTERRUPTED, ROLES, input_files, search_options
 from deapfs._cli.recipes import load_recipe, parse_parameters, recipe_file
 
 if TYPE_CHECKING:
@@ -16,9 +15,7 @@ if TYPE_CHECKING:
     from deapfs.datasets import Dataset
     from deapfs.datasets._load import Source
 
-_FAILED, _INTERRUPTED = 1, 130
-_COUNT: dict[str, Any] = {"type": click.IntRange(min=1), "metavar": "N"}
-_FILE: dict[str, Any] = {"type": click.Path(path_type=Path), "metavar": "FILE"}
+_FAILED = 1
 _STUDY_KEYWORDS = (
     *("runs", "protocol", "scoring", "cv", "size_weight", "store", "n_jobs", "random_state"),
     *("verbose", "metrics", "fronts"),
@@ -38,9 +35,9 @@ _CALL = re.compile(r"(.+?)\((.*)\)")
     metavar="NAMES",
     help="Recipes or FILE.py[:FUNCTION], such as 'ga,isbpso(mu=0.5)'. The first is the reference.",
 )
-@click.option("--runs", **_COUNT, help="Runs of each.  [default: 10, or the paper's]")
+@click.option("--runs", **COUNT, help="Runs of each.  [default: 10, or the paper's]")
 @click.option(
-    "--max-evals", **_COUNT, help="Every search's budget.  [default: 3030, or the paper's]"
+    "--max-evals", **COUNT, help="Every search's budget.  [default: 3030, or the paper's]"
 )
 @click.option(
     "--protocol",
@@ -48,15 +45,7 @@ _CALL = re.compile(r"(.+?)\((.*)\)")
     metavar="NAME",
     help="holdout, nested, tenfold, isbpso or bstabc_dcm.",
 )
-@reading_options
-@time_option
-@click.option(
-    "--estimator",
-    type=click.Choice(estimators.NAMES, case_sensitive=False),
-    default="knn",
-    help="The model that scores and tests subsets.",
-)
-@click.option("--scoring", metavar="NAME", help="A scikit-learn scorer.  [default: accuracy or r2]")
+@search_options
 @click.option(
     "--metric",
     "metrics",
@@ -67,8 +56,6 @@ _CALL = re.compile(r"(.+?)\((.*)\)")
 @click.option(
     "--fronts", is_flag=True, help="Keep each run's front, and add its hypervolume and IGD."
 )
-@positive_option
-@click.option("--cv", type=click.IntRange(min=2), default=5, metavar="N", help="Number of folds.")
 @click.option(
     "--size-weight",
     type=click.FloatRange(0, 1),
@@ -87,17 +74,8 @@ _CALL = re.compile(r"(.+?)\((.*)\)")
     metavar="FOLDER",
     help="Save each run here; run again to resume.",
 )
-@click.option("--jobs", "n_jobs", type=int, metavar="N", help="Workers; -1 is one for each core.")
-@click.option(
-    "--seed",
-    "random_state",
-    type=click.IntRange(0, 2**32 - 1),
-    metavar="N",
-    help="By default the store's, or one is drawn and printed.",
-)
-@click.option("--output", **_FILE, help="Write a row per run: .csv, .md or .tex.")
-@click.option("--table", **_FILE, help="Write the summary: .csv, .md or .tex.")
-@click.option("--report", **_FILE, help="Write an HTML report.")
+@click.option("--output", **FILE, help="Write a row per run: .csv, .md or .tex.")
+@click.option("--table", **FILE, help="Write the summary: .csv, .md or .tex.")
 @click.option(
     "--progress/--no-progress",
     "verbose",
@@ -129,13 +107,8 @@ def compare(
 
     settings = {keyword: options.pop(keyword) for keyword in _STUDY_KEYWORDS}
     labels = list(dict.fromkeys(label for spec in specs for label in _split(spec)))
-    _check_paths(
-        input_files(sources, options),
-        labels,
-        {"--output": output, "--table": table},
-        report,
-        settings["store"],
-    )
+    tables = {"--output": output, "--table": table}
+    _check_paths(input_files(sources, options), labels, tables, report, settings["store"])
     algorithms = {label: _algorithm(label) for label in labels}
     if time is not None:
         settings["protocol"] = forward_protocol(settings["protocol"])
@@ -168,7 +141,7 @@ def compare(
             with replacing(report) as draft:
                 study.report(draft)
     if study.interrupted or len(study.failures):
-        raise click.exceptions.Exit(_INTERRUPTED if study.interrupted else _FAILED)
+        raise click.exceptions.Exit(INTERRUPTED if study.interrupted else _FAILED)
 
 
 def _split(text: str) -> list[str]:
@@ -240,6 +213,7 @@ def _prepared(
 def _estimator(name: str, datasets: list["Dataset"]) -> Any:
     import pandas as pd
 
+    from deapfs._cli.estimators import make_estimator
     from deapfs._cli.targets import with_task
 
     if name == "knn":
@@ -250,7 +224,7 @@ def _estimator(name: str, datasets: list["Dataset"]) -> Any:
             f"--estimator {name} cannot serve classes and a continuous target at once, nor one "
             "target and several"
         )
-    return estimators.make_estimator(name, kinds.pop()[0], pd.concat([data.y for data in datasets]))
+    return make_estimator(name, kinds.pop()[0], pd.concat([data.y for data in datasets]))
 
 
 def _further_measures(study: "Study") -> list[str]:
@@ -273,10 +247,11 @@ def _summary(study: "Study", reference: str, test: Any) -> Any:
 
 
 def _as_text(study: "Study", summary: Any, reference: str, test: str) -> str:
-    from deapfs.stats._export import cell_text
+    import pandas as pd
+
+    from deapfs.stats._cells import cell_text
 
     columns = {
-        "algorithm": "algorithm",
         "runs": "runs",
         "mean": "held out",
         "std": "std",
@@ -293,13 +268,9 @@ def _as_text(study: "Study", summary: Any, reference: str, test: str) -> str:
     digits = {"p_value": 2, "std": 2, "seconds": 2, "cpu_seconds": 2}
     blocks = []
     for dataset, rows in summary.groupby("dataset", sort=False):
-        cells = [
-            [heading, *(cell_text(value, digits.get(name, 4)) for value in rows[name])]
-            for name, heading in columns.items()
-        ]
-        padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in cells]
-        lines = ["  ".join(line).rstrip() for line in zip(*padded, strict=True)]
-        blocks.append("\n".join([f"{dataset} ({study.settings['scores'][dataset]})", *lines]))
+        texts = [[cell_text(x, digits.get(name, 4)) for x in rows[name]] for name in columns]
+        table = pd.DataFrame(texts, list(columns.values()), list(rows["algorithm"])).T
+        blocks.append(f"{dataset} ({study.settings['scores'][dataset]})\n{table.to_string()}")
     legend = (
         f"{reference} is significantly better (+), worse (-) or neither (=) by the {test} test "
         f"at 5%.\nThe score in the search is optimistic. Seed: {study.settings['seed']}."

@@ -1,6 +1,5 @@
 """Summarise the columns that were searched, and warn where a new table is unlike them."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -14,11 +13,7 @@ Summary = dict[str, Any]
 _MOST_LABELS = 1000
 
 
-def summarise_columns(columns: Mapping[str, pd.Series]) -> dict[str, Summary]:
-    return {name: _summary(column) for name, column in columns.items()}
-
-
-def _summary(column: pd.Series) -> Summary:
+def summarise(column: pd.Series) -> Summary:
     values = pd.Series(np.asarray(column))
     missing, known = round(float(values.isna().mean()), 4), values.dropna()
     if column.dtype == "category":

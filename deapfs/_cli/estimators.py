@@ -2,7 +2,19 @@
 
 from typing import Any
 
-NAMES = ("knn", "linear", "svm", "tree", "forest", "boosting", "hist_boosting")
+import pandas as pd
+from scipy.sparse import issparse
+from sklearn import ensemble, linear_model, svm, tree
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.utils import get_tags
+
+import deapfs
+
 _MOST_BINS = 255
 
 
@@ -11,19 +23,11 @@ def make_estimator(name: str, task: str, y: Any = None) -> Any:
 
     Each takes nominal columns and missing values, and as many targets as `y` has.
     """
-    from sklearn import ensemble, linear_model, svm, tree
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import FunctionTransformer
-
-    import deapfs
-
-    if name not in NAMES:
-        raise ValueError(f"unknown estimator {name!r}; choose from {', '.join(NAMES)}")
     if name == "knn":
         return deapfs.KNNRegressor() if task == "regression" else deapfs.KNNClassifier()
     classifier, regressor = {
         "linear": (linear_model.LogisticRegression(max_iter=1000), linear_model.Ridge()),
-        "svm": (svm.SVC(), _with_scaled_target(svm.SVR())),
+        "svm": (svm.SVC(), TransformedTargetRegressor(svm.SVR(), transformer=StandardScaler())),
         "tree": (tree.DecisionTreeClassifier(), tree.DecisionTreeRegressor()),
         "forest": (ensemble.RandomForestClassifier(), ensemble.RandomForestRegressor()),
         "boosting": (ensemble.GradientBoostingClassifier(), ensemble.GradientBoostingRegressor()),
@@ -42,9 +46,6 @@ def make_estimator(name: str, task: str, y: Any = None) -> Any:
 
 def _binnable(X: Any) -> Any:
     """Histogram boosting takes gaps and labels, but no sparse column, nor over 255 labels."""
-    import pandas as pd
-    from scipy.sparse import issparse
-
     if not isinstance(X, pd.DataFrame):
         return X.toarray() if issparse(X) else X
     X = X.copy(deep=False)
@@ -57,10 +58,6 @@ def _binnable(X: Any) -> Any:
 
 
 def _for_several_targets(model: Any, task: str, y: Any) -> Any:
-    from sklearn.multiclass import OneVsRestClassifier
-    from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
-    from sklearn.utils import get_tags
-
     tags = get_tags(model)
     if task == "regression":
         is_wrapper = hasattr(model, "regressor")  # Its tags speak for itself, not for its SVR.
@@ -72,19 +69,7 @@ def _for_several_targets(model: Any, task: str, y: Any) -> Any:
     return model if tags.classifier_tags.multi_label else OneVsRestClassifier(model)
 
 
-def _with_scaled_target(regressor: Any) -> Any:
-    from sklearn.compose import TransformedTargetRegressor
-    from sklearn.preprocessing import StandardScaler
-
-    return TransformedTargetRegressor(regressor, transformer=StandardScaler())
-
-
 def _preparation() -> Any:
-    from sklearn.compose import make_column_transformer
-    from sklearn.impute import SimpleImputer
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import OneHotEncoder, StandardScaler
-
     # Centring would make sparse columns dense.
     numbers = make_pipeline(
         SimpleImputer(keep_empty_features=True), StandardScaler(with_mean=False)
@@ -98,9 +83,6 @@ def _preparation() -> Any:
 
 def _kinds(X: Any) -> list[str]:
     """Name each column's kind, in a data frame, an array or a sparse matrix."""
-    import pandas as pd
-    from scipy.sparse import issparse
-
     if not isinstance(X, pd.DataFrame):
         return ["sparse" if issparse(X) else "dense"] * X.shape[1]
     special = {pd.SparseDtype: "sparse", pd.CategoricalDtype: "nominal"}

@@ -1,15 +1,14 @@
 """Turn what a user types after ``--algorithm`` into a toolbox."""
 
 import ast
-import importlib.util
 import inspect
 import re
+import runpy
 import sys
 import traceback
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 _FILE_SPEC = re.compile(r"(.+\.py)(?::(\w+))?")
@@ -31,12 +30,11 @@ def parse_parameters(assignments: Iterable[str]) -> dict[str, Any]:
     return parameters
 
 
-def load_recipe(spec: str, parameters: Mapping[str, Any] | None = None) -> Any:
+def load_recipe(spec: str, parameters: dict[str, Any]) -> Any:
     """Return the toolbox for a recipe's name or for ``file.py[:function]``.
 
     ``"auto"`` comes back as it is, for the selector to resolve.
     """
-    parameters = dict(parameters or {})
     if match := _FILE_SPEC.fullmatch(spec):
         return _from_file(Path(match[1]).expanduser(), match[2], parameters)
     if spec.lower() == "auto":
@@ -76,9 +74,12 @@ def _from_file(path: Path, name: str | None, parameters: dict[str, Any]) -> Any:
 
     if not path.is_file():
         raise FileNotFoundError(f"there is no recipe file {path}")
+    if (folder := str(path.resolve().parent)) not in sys.path:
+        sys.path.append(folder)
     with located_in(path):
-        module = _import(path.resolve())
-    recipe = _find_function(module, path, name)
+        # No module stays under this name, so its functions are sent to workers by value.
+        names = runpy.run_path(str(path.resolve()), run_name=f"_deapfs_recipe_{path.stem}")
+    recipe = _find_function(names, path, name)
     try:
         inspect.signature(recipe).bind(**parameters)
     except TypeError as error:
@@ -90,31 +91,15 @@ def _from_file(path: Path, name: str | None, parameters: dict[str, Any]) -> Any:
     return toolbox
 
 
-def _import(path: Path) -> ModuleType:
-    spec = importlib.util.spec_from_file_location(f"_deapfs_recipe_{path.stem}", path)
-    assert spec is not None
-    assert spec.loader is not None
-    module = importlib.util.module_from_spec(spec)
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))
-    sys.modules[spec.name] = module
-    try:
-        spec.loader.exec_module(module)
-    finally:
-        # Workers cannot import this module. Unlisted, its functions are sent to them by value.
-        del sys.modules[spec.name]
-    return module
-
-
-def _find_function(module: ModuleType, path: Path, name: str | None) -> Callable[..., Any]:
+def _find_function(names: dict[str, Any], path: Path, name: str | None) -> Callable[..., Any]:
     own = [
         key
-        for key, value in vars(module).items()
-        if inspect.isfunction(value) and value.__module__ == module.__name__ and key[0] != "_"
+        for key, value in names.items()
+        if inspect.isfunction(value) and value.__module__ == names["__name__"] and key[0] != "_"
     ]
     if name is None:
         name = own[0] if len(own) == 1 else path.stem if path.stem in own else "recipe"
-    recipe = getattr(module, name, None)
+    recipe = names.get(name)
     if not callable(recipe):
         raise ValueError(
             f"{path} has no function {name!r}. Name the one that returns the toolbox, as in "

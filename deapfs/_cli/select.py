@@ -9,21 +9,15 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.core import ParameterSource
 
-from deapfs._cli import estimators
 from deapfs._cli.algorithms import parameter_option
-from deapfs._cli.reading import ROLES, input_files, positive_option, reading_options, time_option
+from deapfs._cli.options import COUNT, FILE, INTERRUPTED, ROLES, input_files, search_options
 from deapfs._cli.recipes import load_recipe, located_in, parse_parameters, recipe_file
 
 if TYPE_CHECKING:
     from deapfs import Assessment
-    from deapfs._cli.saved import Selection
     from deapfs.datasets import Dataset
-    from deapfs.datasets._load import Source
 
-_INTERRUPTED = 130
 _USUAL_FOLDS = 10
-_COUNT: dict[str, Any] = {"type": click.IntRange(min=1), "metavar": "N"}
-_FILE: dict[str, Any] = {"type": click.Path(path_type=Path), "metavar": "FILE"}
 _SELECTOR_KEYWORDS = (
     *("scoring", "cv", "size_weight", "min_features", "max_features", "max_evals", "max_time"),
     *("tolerance", "max_cost", "patience", "checkpoint", "n_jobs", "random_state"),
@@ -32,8 +26,7 @@ _SELECTOR_KEYWORDS = (
 
 @click.command(context_settings={"show_default": True})
 @click.argument("source", metavar="DATA")
-@reading_options
-@time_option
+@search_options
 @click.option(
     "--task",
     type=click.Choice(["classification", "regression"], case_sensitive=False),
@@ -43,15 +36,6 @@ _SELECTOR_KEYWORDS = (
     "--algorithm", "-a", default="auto", metavar="NAME", help="A recipe, or FILE.py[:FUNCTION]."
 )
 @parameter_option
-@click.option(
-    "--estimator",
-    type=click.Choice(estimators.NAMES, case_sensitive=False),
-    default="knn",
-    help="The model that scores subsets.",
-)
-@click.option("--scoring", metavar="NAME", help="A scikit-learn scorer.  [default: accuracy or r2]")
-@positive_option
-@click.option("--cv", type=click.IntRange(min=2), default=5, metavar="N", help="Number of folds.")
 @click.option(
     "--size-weight",
     type=click.FloatRange(0, 1),
@@ -65,8 +49,8 @@ _SELECTOR_KEYWORDS = (
     metavar="X",
     help="The score to give up for fewer features; for an error, a share of a constant guess's.",
 )
-@click.option("--min-features", **_COUNT, default=1, help="Select at least so many.")
-@click.option("--max-features", **_COUNT, help="Select at most so many.")
+@click.option("--min-features", **COUNT, default=1, help="Select at least so many.")
+@click.option("--max-features", **COUNT, help="Select at most so many.")
 @click.option("--keep", multiple=True, metavar="COLUMNS", help="Always select these.")
 @click.option(
     "--feature-group",
@@ -75,30 +59,22 @@ _SELECTOR_KEYWORDS = (
     metavar="COLUMNS",
     help="Select all of these or none. Repeat for each group.",
 )
-@click.option("--costs", **_FILE, help="A table of each feature's name and cost.")
+@click.option("--costs", **FILE, help="A table of each feature's name and cost.")
 @click.option(
     "--max-cost",
     type=click.FloatRange(min=0),
     metavar="X",
     help="The most that the selected features may cost together.",
 )
-@click.option("--max-evals", **_COUNT, help="Subsets that each search may ask for.")
+@click.option("--max-evals", **COUNT, help="Subsets that each search may ask for.")
 @click.option(
     "--max-time",
     type=click.FloatRange(min=0, min_open=True),
     metavar="SECONDS",
     help="Time for each search.",
 )
-@click.option("--patience", **_COUNT, help="Stop after so many generations without improvement.")
-@click.option("--checkpoint", **_FILE, help="Journal of scores; run again to resume from it.")
-@click.option("--jobs", "n_jobs", type=int, metavar="N", help="Workers; -1 is one for each core.")
-@click.option(
-    "--seed",
-    "random_state",
-    type=click.IntRange(0, 2**32 - 1),
-    metavar="N",
-    help="By default one is drawn, and printed.",
-)
+@click.option("--patience", **COUNT, help="Stop after so many generations without improvement.")
+@click.option("--checkpoint", **FILE, help="Journal of scores; run again to resume from it.")
 @click.option(
     "--holdout/--no-holdout",
     default=True,
@@ -110,9 +86,8 @@ _SELECTOR_KEYWORDS = (
     metavar="N",
     help="Outer folds.  [default: 10, or fewer for a large table or a slow model]",
 )
-@click.option("--output", **_FILE, help="Write the reduced table: .csv, .tsv, .xlsx or .parquet.")
-@click.option("--save", **_FILE, help="Write the selection as JSON, for deapfs apply.")
-@click.option("--report", **_FILE, help="Write an HTML report.")
+@click.option("--output", **FILE, help="Write the reduced table: .csv, .tsv, .xlsx or .parquet.")
+@click.option("--save", **FILE, help="Write the selection as JSON, for deapfs apply.")
 @click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
 @click.option("--verbose", "-v", is_flag=True, help="Say what is being done, on standard error.")
 def select(
@@ -142,11 +117,14 @@ def select(
     """
     import deapfs
     from deapfs._cli.costs import read_costs_file
+    from deapfs._cli.estimators import make_estimator
     from deapfs._cli.forward import ForwardSplit
-    from deapfs._cli.output import check_fits, replacing
+    from deapfs._cli.output import check_fits, is_text, write_table
+    from deapfs._cli.saved import Selection
     from deapfs._cli.summary import as_text, summarise
     from deapfs._cli.targets import check_scoring, warn_of_rows, with_positive, with_task
     from deapfs._cli.time_order import in_time_order, without_time
+    from deapfs._core.files import replacing
     from deapfs._core.target import guessed_kinds
     from deapfs._families.neighbours.default import warn_if_for_regression
     from deapfs.datasets._columns import find_columns
@@ -186,7 +164,7 @@ def select(
     names = list(data.X.columns)
     history = deapfs.plots.FeatureHistory() if report else None
     selector: Any = deapfs.FeatureSelector(
-        estimators.make_estimator(estimator, task, data.y),
+        make_estimator(estimator, task, data.y),
         algorithm=toolbox,
         keep=find_columns(names, keep, "--keep") or None,
         feature_groups=[find_columns(names, [each], "--feature-group") for each in feature_groups]
@@ -219,11 +197,11 @@ def select(
     )
     # The result is printed first, so that a full disk cannot lose it.
     click.echo(json.dumps(result) if as_json else as_text(result, assessment))
-    selection = _selection(read, as_read, result["selected"], time)
+    selection = Selection.of(read, as_read, result["selected"], time)
     if save:
         selection.save(save, result)
     if output:
-        _write_reduced(read, as_read, selection, output)
+        write_table(selection.own_columns(read, as_read, is_text(output)), output)
     if report:
         context = click.get_current_context()
         dropped = find_columns(list(read.table.columns), roles["drop"], "--drop")
@@ -238,7 +216,7 @@ def select(
                 settings=_given(context) | {"dropped columns": ", ".join(dropped) or "none"},
             )
     if interrupted:
-        raise click.exceptions.Exit(_INTERRUPTED)
+        raise click.exceptions.Exit(INTERRUPTED)
 
 
 def _given(context: click.Context) -> dict[str, str]:
@@ -263,38 +241,6 @@ def _check_paths(destinations: dict[str, Path | None], inputs: list[Path], n_fol
     check_destinations(destinations, inputs)
     if output := destinations["--output"]:
         table_format(output)
-
-
-def _selection(
-    read: "Source", data: "Dataset", selected: list[str], time: str | None
-) -> "Selection":
-    from deapfs._cli.drift import summarise_columns
-    from deapfs._cli.saved import Selection
-    from deapfs._cli.targets import target_columns
-
-    targets = target_columns(data)
-    groups = [] if data.groups is None else [str(data.groups.name)]
-    groups += [] if time in (None, *groups) else [str(time)]
-    columns = {name: data.X[name] for name in selected} | targets
-    nominal = [name for name, column in columns.items() if column.dtype == "category"]
-    return Selection(
-        selected,
-        list(targets),
-        groups,
-        groups + nominal,
-        read.table.n_nameless,
-        summarise_columns(columns),
-    )
-
-
-def _write_reduced(read: "Source", data: "Dataset", selection: "Selection", path: Path) -> None:
-    from deapfs._cli.output import is_text, write_table
-    from deapfs.datasets._written import tidied
-
-    names = [*selection.groups, *selection.selected, *selection.targets]
-    numeric = [name for name, dtype in data.X.dtypes.items() if dtype != "category"]
-    numeric += [name for name in selection.targets if name not in selection.nominal]
-    write_table(tidied(read.table, names, read.options, numeric, as_text=is_text(path)), path)
 
 
 def _outer_folds(selector: Any, data: "Dataset") -> int:

@@ -13,9 +13,11 @@ from click.testing import CliRunner
 
 from deapfs import FeatureSelector, algorithms, assess, datasets
 from deapfs._cli import estimators, main
+from deapfs._cli.options import ESTIMATORS
 from deapfs._cli.select import _outer_folds
 
-QUICK = ("--seed", "0", "--max-evals", "60", "--holdout-folds", "2")
+DEFAULT = ("--seed", "0", "--max-evals", "60", "--holdout-folds", "2")
+QUICK = (*DEFAULT, "-a", "ga")
 RECIPE = """
 from deapfs import algorithms
 
@@ -65,7 +67,7 @@ def select(*words):
 
 @pytest.mark.slow
 def test_the_result_is_the_selectors_on_all_rows():
-    result = select("wine", *QUICK, "--cv", "3", "--size-weight", "0.3", "--scoring", "f1_macro")
+    result = select("wine", *DEFAULT, "--cv", "3", "--size-weight", "0.3", "--scoring", "f1_macro")
     wine = datasets.load("wine")
     selector = FeatureSelector(
         max_evals=60, random_state=0, cv=3, size_weight=0.3, scoring="f1_macro"
@@ -94,7 +96,7 @@ def test_the_printed_seed_repeats_a_run():
 
 @pytest.mark.slow
 def test_the_held_out_figures_are_those_of_assess():
-    result = select("wine", *QUICK, "-a", "ga")
+    result = select("wine", *QUICK)
     wine = datasets.load("wine")
     selector = FeatureSelector(algorithm="ga", max_evals=60, random_state=0)
     report = assess(selector, wine.X, wine.y, cv=2)
@@ -138,6 +140,7 @@ def test_a_table_too_small_for_outer_folds_keeps_its_selection():
     assert json.loads(result.stdout)["held_out_score"] is None
 
 
+@pytest.mark.slow
 def test_constraints_groups_and_the_reduced_table():
     words = ["--keep", "dose_1", "--feature-group", "dose_*", "--max-features", "2"]
     result = select("table.csv", *QUICK, *words, "--groups", "patient", "--output", "out.csv")
@@ -146,7 +149,7 @@ def test_constraints_groups_and_the_reduced_table():
     pd.testing.assert_frame_equal(pd.read_csv("out.csv"), expected)
 
 
-@pytest.mark.parametrize("name", estimators.NAMES)
+@pytest.mark.parametrize("name", ESTIMATORS)
 @pytest.mark.parametrize(("target", "task"), [("class", "classification"), ("a", "regression")])
 def test_each_estimator_takes_nominal_missing_and_sparse_values(name, target, task):
     data = datasets.load("table.csv", target=target)
@@ -165,6 +168,7 @@ def test_another_estimator_searches_a_sparse_file(folder):
         assert (result["selected"], result["held_out_score"]) == (["a"], 1)
 
 
+@pytest.mark.slow
 def test_the_task_can_be_set():
     result = select("table.csv", *QUICK, "--target", "patient", "--task", "regression")
     assert (result["task"], result["scoring"]) == ("regression", "r2")
@@ -186,7 +190,7 @@ def test_each_search_has_its_checkpoint_and_resumes_without_a_seed(folder):
 
 @pytest.mark.slow
 def test_the_report_names_the_selection(folder):
-    result = select("table.csv", *QUICK, "--report", "report.html")
+    result = select("table.csv", *DEFAULT, "--report", "report.html")
     page = (folder / "report.html").read_text(encoding="utf-8")
     assert f"{result['held_out_all_features_score']:.3f}"[:-1] in page
     assert all(f">{name}<" in page for name in result["selected"])

@@ -8,11 +8,12 @@ from sklearn.metrics import f1_score, make_scorer
 
 from deapfs import FeatureSelector
 from deapfs._cli import estimators, main
+from deapfs._cli.options import ESTIMATORS
 from deapfs._cli.targets import with_task
 from deapfs.datasets import Dataset
 
 BRIEF = "--seed 0 --max-evals 20"
-QUICK = f"{BRIEF} --holdout-folds 2"
+QUICK = f"{BRIEF} --holdout-folds 2 -a ga"
 
 
 @pytest.fixture(autouse=True)
@@ -44,7 +45,7 @@ def run(command, exit_code=0):
 def test_f1_is_that_of_the_positive_class(table, classes, option, positive):
     X, y = table[list("abcd")], np.where(table.noisy, classes[1], classes[0])
     X.assign(y=y).to_csv("t.csv", index=False)
-    command = f"select t.csv {QUICK} --scoring f1 --keep a,b,c -a ga --no-holdout {option}"
+    command = f"select t.csv {QUICK} --scoring f1 --keep a,b,c --no-holdout {option}"
     result = json.loads(run(f"{command} --json").stdout)
     scorer = make_scorer(f1_score, pos_label=positive.zfill(len(classes[0])))
     expected = FeatureSelector(
@@ -93,7 +94,7 @@ def several(table):
 def test_one_subset_serves_several_targets(several, kind, task):
     targets = [f"{kind}_c", f"{kind}_a"]
     roles = f"--target {targets[0]} --target {targets[1]} --drop *_*"
-    files = "--output out.csv --save out.json --report out.html --holdout-folds 2"
+    files = "--output out.csv --save out.json --report out.html --holdout-folds 2 -a ga"
     result = json.loads(run(f"select t.csv --seed 0 --max-evals 60 {roles} {files} --json").stdout)
     assert (result["target"], result["task"], result["selected"]) == (targets, task, ["a", "c"])
     assert result["held_out_score"] > 0.5
@@ -103,9 +104,10 @@ def test_one_subset_serves_several_targets(several, kind, task):
         pd.testing.assert_frame_equal(pd.read_csv(name), expected)
 
 
-@pytest.mark.parametrize("name", estimators.NAMES)
+@pytest.mark.parametrize("name", ESTIMATORS)
 @pytest.mark.parametrize("kind", ["size", "flag", "grade"])
 @pytest.mark.filterwarnings("ignore:Label not")
+@pytest.mark.slow
 def test_each_estimator_takes_several_targets_and_an_absent_label(several, name, kind):
     y = several.filter(like=kind).assign(**{"never": 0} if kind == "flag" else {})
     data, task = with_task(Dataset("t", several[["a", "c"]], y), None)

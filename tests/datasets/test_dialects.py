@@ -144,6 +144,7 @@ def test_a_stand_in_for_an_index_name_is_no_name(read, name):
         assert list(read(f"{name},a,y\n0,1.5,p\n1,2.5,q\n").X) == ["a"]
 
 
+@pytest.mark.slow
 def test_the_index_of_dask_is_no_feature(tmp_path):
     import dask.dataframe as dd
 

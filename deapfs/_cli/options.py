@@ -1,10 +1,16 @@
-"""The options that say how to read a table. Their names are the keywords of `datasets.load`."""
+"""The options that commands share. Those for reading are the keywords of `datasets.load`."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
+
+ESTIMATORS = ("knn", "linear", "svm", "tree", "forest", "boosting", "hist_boosting")
+INTERRUPTED = 130
+COUNT: dict[str, Any] = {"type": click.IntRange(min=1), "metavar": "N"}
+FILE: dict[str, Any] = {"type": click.Path(path_type=Path), "metavar": "FILE"}
 
 _Command = Callable[..., None]
 
@@ -38,33 +44,42 @@ _LAYOUT_OPTIONS: dict[str, dict[str, Any]] = {
     "--sheet": {"metavar": "NAME", "help": "The sheet of a workbook.  [default: the first]"},
     "--variables": {"metavar": "X,Y", "help": "The matrix and the labels of a MATLAB file."},
 }
+_SEARCH_OPTIONS: dict[str, dict[str, Any]] = {
+    "--time": {
+        "metavar": "COLUMN",
+        "help": "Dates or numbers that order the rows. Every split then tests on later rows.",
+    },
+    "--estimator": {
+        "type": click.Choice(ESTIMATORS, case_sensitive=False),
+        "default": "knn",
+        "help": "The model that scores and tests subsets.",
+    },
+    "--scoring": {"metavar": "NAME", "help": "A scikit-learn scorer.  [default: accuracy or r2]"},
+    "--positive": {
+        "metavar": "LABEL",
+        "help": "The class that f1, precision and recall are about.  "
+        "[default: 1, or the last in order]",
+    },
+    "--cv": {"type": click.IntRange(min=2), "default": 5, "metavar": "N", "help": "Number of folds."},
+    "--jobs n_jobs": {"type": int, "metavar": "N", "help": "Workers; -1 is one for each core."},
+    "--seed random_state": {
+        "type": click.IntRange(0, 2**32 - 1),
+        "metavar": "N",
+        "help": "By default that of the stored work, or else one is drawn and printed.",
+    },
+    "--report": {**FILE, "help": "Write an HTML report."},
+}
 ROLES = [flag.removeprefix("--") for flag in _ROLE_OPTIONS]
 
-positive_option = click.option(
-    "--positive",
-    metavar="LABEL",
-    help="The class that f1, precision and recall are about.  [default: 1, or the last in order]",
-)
 
-time_option = click.option(
-    "--time",
-    metavar="COLUMN",
-    help="Dates or numbers that order the rows. Every split then tests on later rows.",
-)
-
-
-def reading_options(command: _Command) -> _Command:
-    return _with_options(command, _ROLE_OPTIONS | _LAYOUT_OPTIONS)
-
-
-def layout_options(command: _Command) -> _Command:
-    return _with_options(command, _LAYOUT_OPTIONS)
-
-
-def _with_options(command: _Command, options: dict[str, dict[str, Any]]) -> _Command:
-    for flag, settings in reversed(options.items()):
-        command = click.option(flag, **settings)(command)
+def _with_options(options: dict[str, dict[str, Any]], command: _Command) -> _Command:
+    for names, settings in reversed(options.items()):
+        command = click.option(*names.split(), **settings)(command)
     return command
+
+
+layout_options = partial(_with_options, _LAYOUT_OPTIONS)
+search_options = partial(_with_options, _ROLE_OPTIONS | _LAYOUT_OPTIONS | _SEARCH_OPTIONS)
 
 
 def input_files(sources: Iterable[str], options: dict[str, Any]) -> list[Path]:
