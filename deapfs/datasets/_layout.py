@@ -87,7 +87,8 @@ def _table(
     if has_header is not False:
         sample, declarations = without_orange_header(sample)
         has_header = has_header or bool(declarations) or _starts_with_header(sample, options)
-    (top, first), body = sample[0], iter(chain(sample[1:], rest))
+    top, first = sample[0]
+    body: Iterator[Row] = chain(sample[1:], rest)
     if has_header and not any(map(is_numeral, first)):
         body = _unlike(first, body)
     if declarations:

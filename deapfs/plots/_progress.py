@@ -48,11 +48,7 @@ def convergence(
     """
     label = _style.measure_label(measure)
     if _style.is_selector(source):
-        if hasattr(source.toolbox_, "guide") and measure in (
-            "best_fitness",
-            "best_score",
-            "mean_fitness",
-        ):
+        if source._is_guided and measure in ("best_fitness", "best_score", "mean_fitness"):
             label += " (guide)"
         log = pd.DataFrame(list(source.logbook_))
         _check_measure(log, measure)
