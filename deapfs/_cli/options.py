@@ -60,7 +60,12 @@ _SEARCH_OPTIONS: dict[str, dict[str, Any]] = {
         "help": "The class that f1, precision and recall are about.  "
         "[default: 1, or the last in order]",
     },
-    "--cv": {"type": click.IntRange(min=2), "default": 5, "metavar": "N", "help": "Number of folds."},
+    "--cv": {
+        "type": click.IntRange(min=2),
+        "default": 5,
+        "metavar": "N",
+        "help": "Number of folds.",
+    },
     "--jobs n_jobs": {"type": int, "metavar": "N", "help": "Workers; -1 is one for each core."},
     "--seed random_state": {
         "type": click.IntRange(0, 2**32 - 1),
