@@ -169,9 +169,10 @@ def comparisons(results):
     for (model, limit, rival, group), runs in pairs.groupby([*on[:2], "method_theirs", "group"]):
         gains = (runs["score"] - runs["score_theirs"]).groupby(runs["set"])
         means, error = gains.mean(), np.sqrt((gains.sem() ** 2).sum()) / gains.ngroups
+        splits = " to ".join(map(str, sorted({gains.size().min(), gains.size().max()})))
         is_search = rival in ("RFECV", "ISBPSO")
         yield [
-            *(model, limit or "any", rival, f"{gains.ngroups} {group}", gains.size().min()),
+            *(model, limit or "any", rival, f"{gains.ngroups} {group}", splits),
             f"{means.mean():+.1f} ({error:.1f})",
             f"{means.min():+.1f} {means.idxmin()}",
             (means < -2).sum(),

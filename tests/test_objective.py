@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from problems import classification, regression
 from sklearn.dummy import DummyClassifier, DummyRegressor
-from sklearn.model_selection import cross_val_score
+from sklearn.model_selection import LeaveOneOut, cross_val_score
 from sklearn.tree import DecisionTreeClassifier
 
 from deapfs import FeatureSelector, KNNClassifier, KNNRegressor, Objective
@@ -119,3 +119,8 @@ def test_under_scoop_tasks_leave_the_data_out_but_a_saved_copy_stands_alone(scoo
     assert scoop(script, saved) == "True 2\nTrue True\n"
     objective, bits, score = pickle.loads(saved.read_bytes())
     assert objective(bits) == score
+
+
+def test_an_empty_subset_scores_as_chance_where_predictions_are_pooled():
+    X, y = np.arange(12.0)[:, None], np.arange(12) % 2
+    assert Objective(X, y, scoring="roc_auc", cv=LeaveOneOut())([0]) == (0.5,)
