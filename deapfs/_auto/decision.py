@@ -17,6 +17,7 @@ from deapfs._core.types import Bits
 from deapfs._engine.archive import Entry
 from deapfs._engine.plan import Plan
 from deapfs._engine.search import Ending, evolve
+from deapfs._scoring.cross_validation import scoring_name
 from deapfs._scoring.rows import giveaways
 from deapfs._selection import Selection
 
@@ -61,9 +62,10 @@ def doubts(task: Task, race: Race, support: Bits) -> list[str]:
         if support[column]
     ]
     if not race.beats_a_constant:
+        by_accuracy = scoring_name(task) == "accuracy"
         messages.append(
             "No subset beats a constant guess by this scorer, so the selection means little. The "
-            "features may hold no signal. If a class is rare, try scoring='roc_auc'."
+            "features may hold no signal." + " For a rare class, score by 'roc_auc'." * by_accuracy
         )
     return messages
 

@@ -6,6 +6,8 @@ from sklearn.model_selection import train_test_split
 
 from deapfs import FeatureSelector, KNNClassifier
 
+pytestmark = pytest.mark.slow
+
 
 def means(data, algorithm, runs):
     """Return the mean fitness in percent, size and test accuracy over 70/30 splits."""

@@ -125,7 +125,7 @@ def test_patience_waits_for_the_front_too():
 SCRIPT = """
 import os, signal, sys, time
 import numpy as np
-import deapfs
+from deapfs import algorithms, run  # A worker has loaded these by the time it reports.
 from deapfs._engine import workers
 
 GAINS = np.random.default_rng(1).integers(0, 99, (2, 30))
@@ -146,10 +146,10 @@ def report(_):
 if __name__ == "__main__":
     if "scoop.futures" in sys.modules:  # Wait until the second worker has started.
         any(len(set(sys.modules["scoop.futures"].map(report, range(4)))) > 1 for _ in range(100))
-    toolbox = deapfs.algorithms.nsga2(generations=10)
+    toolbox = algorithms.nsga2(generations=10)
     toolbox.register("evaluate", evaluate)
     checkpoint = sys.argv[1] if sys.argv[1:] else None
-    result = deapfs.run(toolbox, 30, fitness_weights=(1, -1), checkpoint=checkpoint, random_state=0)
+    result = run(toolbox, 30, fitness_weights=(1, -1), checkpoint=checkpoint, random_state=0)
     print([(list(member), member.fitness.values) for member in result.front])
     print(len(calls))
 """

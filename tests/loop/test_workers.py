@@ -171,7 +171,13 @@ def count_broadcasts():
     vars(execQueue.socket.socket)["send_multipart"] = counted
     return sizes
 
+def report(_):
+    time.sleep(0.2)
+    return os.getpid()
+
 if __name__ == "__main__":
+    # Wait until the second worker has started.
+    any(len(set(futures.map(report, range(4)))) > 1 for _ in range(100))
     broadcasts = count_broadcasts()
     mapped = algorithms.isbpso()
     mapped.register("map", futures.map)
