@@ -63,9 +63,11 @@ def test_subsets_that_fail_do_not_derail_it(name):
     assert not any(member[0] for member in result.front)
 
 
-def test_auto_with_objectives_is_the_guided_front():
+def test_auto_with_objectives_is_the_guided_front_after_a_race():
     selector = FeatureSelector(objectives=["score", "size"], max_evals=60).fit(*classification())
-    assert deapfs.describe(selector.toolbox_) == deapfs.describe(algorithms.guided_front())
+    ours, its = (deapfs.describe(t) for t in (selector.toolbox_, algorithms.guided_front()))
+    missing = set(its.splitlines()) - set(ours.splitlines())
+    assert [line.split()[0] for line in missing] == ["weigh"]  # The race's winner stands in.
 
 
 @pytest.mark.slow

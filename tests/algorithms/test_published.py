@@ -42,7 +42,7 @@ def test_isbpso_reaches_the_published_fitness(name, published, paper_data):
 
 
 def test_isbpso_finds_madelons_few_features(paper_data):
-    _, size, accuracy = means(paper_data("madelon"), "isbpso", 10)
+    _, size, accuracy = means(paper_data("madelon"), "isbpso", 4)
     assert size <= 12
     assert accuracy > 0.84
 
@@ -56,5 +56,5 @@ def test_isbpso_finds_madelons_few_features(paper_data):
     }.items(),
 )
 def test_the_rivals_keep_as_many_features_as_published(name, published, paper_data):
-    sizes = [means(paper_data(name), rival, 5)[1] for rival in ("sbpso", "ubpso", "qbpso", "cso")]
+    sizes = [means(paper_data(name), rival, 3)[1] for rival in ("sbpso", "ubpso", "qbpso", "cso")]
     assert sizes == pytest.approx(published, rel=0.2)

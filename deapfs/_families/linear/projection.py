@@ -219,7 +219,7 @@ class _Projection:
         block = self.design[:, columns]
         return block.T @ block + np.diag(self.penalties[columns])
 
-    def _gram_row(self, column: int) -> Vector:
+    def _gram_row(self, column: Any) -> Vector:
         X = self.design
         row = X[:, column] @ X if self._whole_gram is None else self._whole_gram[column].copy()
         row[column] += self.penalties[column]
