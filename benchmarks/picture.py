@@ -22,7 +22,7 @@ ax.plot(sizes, scores, marker="o", markersize=4)
 ax.axvline(
     n_selected, color="grey", linestyle=":", label=f"{n_selected} of {X.shape[1]:,} selected"
 )
-ax.set(xscale="log", xlabel="Genes", ylabel="Held-out accuracy")
+ax.set(xscale="log", xlabel="Genes", ylabel="Accuracy on the test folds")
 ax.spines[["top", "right"]].set_visible(False)
 ax.legend(frameon=False, loc="lower right")
 figure.savefig(Path(__file__).parents[1] / "docs" / "curve.png", dpi=110)

@@ -106,7 +106,7 @@ class Words:
         elif index >= _UNSTABLE:
             meaning = "the repeats agreed on part of their features"
         else:
-            meaning = "other rows would give mostly other features"
+            meaning = "the repeats differed much in their features, or in their number"
         return f"Stability is {index:z.2f}, where 1 is the most: {meaning}."
 
     @property

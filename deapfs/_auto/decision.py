@@ -31,7 +31,11 @@ _LEAST_GAIN, _MORE_AT_FULL_CAUTION = 0.5, 1.5
 def decide(plan: Plan, selection: Selection, tolerance: float | None) -> tuple[Ending, Race | None]:
     """Run a plan, after a race if it has rankings."""
     goal = selection.scored_goal
-    unit = abs(goal.loss or 1)
+    unit, scoring = abs(goal.loss or 1), scoring_name(selection.task)
+    if (tolerance or 0) >= 1 and isinstance(scoring, str):
+        raise ValueError(
+            f"tolerance={tolerance} would give up all of {scoring}. It is a share: 0.05 for 5%."
+        )
     if selection.rankings:
         tolerance = _TOLERANCE_BY_SIZE_WEIGHT * goal.size_weight if tolerance is None else tolerance
         terms = selection.rankings, selection.n_sizes, tolerance, unit

@@ -15,7 +15,7 @@ from numba import NumbaError, njit, typeof
 from numba.extending import register_jitable
 from tqdm import tqdm
 
-_MESSAGE = "deapfs: compiling for this machine, once. It takes up to about 20 seconds."
+_MESSAGE = "deapfs: compiling for this machine, once. It can take up to a minute."
 _ENTRY_POINTS: list[Callable[..., Any]] = []
 
 # Parts allocate nothing, so they can do without reference counting, which is slow in hot loops.

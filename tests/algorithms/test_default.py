@@ -195,9 +195,9 @@ def test_with_a_named_recipe_the_tolerance_picks_from_the_front():
     assert selector.curve_ is None
 
 
-@pytest.mark.parametrize("tolerance", [-0.1, "small", np.nan])
+@pytest.mark.parametrize("tolerance", [-0.1, "small", np.nan, 5])
 def test_a_bad_tolerance_is_refused(tolerance):
-    with pytest.raises(ValueError, match="tolerance must be"):
+    with pytest.raises(ValueError, match=r"tolerance must be|It is a share"):
         FeatureSelector(tolerance=tolerance).fit(*classification())
 
 

@@ -1,3 +1,4 @@
+import copy
 import html
 
 import numpy as np
@@ -49,3 +50,10 @@ def test_the_plots_show_the_reports_numbers(fitted):
     curve.figure.draw_without_rendering()
     with pytest.raises(ValueError, match="kind must be"):
         report.plot("size")
+
+
+def test_the_page_says_when_its_score_is_not_of_the_subset_that_was_picked(fitted, tmp_path):
+    selector, report = fitted
+    for each, is_picked in ((selector, False), (copy.copy(selector).choose(index=0), True)):
+        plots.selection_report(each, tmp_path / "r.html", assessment=report)
+        assert ("picked with choose" in (tmp_path / "r.html").read_text("utf-8")) == is_picked
