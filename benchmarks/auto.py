@@ -168,12 +168,12 @@ def comparisons(results):
     pairs = results[is_ours].merge(results[~is_ours], on=on, suffixes=("", "_theirs"))
     for (model, limit, rival, group), runs in pairs.groupby([*on[:2], "method_theirs", "group"]):
         gains = (runs["score"] - runs["score_theirs"]).groupby(runs["set"])
-        means, error = gains.mean(), np.sqrt((gains.sem() ** 2).sum()) / gains.ngroups
+        means, error = gains.mean(), np.sqrt((gains.sem() ** 2).sum(skipna=False)) / gains.ngroups
         splits = " to ".join(map(str, sorted({gains.size().min(), gains.size().max()})))
         is_search = rival in ("RFECV", "ISBPSO")
         yield [
             *(model, limit or "any", rival, f"{gains.ngroups} {group}", splits),
-            f"{means.mean():+.1f} ({error:.1f})",
+            f"{means.mean():+.1f}" + (f" ({error:.1f})" if error > 0 else ""),
             f"{means.min():+.1f} {means.idxmin()}",
             (means < -2).sum(),
             f"{gmean(runs['size']):.0f}, {gmean(runs['size_theirs']):.0f}",
