@@ -11,6 +11,7 @@ COOKBOOK = Path(__file__).parents[1] / "operators"
 SCRIPTS = sorted(COOKBOOK.glob("*.py"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("script", SCRIPTS, ids=lambda script: script.name)
 def test_the_script_runs_reproducibly(script, capsys, recwarn):
     printed = []
@@ -23,6 +24,7 @@ def test_the_script_runs_reproducibly(script, capsys, recwarn):
     assert len(code) < 20 or script.stem not in ("multitask_isbpso", "variable_length_bees")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["with_scoop.py", "objective_in_deap.py"])
 def test_the_script_gives_the_same_result_under_scoop(scoop, name):
     script = COOKBOOK / name

@@ -20,6 +20,7 @@ def documented_parameters(docstring):
     return [name.strip(" *\\") for heading in headings for name in heading.split(",")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", PUBLIC)
 def test_the_docstring_lists_each_parameter_once(name):
     docstring = inspect.getdoc(PUBLIC[name])

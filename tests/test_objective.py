@@ -16,6 +16,7 @@ X, y = classification()
 MASKS = np.random.default_rng(0).random((6, 12)) < 0.5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("data", "estimator", "constant", "scoring"),
     [
@@ -64,6 +65,7 @@ def test_bad_subsets_are_named(bits, message):
         Objective(X, y)(bits)
 
 
+@pytest.mark.slow
 def test_it_works_through_a_pool():
     objective = Objective(X, y)
     with multiprocessing.get_context("spawn").Pool(1) as pool:
@@ -113,6 +115,7 @@ if __name__ == "__main__":
 """
 
 
+@pytest.mark.slow
 def test_under_scoop_tasks_leave_the_data_out_but_a_saved_copy_stands_alone(scoop, tmp_path):
     script, saved = tmp_path / "script.py", tmp_path / "saved.pickle"
     script.write_text(UNDER_SCOOP)

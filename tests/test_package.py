@@ -46,6 +46,7 @@ def test_help_imports_nothing_heavy():
     assert "numpy" not in done.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_it_runs_when_installed_elsewhere(source, tmp_path):
     copy, site = tmp_path / "source", tmp_path / "site"

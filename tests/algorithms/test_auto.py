@@ -25,6 +25,7 @@ def rank_weighted_means(X, targets, splits, k=10):
             yield row, weight @ targets[train[others]] / weight.sum()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["random", "tied", "duplicated", "rare binary", "missing"])
 @pytest.mark.parametrize("splitter", [None, TimeSeriesSplit(3)], ids=str)
 @pytest.mark.parametrize("n_classes", [0, 2, 4])
@@ -48,6 +49,7 @@ def test_the_smooth_score_equals_its_definition(kind, splitter, n_classes):
     assert smooth_score(X, y, balanced=True, splits=splits) == pytest.approx(by_class)
 
 
+@pytest.mark.slow
 def test_any_algorithm_can_search_on_the_guide_and_reports_the_plain_score():
     X, y = classification()
     fits = []
@@ -62,6 +64,7 @@ def test_any_algorithm_can_search_on_the_guide_and_reports_the_plain_score():
     assert selector.best_score_ == pytest.approx(reference.accuracy(chosen, y, selector.splits_))
 
 
+@pytest.mark.slow
 def test_guidance_cannot_use_a_rows_own_group():
     rng = np.random.default_rng(0)
     groups = np.arange(320) // 8
@@ -91,6 +94,7 @@ def test_the_neighbourhood_gradient_equals_finite_differences():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("make", [classification, regression])
 @pytest.mark.parametrize("n_columns", [5, 300])
 def test_auto_finds_the_columns_that_matter(make, n_columns):
@@ -109,6 +113,7 @@ def test_ranked_start():
     ]
 
 
+@pytest.mark.slow
 def test_the_distribution_of_add_drop_and_swap():
     rng, start = np.random.default_rng(0), np.arange(120) < 20
     ranks, allowed = np.arange(120) - 20, np.arange(120) < 110
@@ -137,6 +142,7 @@ def test_a_move_at_a_size_limit_is_a_swap():
         assert mutant != [1, 1, 0, 0, 0]
 
 
+@pytest.mark.slow
 def test_annealing_accepts_a_loss_by_its_temperature():
     taken = []
 

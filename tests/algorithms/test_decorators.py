@@ -59,6 +59,7 @@ def solved(toolbox, decorator=None):
     return list(result.best), repr(list(result.logbook))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", algorithms.names())
 def test_in_run(name):
     plain = solved(algorithms.get(name))
@@ -66,6 +67,7 @@ def test_in_run(name):
         assert solved(algorithms.get(name), decorator) == plain, decorator.__name__
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", algorithms.names())
 def test_in_the_selector(name):
     def fit(toolbox):

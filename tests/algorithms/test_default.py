@@ -137,6 +137,7 @@ def test_trees_drop_a_random_category(seed):
     assert chosen(selector.fit(X, y)) == [0, 1, 2, 3, 4]
 
 
+@pytest.mark.slow
 def test_a_column_that_ranks_the_classes_perfectly_is_taken_alone_and_named():
     X, y = classification(300, 8)
     X[:, 5] = y + np.random.RandomState(0).rand(300)
@@ -154,6 +155,7 @@ def graded(n_rows=400):
     return X, X[:, :12] @ np.linspace(3, 0.8, 12) + r.randn(n_rows)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tolerance", [0.001, 0.03, 0.2])
 def test_the_size_is_the_least_within_the_tolerance_of_the_curve(tolerance):
     selector = FeatureSelector(Ridge(), tolerance=tolerance, random_state=0).fit(*graded(4000))
@@ -165,6 +167,7 @@ def test_the_size_is_the_least_within_the_tolerance_of_the_curve(tolerance):
     assert curve.to_numpy() == pytest.approx(shares[curve.index - 1] / (shares[-1] + 1), abs=0.04)
 
 
+@pytest.mark.slow
 def test_the_tolerance_of_a_loss_is_a_share_of_a_constant_guess():
     X, y = graded()
     sizes = [
@@ -176,6 +179,7 @@ def test_the_tolerance_of_a_loss_is_a_share_of_a_constant_guess():
     assert sizes[0] == sizes[1] == sizes[2] < 12
 
 
+@pytest.mark.slow
 def test_the_curve_of_noise_is_not_optimistic():
     r = np.random.RandomState(0)
     with pytest.warns(UserWarning, match="beats a constant"):
@@ -201,6 +205,7 @@ def test_a_bad_tolerance_is_refused(tolerance):
         FeatureSelector(tolerance=tolerance).fit(*classification())
 
 
+@pytest.mark.slow
 def test_choose_takes_any_size_and_its_score_is_the_models():
     X, y = graded(2000)
     selector = FeatureSelector(Ridge(), random_state=0).fit(X, y)
@@ -237,6 +242,7 @@ class Counting(RegressorMixin, BaseEstimator):
         return self.inner_.predict(X)
 
 
+@pytest.mark.slow
 def test_a_slow_model_is_fitted_about_a_hundred_times_and_each_fit_is_counted():
     Counting.n_fits = 0
     selector = FeatureSelector(Counting(), random_state=0).fit(*regression(100, 300))
@@ -269,6 +275,7 @@ def test_the_search_improves_a_tree_models_subset_where_rankings_cannot():
     assert chosen(selector.fit(X, y)) == [0, 1]
 
 
+@pytest.mark.slow
 def test_a_guides_favourite_is_dropped_unless_the_model_agrees():
     X, y = regression(200, 8)
     toolbox = FeatureSelector(Ridge(), max_evals=1).fit(X, y).toolbox_
@@ -319,6 +326,7 @@ def test_a_wild_score_with_all_features_does_not_spoil_the_curve():
     assert {0, 2} <= set(chosen(selector))
 
 
+@pytest.mark.slow
 def test_folds_that_are_too_small_for_the_metric_are_joined():
     X, y = two_columns(60, 6)
     patients = y.argsort().argsort() // 10
@@ -335,6 +343,7 @@ def test_noise_is_known_for_noise_on_a_single_split():
         assert selector.fit(X[:, 3:], y).support_.sum() == 1
 
 
+@pytest.mark.slow
 def test_copies_of_rows_do_not_pass_for_signal():
     X, y = (np.repeat(each, 3, axis=0) for each in two_columns(100, 13))
     selector = FeatureSelector(KNNClassifier(1), random_state=0)
@@ -342,6 +351,7 @@ def test_copies_of_rows_do_not_pass_for_signal():
         assert selector.fit(X[:, 3:], y > 0).curve_["score"].max() < 0.7
 
 
+@pytest.mark.slow
 def test_a_copy_of_a_kept_column_is_not_added():
     X, y = two_columns(200, 8)
     X[:, 1] = X[:, 0] + 0.01 * X[:, 1]
@@ -403,6 +413,7 @@ def test_the_ladder_has_both_ends_and_no_size_twice(least, most):
     assert (sizes[0], sizes[-1], len(sizes)) == (most, least, min(8, most - least + 1))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "store",
     [

@@ -52,6 +52,7 @@ def run_with(name, step=None, **registrations):
     return effects, np.array(objective.asked)
 
 
+@pytest.mark.slow
 def test_masking(name):
     effects, asked = run_with(name, steps.every(0.2, steps.narrow), mask=(ops.mask_unused_bits, {}))
     assert not effects[-1]["allowed"].all()
@@ -59,6 +60,7 @@ def test_masking(name):
         assert not asked[effect["asked"] :, ~effect["allowed"]].any()
 
 
+@pytest.mark.slow
 def test_genetic_refinement(name):
     effects, _ = run_with(
         name,
@@ -73,6 +75,7 @@ def test_genetic_refinement(name):
     assert all(effect["cost"] == len(effect["before"]) for effect in effects)
 
 
+@pytest.mark.slow
 def test_cauchy_mutation(name):
     mutation = ops.mut_cauchy, {"delta": lambda t, T, u: 1.0}
     effects, _ = run_with(name, steps.sequence(*[steps.perturb_best] * 8), perturb=mutation)
@@ -82,6 +85,7 @@ def test_cauchy_mutation(name):
     assert all(effect["record"] in dict(effect["after"]) for effect in improvements)
 
 
+@pytest.mark.slow
 def test_scouts(name):
     effects, _ = run_with(name, lambda search: steps.scout_phase(search, limit=0))
     flights = [effect for effect in effects if effect["cost"]]
@@ -90,6 +94,7 @@ def test_scouts(name):
     assert max(changed) == 1
 
 
+@pytest.mark.slow
 def test_weighted_start(name):
     favoured = np.arange(N_BITS) < 20
     weigh = (lambda: favoured * 1.0), {}

@@ -59,6 +59,7 @@ def test_the_ridge_path_is_greedy_and_its_guide_is_the_explained_variance():
     assert np.ptp(values - list(map(explained, pairs))) < 1e-10
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("guide", "model"),
     [(guides.ridge_projection, Ridge()), (guides.elimination_curve, DecisionTreeRegressor())],
@@ -74,6 +75,7 @@ def test_noise_is_worth_little_however_well_it_fits(guide, model):
     assert np.mean(worths) < np.mean(fits) / 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("store", [np.asarray, sparse.csr_array, pd.DataFrame])
 @pytest.mark.parametrize("model", [LinearRegression(), Counting()], ids=lambda m: type(m).__name__)
 def test_the_default_finds_the_true_columns_and_reports_the_models_scores(model, store):
@@ -86,6 +88,7 @@ def test_the_default_finds_the_true_columns_and_reports_the_models_scores(model,
         assert score == pytest.approx(expected, abs=1e-5)
 
 
+@pytest.mark.slow
 def test_a_model_without_importances_keeps_interactions_and_categories():
     X = pd.DataFrame(RNG.normal(size=(900, 8))).add_prefix("x")
     X["shop"] = pd.Categorical(RNG.choice(list("abcd"), 900))
@@ -111,11 +114,13 @@ def test_a_linear_model_keeps_a_nominal_column_and_ignores_rows_of_no_weight():
     assert selector.get_feature_names_out().tolist() == ["x1", "shop"]
 
 
+@pytest.mark.slow
 def test_of_very_many_columns_the_most_correlated_are_searched():
     X, y = regression(150, 2500)
     assert chosen(FeatureSelector(Ridge(), max_features=3, random_state=0).fit(X, y)) == [0, 1, 2]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", [Ridge(), Counting()], ids=lambda m: type(m).__name__)
 def test_costs_groups_objectives_and_splitters_get_the_same_parts(model):
     X, y = regression(60, 10)
@@ -131,6 +136,7 @@ def test_costs_groups_objectives_and_splitters_get_the_same_parts(model):
         assert {1, 2} < set(chosen(selector))
 
 
+@pytest.mark.slow
 def test_leave_one_out_costs_a_slow_model_no_more_rounds():
     Counting.shapes.clear()
     settings = {"cv": LeaveOneOut(), "scoring": "neg_mean_squared_error", "random_state": 0}
@@ -138,6 +144,7 @@ def test_leave_one_out_costs_a_slow_model_no_more_rounds():
     assert {n_rows for n_rows, _ in Counting.shapes} == {32, 39}
 
 
+@pytest.mark.slow
 def test_the_race_resumes_from_a_checkpoint_and_runs_on_workers(tmp_path):
     X, y = classification(80, 30)
     tree, path = DecisionTreeClassifier(max_depth=3), tmp_path / "run.journal"
@@ -180,6 +187,7 @@ def test_prefixes_cover_the_range_of_sizes_early():
     assert operators.init_prefixes(1, [1, 9, 5, 0], min_size=2, max_size=2) == [[0, 1, 1, 0]]
 
 
+@pytest.mark.slow
 def test_a_tall_table_is_sampled_and_its_scores_hold_on_the_splits():
     X = RNG.normal(size=(60_000, 4))
     y = np.where(np.arange(60_000) % 6000 == 0, 2, X[:, 1] > 0)
@@ -207,6 +215,7 @@ def test_max_time_bounds_the_weights_and_the_final_scores_and_warns(monkeypatch)
     assert len(Counting.shapes) == 20
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "model",
     [
@@ -221,6 +230,7 @@ def test_a_model_whose_probabilities_are_off_keeps_its_features(model):
     assert chosen(selector)[:3] == [0, 1, 2]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "encoding",
     [
@@ -236,6 +246,7 @@ def test_categories_that_are_coded_as_numbers(encoding):
     assert chosen(selector.fit(X, y)) == [0, 4, 5]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("keep", [None, [0], [1], [5]])
 def test_a_copy_does_not_crowd_out_a_column_with_news(keep):
     X = np.random.default_rng(1).normal(size=(600, 6))
@@ -252,6 +263,7 @@ def test_a_sample_keeps_a_small_validation_set_whole():
     assert selector.splits_[0][1].tolist() == list(range(900))
 
 
+@pytest.mark.slow
 def test_a_study_on_a_sample_resumes_and_its_curve_ends_at_its_result(tmp_path):
     data = {"tall": regression(30_000, 4)}
     terms = {"estimator": Ridge(), "runs": 1, "max_evals": 40, "store": tmp_path}
@@ -260,6 +272,7 @@ def test_a_study_on_a_sample_resumes_and_its_curve_ends_at_its_result(tmp_path):
     pd.testing.assert_frame_equal(compare(["auto"], data, **terms).results, first.results)
 
 
+@pytest.mark.slow
 def test_noise_with_many_values_does_not_outrank_a_true_column_with_few():
     rng = np.random.default_rng(1)
     X = np.c_[rng.integers(2, size=(500, 2)), rng.normal(size=(500, 4))]

@@ -33,12 +33,14 @@ def fit(name, X=X, **given):
     )
 
 
+@pytest.mark.slow
 @every_algorithm
 def test_one_seed_gives_one_result_with_one_worker_or_two(name, monkeypatch):
     monkeypatch.setattr(workers, "_LEAST_THREAD_SECONDS", 1e-9)
     assert essentials(fit(name)) == essentials(fit(name, n_jobs=2))
 
 
+@pytest.mark.slow
 @every_algorithm
 def test_the_returned_subset_and_the_front_hold_their_own_scores(name):
     selector = fit(name)
@@ -70,12 +72,14 @@ def test_the_budget_is_met_and_the_best_seen_is_returned(name, budget):
     assert result.fitness == objective.gains @ np.array(result.best, bool)
 
 
+@pytest.mark.slow
 @every_algorithm
 @pytest.mark.parametrize("n_columns", [1, 2, 3])
 def test_very_few_columns(name, n_columns):
     assert 1 <= fit(name, X[:, :n_columns]).support_.sum() <= n_columns
 
 
+@pytest.mark.slow
 @every_algorithm
 @pytest.mark.parametrize("budget", [1, 25, 137])
 def test_an_exact_size(name, budget):
@@ -84,6 +88,7 @@ def test_an_exact_size(name, budget):
     assert selector.n_evals_ <= budget
 
 
+@pytest.mark.slow
 @every_recipe
 def test_the_toolbox_pickles_clones_and_is_left_alone(name):
     toolbox = algorithms.get(name.upper().replace("_", "-"))

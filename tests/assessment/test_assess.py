@@ -39,6 +39,7 @@ def pooled_r2(*steps, columns=X.columns):
     return pytest.approx(metrics.r2_score(VALUES, predictions))
 
 
+@pytest.mark.slow
 def test_every_figure_agrees_with_scikit_learn():
     report = assess(TOP_TWO, X, VALUES, cv=FOLDS, estimator=Ridge())
     assert report.score == pooled_r2(TOP_TWO, Ridge())
@@ -101,6 +102,7 @@ def test_the_best_of_much_noise_is_found_worthless():
     assert report.stability < 0.2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("n_rows", "n_noise", "k", "verdict"),
     [
@@ -134,6 +136,7 @@ def test_groups_stay_on_one_side_and_count_once_in_the_interval():
         assess(TOP_TWO, *data, rows, cv=list(FOLDS.split(X)))
 
 
+@pytest.mark.slow
 def test_a_selector_that_goes_forward_is_assessed_forward():
     selector = RFECV(Ridge(), cv=TimeSeriesSplit(2, gap=3), step=3)
     report, outer = assess(selector, X, VALUES, cv=3), TimeSeriesSplit(3, gap=3)
@@ -142,6 +145,7 @@ def test_a_selector_that_goes_forward_is_assessed_forward():
     assert selector.cv.n_splits == 2
 
 
+@pytest.mark.slow
 def test_a_class_of_one_row_stays_in_training():
     y = CLASSES.mask(X.index == 7, "odd")
     report = assess(SelectKBest(k=2), X, y, cv=3, random_state=0)
@@ -154,6 +158,7 @@ def test_a_fold_that_selects_nothing_predicts_a_constant():
     assert "selected 0 of 6" in " ".join(str(report).split())
 
 
+@pytest.mark.slow
 def test_keeping_every_feature_gains_exactly_nothing():
     report = assess(SelectKBest(k="all"), X, CLASSES, cv=2)
     assert (report.gain_interval, report.verdict) == ((0, 0), "as good")
@@ -180,12 +185,14 @@ def test_a_grid_search_is_tuned_in_each_fold():
     assert assess(search, X, VALUES, cv=FOLDS).score == pooled_r2(search)
 
 
+@pytest.mark.slow
 def test_a_model_that_names_columns_is_cut():
     model = make_pipeline(make_column_transformer((StandardScaler(), list(X))), Ridge())
     report = assess(TOP_TWO, X, VALUES, cv=FOLDS, estimator=model)
     assert report.score == pooled_r2(TOP_TWO, StandardScaler(), Ridge())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "data", "y", "cv"),
     [
@@ -219,6 +226,7 @@ def test_by_size_follows_the_front(monkeypatch):
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("wrap", [pd.DataFrame, sparse.csr_array])
 def test_substitutes_are_close_columns_that_were_left_out(wrap):
     table = X.assign(a=-3 * X["b"] + X["a"] / 2, c=X["b"], d=1.0).to_numpy()
@@ -265,6 +273,7 @@ WEIGHTS = np.random.default_rng(1).exponential(size=90) ** 2
 ONLY_B = FeatureSelector(Ridge(), algorithm="sfs", keep=["b"], max_features=1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("selector", "keywords"),
     [
@@ -281,6 +290,7 @@ def test_weights_reach_the_model(selector, keywords):
     assert report.score == pytest.approx(metrics.r2_score(VALUES, expected))
 
 
+@pytest.mark.slow
 def test_routed_weights_reach_the_selector_and_the_scorer():
     y = VALUES.where(WEIGHTS > 1, 9 * X["a"])
     weights = np.where(WEIGHTS > 1, 1, 1e-4)
@@ -297,6 +307,7 @@ def test_a_keyword_that_nothing_takes_is_named():
         assess(TOP_TWO, X, VALUES, cv=2, estimator=Ridge(), sample_wieght=WEIGHTS)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scoring", ["r2", "neg_mean_squared_error"])
 def test_the_selectors_tolerance_is_the_verdicts_margin(scoring):
     # Without the weaker column, a fifth of the variance is lost.

@@ -51,6 +51,7 @@ def test_a_small_sample_without_a_mistake_proves_little():
     assert report.interval[0] < stats.binomtest(30, 30).proportion_ci().low
 
 
+@pytest.mark.slow
 def test_the_interval_of_a_selector_that_is_good_by_luck_spans_both_outcomes():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(1000, 2))
@@ -60,6 +61,7 @@ def test_the_interval_of_a_selector_that_is_good_by_luck_spans_both_outcomes():
     assert report.interval[0] < 0 < 0.5 < report.interval[1]
 
 
+@pytest.mark.slow
 def test_the_benchmark_measures_the_interval_that_assess_gives(monkeypatch):
     folder = Path(__file__).parents[2] / "benchmarks"
     monkeypatch.syspath_prepend(folder)

@@ -29,6 +29,7 @@ def benchmark(monkeypatch):
     return runpy.run_path(str(folder / "q_values.py"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("y", "test", "wrap"),
     [(VALUES, f_regression, np.array), (CLASSES, f_classif, sparse.csr_array)],

@@ -35,6 +35,7 @@ def lead(report):
     return " ".join(str(report).partition("\n\n")[0].split())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rows", "y"),
     [
@@ -113,6 +114,7 @@ def test_an_id_is_named(name, column, y, spoils):
     assert doubt.spoils == spoils
 
 
+@pytest.mark.slow
 def test_a_column_that_gives_the_target_away_leads_the_verdict():
     with pytest.warns(UserWarning, match="'x8' gives the target away"):
         report = assess(SelectKBest(k=1), np.c_[NOISE, COIN + NOISE[:, 0] / 9], COIN, cv=2)
@@ -136,6 +138,7 @@ class Halves(BaseCrossValidator):
         return np.array_split(np.arange(len(X)), 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("splitter", [KFold(5), Halves()])
 def test_the_outer_folds_follow_the_selectors_splitter(splitter):
     selector = FeatureSelector(algorithm="random_search", max_evals=3, cv=splitter, random_state=0)
@@ -159,6 +162,7 @@ def test_a_selector_that_was_fitted_with_groups_asks_for_them():
             assess(given, VISITS, COIN[SUBJECT])
 
 
+@pytest.mark.slow
 def test_a_rare_class_leads_with_the_constant_guess_and_a_better_scorer():
     report = assess(SelectKBest(k=1), NOISE, np.arange(300) % 75 == 0, cv=2, random_state=0)
     assert lead(report).startswith("The selection is no better than a constant guess")

@@ -12,6 +12,7 @@ import deapfs.__main__ as program
 PRIVATE_NETWORK = ["unshare", "-n", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 
 
+@pytest.mark.slow
 def test_select_gives_the_same_result_under_scoops_launcher(tmp_path):
     probe = [*PRIVATE_NETWORK, "true"]
     if not shutil.which("unshare") or subprocess.run(probe, capture_output=True).returncode:

@@ -149,6 +149,7 @@ def test_constraints_groups_and_the_reduced_table():
     pd.testing.assert_frame_equal(pd.read_csv("out.csv"), expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ESTIMATORS)
 @pytest.mark.parametrize(("target", "task"), [("class", "classification"), ("a", "regression")])
 def test_each_estimator_takes_nominal_missing_and_sparse_values(name, target, task):
@@ -204,6 +205,7 @@ def test_a_users_recipe_takes_parameters():
     assert (result["n_evals"], result["held_out_score"]) == (7 * 3, None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("step", ["interrupt", "interrupt_a_repeat"])
 def test_ctrl_c_still_gives_the_best_subset_so_far(folder, step):
     words = ["--algorithm", "mine.py", "-p", f"step={step}", "--output", "out.csv", "--json"]

@@ -32,6 +32,7 @@ def run(command, exit_code=0):
     return result
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("classes", "option", "positive"),
     [
@@ -122,6 +123,7 @@ def test_the_summary_and_the_warnings_know_every_target(several):
     assert "'a', 'c', 'flag_c' gives the target away" in result.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kind", "estimator"), [("word", "knn"), ("size", "linear")])
 def test_compare_takes_several_targets(several, kind, estimator):
     words = f"--target {kind}_* --drop *_* --estimator {estimator} --output runs.csv"

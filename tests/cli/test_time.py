@@ -29,6 +29,7 @@ def run(command):
     return CliRunner().invoke(main, command.split(), catch_exceptions=False)
 
 
+@pytest.mark.slow
 def test_random_walks_predict_each_other_only_in_shuffled_folds():
     shuffled = run(f"select walks.csv {QUICK} --drop day --holdout-folds 2 --json")
     assert json.loads(shuffled.stdout)["held_out_score"] > 0.7
@@ -47,6 +48,7 @@ def test_random_walks_predict_each_other_only_in_shuffled_folds():
     pd.testing.assert_frame_equal(pd.read_csv("applied.csv"), expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "n_rows"),
     [
@@ -71,6 +73,7 @@ def test_every_search_sees_only_the_past_and_splits_forward(command, n_rows, mon
     assert seen == n_rows
 
 
+@pytest.mark.slow
 def test_compare_warns_too_and_resumes_its_store(tmp_path):
     assert "--time" in run(f"compare walks.csv {QUICK} --drop day --runs 1").stderr
     for runs in (1, 2):

@@ -49,6 +49,7 @@ def test_a_column_of_patients_is_to_be_the_groups():
     assert "--groups" not in grouped.stderr
 
 
+@pytest.mark.slow
 def test_copies_are_warned_of_only_if_no_outer_fold_keeps_them_together():
     twice = pd.concat([NOISE.assign(y=COIN)[:100]] * 2)
     assert "copies" in select(twice, "--no-holdout").stderr

@@ -77,6 +77,7 @@ def test_parquet_columns_that_are_not_features_are_named(tmp_path):
         load(path, drop="list")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("store", [np.array, sparse.csc_array])
 @pytest.mark.parametrize("labels", [[1, 2, 1], np.array(["ab", "c", "ab"], dtype=object)])
 def test_matlab_matrices(tmp_path, store, labels):
@@ -88,6 +89,7 @@ def test_matlab_matrices(tmp_path, store, labels):
     assert isinstance(data.X.dtypes["f1"], pd.SparseDtype) == (store is not np.array)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("variables", "message"),
     [
@@ -102,6 +104,7 @@ def test_unusable_matlab_variables(tmp_path, variables, message):
         load(tmp_path / "t.mat")
 
 
+@pytest.mark.slow
 def test_what_lies_beside_x_and_y_is_not_read(tmp_path):
     path = tmp_path / "t.mat"
     savemat(path, {"X": np.eye(2), "Y": [1, 2], "other": np.ones((7, 9))})
@@ -110,6 +113,7 @@ def test_what_lies_beside_x_and_y_is_not_read(tmp_path):
     assert list(load(path).y) == [1, 2]
 
 
+@pytest.mark.slow
 def test_a_small_file_that_declares_a_huge_shape_is_refused(tmp_path):
     path = tmp_path / "t.mat"
     savemat(path, {"X": np.ones((7, 9)), "Y": np.ones(7)})
@@ -135,6 +139,7 @@ def test_the_limit_on_bytes_counts_them_unpacked(tmp_path, monkeypatch):
         load(tmp_path / "t.csv.gz")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["t.pkl", "t.pkl.gz", "t.csv", "t.mat", "t.xlsx", "t.parquet"])
 def test_a_pickle_is_never_run_whatever_its_name(tmp_path, name):
     creates_a_folder = f"cos\nmkdir\n(V{tmp_path / 'ran'}\ntR.".encode()
@@ -160,6 +165,7 @@ def matlab_string(name):
     return matrix(17, *(element(1, text) for text in (name, b"MCOS", b"string")), reference)
 
 
+@pytest.mark.slow
 def test_matlab_objects_are_passed_over_unless_they_are_the_target(tmp_path):
     path = tmp_path / "t.mat"
     savemat(path, {"X": np.eye(2), "Y": [1, 2]})
@@ -172,6 +178,7 @@ def test_matlab_objects_are_passed_over_unless_they_are_the_target(tmp_path):
         load(path)
 
 
+@pytest.mark.slow
 def test_a_matlab_file_that_crashes_scipy_gives_an_error(tmp_path):
     path = tmp_path / "t.mat"
     savemat(path, {"X": np.eye(3), "Y": [1, 2, 1]})
@@ -181,6 +188,7 @@ def test_a_matlab_file_that_crashes_scipy_gives_an_error(tmp_path):
         load(path)
 
 
+@pytest.mark.slow
 def test_matlab_4_with_samples_as_columns_and_several_targets(tmp_path):
     X, Y = np.arange(6.0).reshape(2, 3), np.array([[0.0, 1, 1], [1, 1, 0]])
     savemat(tmp_path / "t.mat", {"X": X, "Y": Y}, format="4")
@@ -193,6 +201,7 @@ MATRIX, CLASSES = np.arange(6.0).reshape(3, 2), [1, 2, 1]
 ONE, OTHER = {"feat": MATRIX, "label": CLASSES}, {"X": -MATRIX, "y": [5, 6, 7]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "variables", [ONE | {"names": np.array(["u", "v"], object), "k": 3}, {"study": {"part": ONE}}]
 )

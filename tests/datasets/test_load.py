@@ -132,6 +132,7 @@ def test_the_papers_sets_agree_with_pandas(name, monkeypatch):
     assert list(data.y) == list(expected["class"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "options", "shape", "classes", "missing"),
     [
@@ -171,6 +172,7 @@ def test_one_target_is_a_series_however_it_is_named(table, target):
     assert load(table, target=target).y.name == "zip"
 
 
+@pytest.mark.slow
 def test_a_sparse_label_matrix_is_one_to_scikit_learn():
     data = load(published("raw/medical.arff"), target="Class-*")
     assert (data.X.shape, data.y.shape) == ((978, 1449), (978, 45))

@@ -55,6 +55,7 @@ def assert_matches_reference(
     return kernel
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", reference.AWKWARD_DATA)
 @pytest.mark.parametrize(
     "shape", [(150, 2), (203, 20), (70, 300), pytest.param((1300, 9), marks=pytest.mark.slow)]
@@ -81,6 +82,7 @@ def test_any_shape_k_target_and_storage(kind, shape, k, n_classes, store, power,
     assert_matches_reference(X, rng, k, n_classes, store=store, power=power)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", reference.AWKWARD_DATA)
 def test_manhattan_votes_equal_brute_force(kind):
     rng = np.random.default_rng(9)
@@ -89,6 +91,7 @@ def test_manhattan_votes_equal_brute_force(kind):
     assert_matches_reference(X, rng, nominal=[0], power=1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", reference.AWKWARD_DATA)
 @pytest.mark.parametrize(
     ("n_splits", "k", "n_classes", "power"), [(37, 1, 3, 2), (10, 4, 0, 2), (10, 3, 2, 1)]
@@ -118,6 +121,7 @@ def test_a_test_row_far_outside_the_training_range(products):
     assert_matches_reference(X, rng)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("gap", [1e-3, 1e-5, 1e-7])
 def test_neighbours_too_close_for_rounded_products(gap, products):
     rng = np.random.default_rng(5)
@@ -125,6 +129,7 @@ def test_neighbours_too_close_for_rounded_products(gap, products):
     assert_matches_reference(centres + gap * rng.normal(size=centres.shape), rng, k=4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("top", [1, 2, 3, 4])
 def test_small_integers_tie_as_they_do_in_float64(top, products):
     rng = np.random.default_rng(6)
@@ -143,6 +148,7 @@ def test_queries_that_fill_several_panels(kind, products, monkeypatch):
     assert_matches_reference(np.vstack([X, X[rng.integers(500, size=700)]]), rng, n_classes=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", reference.AWKWARD_DATA)
 @pytest.mark.parametrize(("rule", "leaves_out"), [(ALL_TIED, 0), (BY_RANK, 0), (BY_RANK, 1)])
 def test_the_kernel_and_its_numpy_stand_in_agree(kind, rule, leaves_out, products):
@@ -185,6 +191,7 @@ def test_splits_that_repeat_and_overlap_rows():
     assert_matches_reference(rng.normal(size=(80, 12)), rng, splits=splits)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_splits", [3, 15])
 def test_data_too_large_to_keep_scaled(n_splits, monkeypatch):
     monkeypatch.setattr(kernel_module, "_KEPT_FOLD_BYTES", 0)

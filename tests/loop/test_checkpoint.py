@@ -43,6 +43,7 @@ def fit(path, X=X, y=y, **given):
     return FeatureSelector(checkpoint=path, **settings).fit(X, y)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", ["ga", "bstabc_dcm", "auto"])
 def test_a_resumed_run_adopts_the_seed_and_measures_only_what_is_missing(algorithm, path, measured):
     first = fit(path, algorithm=algorithm, random_state=None, callback=lambda s: s.generation == 3)
@@ -55,6 +56,7 @@ def test_a_resumed_run_adopts_the_seed_and_measures_only_what_is_missing(algorit
     assert sum(measured) <= in_two_parts <= sum(measured) + CHECKED + plain_scores_of_a_guided_run
 
 
+@pytest.mark.slow
 def test_a_file_cut_at_any_byte_resumes_to_the_same_run_and_file(path):
     def log():
         return list(
@@ -141,6 +143,7 @@ def test_an_unwritable_path_is_refused_before_the_search(tmp_path, measured):
     assert not measured
 
 
+@pytest.mark.slow
 def test_a_full_disk_corrupts_nothing(path):
     resource = pytest.importorskip("resource")
     expected = list(solve(algorithms.ga(), 60).logbook)
@@ -163,6 +166,7 @@ def test_some_other_file_is_left_alone(content, path):
     assert path.read_bytes() == content
 
 
+@pytest.mark.slow
 def test_any_damaged_byte_gives_the_same_run_or_a_clear_error(path):
     def log():
         return list(
@@ -194,6 +198,7 @@ def test_a_checkpoint_of_format_version_1_is_still_read(path, measured):
     assert essentials(resumed) == essentials(fit(None, *iris, algorithm="sfs", cv=folds))
 
 
+@pytest.mark.slow
 def test_a_guides_scores_are_not_reused_where_it_would_see_other_rows(path):
     folds = fit(path, algorithm="auto").splits_
     resumed, fresh = (fit(each, algorithm="auto", cv=folds) for each in (path, None))
@@ -268,6 +273,7 @@ def test_an_edit_of_a_second_objective_is_refused(path):
         resume(path, lambda value, bits: (value, 2), fitness_weights=(1, -1))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "noisy",
     [

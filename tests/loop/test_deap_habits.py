@@ -46,6 +46,7 @@ def made_by_creator():
     del creator.TestFitness, creator.TestIndividual
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("container", "attributes"), [(list, {}), (array.array, {"typecode": "b"}), (np.ndarray, {})]
 )
@@ -58,6 +59,7 @@ def test_a_creator_fitness_decides(made_by_creator, container, attributes, weigh
     assert result.best.fitness.wvalues == (weight * optimum,)
 
 
+@pytest.mark.slow
 def test_both_weights_of_a_creator_fitness_count(made_by_creator):
     by_creator = solve(made_by_creator(algorithms.nsga2(), (1, -1)), N, knapsack)
     assert len(by_creator.front) > 10
@@ -130,6 +132,7 @@ def test_closest_valid_penalty():
     assert sum(deapfs.run(toolbox, N, random_state=0).best) == 5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("select", "survive", "keywords"),
     [
@@ -153,6 +156,7 @@ def test_multi_objective_selections_spread_the_population(select, survive, keywo
     assert np.ptp([sum(member) for member in last]) >= 8
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("alias", "function", "keywords"),
     [
@@ -221,6 +225,7 @@ def test_var_and_and_a_hall_of_fame_in_a_step():
     assert pickle.loads(pickle.dumps(hall))[1].fitness.values == (N - 1,)
 
 
+@pytest.mark.slow
 def test_a_step_that_scores_by_itself_is_warned_of():
     toolbox = algorithms.ga()
     toolbox.register(

@@ -74,6 +74,7 @@ THINGS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", THINGS)
 def test_the_hash_repeats_and_still_sees_a_change_beside_it(kind, monkeypatch):
     monkeypatch.setattr(fingerprint, "_MOST_REVISITS", 300)

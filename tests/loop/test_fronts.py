@@ -37,6 +37,7 @@ def front_of(result):
     return {tuple(member): member.fitness.values for member in result.front}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", algorithms.names())
 @pytest.mark.parametrize("weights", [(1, -1), (-2, 0.5, 1)])
 def test_the_front_is_that_of_all_that_was_scored(name, weights):
@@ -49,6 +50,7 @@ def test_the_front_is_that_of_all_that_was_scored(name, weights):
 
 
 # DEAP breaks ties in crowding by unsigned values, so multi-objective recipes differ there.
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", [name for name in algorithms.names() if not hasattr(algorithms.get(name), "objectives")]
 )
@@ -69,6 +71,7 @@ def test_minimising_is_maximising_the_negative(name):
     assert ask(-1) == ask(1)
 
 
+@pytest.mark.slow
 def test_nsga2_finds_the_whole_front():
     objective = Several(2)
     for bits in itertools.islice(itertools.product((0, 1), repeat=8), 1, None):
@@ -77,6 +80,7 @@ def test_nsga2_finds_the_whole_front():
     assert front_of(result) == non_dominated(objective.asked, (1, -1))
 
 
+@pytest.mark.slow
 def test_with_one_value_a_multi_objective_recipe_adds_the_size():
     front = solve(algorithms.nsga2(), 6, lambda bits: (bits @ 2.0 ** np.arange(6),)).front
     assert [m.fitness.values for m in front] == [

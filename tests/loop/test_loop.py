@@ -65,6 +65,7 @@ def test_a_callback_stops_the_run_and_cannot_disturb_its_randomness():
     assert (stopped.stop_reason, list(stopped.logbook)) == ("callback", unbroken.logbook[:4])
 
 
+@pytest.mark.slow
 def test_scoring_cannot_disturb_the_searchs_randomness():
     objective, state = Linear(20), random.getstate()
     noisy = solve(algorithms.ga(), evaluate=lambda bits: (random.random(), objective(bits))[1])
@@ -83,6 +84,7 @@ def test_operators_that_use_numpys_global_generator_are_seeded():
     assert logs[0] == logs[1] != logs[2]
 
 
+@pytest.mark.slow
 def test_concurrent_runs_are_reproducible():
     def log(seed):
         return list(solve(algorithms.ga(generations=30), 40, random_state=seed).logbook)
@@ -91,6 +93,7 @@ def test_concurrent_runs_are_reproducible():
         assert list(pool.map(log, range(4))) == list(map(log, range(4)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("reason", ["max_time", "interrupted"])
 def test_a_run_cut_short_is_a_prefix_of_the_unbroken_one(reason, monkeypatch, recwarn):
     cut, whole, now = Linear(40), Linear(40), time.monotonic
@@ -117,6 +120,7 @@ def test_a_run_that_asks_for_nothing_ends():
     assert solve(toolbox, max_evals=500).stop_reason == "idle"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fail", [lambda: (math.nan,), lambda: 1 / 0])
 def test_a_failed_score_never_wins(fail):
     with pytest.warns(RuntimeWarning, match="could not be scored"):
@@ -153,6 +157,7 @@ def test_a_guide_steers_and_evaluate_has_the_last_word():
     assert (list(result.best), result.fitness) == ([1, 0, 0, 0, 0], 10)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("alias", "operator", "message"),
     [

@@ -169,6 +169,7 @@ def test_an_outer_alias_that_every_part_hides_is_named():
     solve(toolbox, max_evals=40)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", algorithms.names())
 def test_a_recipe_needs_each_of_its_aliases_and_warns_of_none(name):
     solve(pickle.loads(pickle.dumps(algorithms.get(name))), max_evals=30)

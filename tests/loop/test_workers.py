@@ -46,6 +46,7 @@ def test_joblib_workers_score_with_a_local_function_on_one_thread_each(tmp_path)
     assert set(marks.values()) == {"1"}
 
 
+@pytest.mark.slow
 def test_an_unseeded_estimator_is_seeded_on_a_clone():
     forest = RandomForestClassifier(3)
     fits = [
@@ -55,6 +56,7 @@ def test_an_unseeded_estimator_is_seeded_on_a_clone():
     assert forest.random_state is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", ["isbpso", "auto"])
 def test_regression_scores_do_not_depend_on_how_a_batch_is_divided(algorithm, monkeypatch):
     monkeypatch.setattr(workers, "_LEAST_THREAD_SECONDS", 1e-9)

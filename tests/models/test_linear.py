@@ -118,6 +118,7 @@ def check(estimator, X, y, scoring=None, cv=2, path="compiled", masks=None, **pa
     return len(settled) / len(masks) / len(task.splits)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", REGRESSORS + CLASSIFIERS, ids=str)
 @pytest.mark.parametrize("kind", DATA)
 def test_awkward_columns(kind, model):
@@ -131,6 +132,7 @@ def test_awkward_columns(kind, model):
     check(make_pipeline(scaler, model), X, y, scoring, path=path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", REGRESSORS + CLASSIFIERS, ids=str)
 @pytest.mark.parametrize("kind", ["random", "constant", "wide"])
 def test_ordinary_data_need_no_real_estimator(kind, model):
@@ -142,6 +144,7 @@ def test_ordinary_data_need_no_real_estimator(kind, model):
     assert settled == 0 or (kind != "random" and lacks_a_cutoff(model))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "model",
     [
@@ -168,6 +171,7 @@ def test_the_models_parameters(model):
     assert check(model, X, y, scoring) == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "steps",
     [
@@ -198,6 +202,7 @@ def test_several_targets(model, scoring):
     assert check(model, X, np.c_[y, 50 * X[:, 4] + y, X[:, 5] ** 2], scoring) == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "scoring", [None, "f1_macro", "roc_auc", "average_precision", "f1_samples"]
 )
@@ -207,6 +212,7 @@ def test_several_labels(scoring):
     assert check(RidgeClassifier(class_weight="balanced"), X, labels, scoring) == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "model", [LinearRegression(), Ridge(), RidgeClassifier(class_weight="balanced"), GaussianNB()]
 )
@@ -231,6 +237,7 @@ def test_routed_weights_reach_the_steps_and_the_scorer_that_ask():
         assert check(model, X, y, scorer, routed=routed, sample_weight=weights) == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", [*CLASSIFIERS, KNNClassifier()], ids=str)
 @pytest.mark.parametrize(
     "scoring",
@@ -247,6 +254,7 @@ def test_scorers_of_outputs(model, scoring, labels):
         assert choose_measure(make_task(X, y, model, scoring, 2, 0))[0].metrics
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", CLASSIFIERS, ids=str)
 @pytest.mark.parametrize("scoring", ["roc_auc", "average_precision"])
 def test_equal_rows_tie_unless_blas_may_part_them(model, scoring):
@@ -317,6 +325,7 @@ def test_frames_of_mixed_types():
     assert check(Ridge(), frame, pd.Series(y, dtype="float32"), masks=masks) == 1 / 3
 
 
+@pytest.mark.slow
 def test_a_column_transformer_that_sends_all_columns_one_way():
     X, y = regression(60, 4)
     X[::9, 1] = np.nan
@@ -336,6 +345,7 @@ def test_too_few_columns_fail_as_they_do_in_scikit_learn():
     assert check(PLSRegression(3), *regression(), masks=np.arange(12) < np.c_[[2, 3]]) == 1 / 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", REGRESSORS + CLASSIFIERS, ids=str)
 @pytest.mark.parametrize("is_cramped", [False, True])
 def test_a_score_depends_on_neither_batch_nor_process(model, is_cramped, monkeypatch):
@@ -383,6 +393,7 @@ def test_anything_else_falls_back_and_says_why(estimator, store, reason):
     check(estimator, store(X), y, path=reason, masks=some_masks(12, [0.5]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", [Ridge(), LDA(), GaussianNB()], ids=str)
 def test_the_fast_path_chooses_what_the_plain_path_chooses(model):
     X, y = classification(60, 10)

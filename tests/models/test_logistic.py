@@ -52,6 +52,7 @@ def guided(task, masks, guide=logistic_score):
         return guide_measure(Context(task), guide).score(masks)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("estimator", "n_classes"),
     [
@@ -115,6 +116,7 @@ def search(estimator, guide=logistic_score, **settings):
     return selector.set_params(**settings).fit(*classification(90, 10))
 
 
+@pytest.mark.slow
 def test_it_steers_a_recipe_and_the_estimator_gives_the_reported_score():
     (X, y), model = classification(90, 10), LogisticRegression()
     selector = search(model, scoring="neg_log_loss")
@@ -127,6 +129,7 @@ def test_it_steers_a_recipe_and_the_estimator_gives_the_reported_score():
         assert essentials(search(model, scoring="neg_log_loss", n_jobs=2)) == essentials(selector)
 
 
+@pytest.mark.slow
 def test_behind_a_decorator_it_steers_as_it_does_bare():
     def passing(*arguments, **keywords):
         return logistic_score(*arguments, **keywords)

@@ -38,6 +38,7 @@ def test_stickiness_resets_on_a_flip_and_otherwise_decays_to_zero():
     assert particle.stickiness == pytest.approx([1, 0.48, 0, 0.48])
 
 
+@pytest.mark.slow
 def test_dynamic_sticky_flip_halfway(rng):
     operator = partial(ops.mut_dynamic_sticky_flip, progress=0.5, generations=100)
     rates = [flip_rates(operator, rng, 5, stickiness=np.zeros(20)) for _ in range(4000)]
@@ -136,6 +137,7 @@ def test_grey_wolf_move():
     assert wolf.position == pytest.approx([((2 - 0) + (4 - 1.5) + (-6 - 6)) / 3])
 
 
+@pytest.mark.slow
 def test_brain_storm_bases_and_noise(rng):
     clusters = [np.array([[0.0], [1], [2]]), np.array([[50.0]])]
     storm = partial(ops.mut_brainstorm, clusters=clusters, space=WIDE, rng=rng)
@@ -174,6 +176,7 @@ def test_cauchy_step_shrinks_with_the_generation():
     assert mutant.position == pytest.approx([5, 5 + 0.75 / 3 * 2])
 
 
+@pytest.mark.slow
 def test_cauchy_flips_unmasked_bits_where_there_is_no_position(rng):
     allowed = np.arange(400) % 2 == 0
     mutate = partial(ops.mut_cauchy, delta=lambda t, T, u: 1, allowed=allowed, rng=rng)
@@ -183,6 +186,7 @@ def test_cauchy_flips_unmasked_bits_where_there_is_no_position(rng):
     assert np.bincount(mutants.sum(axis=1))[:4] / 12_000 == pytest.approx([0, *expected], abs=0.015)
 
 
+@pytest.mark.slow
 def test_masked_mutation_flips_one_unmasked_bit_on_average(rng):
     allowed = np.arange(50) < 5
     mutate = partial(ops.mut_flip_unmasked, allowed=allowed, rng=rng)
@@ -214,6 +218,7 @@ def test_personal_best_prefers_fitness_then_fewer_features():
         assert ops.personal_best(particle) is (particle if wins else old)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("weights", "rates"),
     [([3, 5, 5.4, 7], [0.5 / (1 + math.exp(z)) for z in (10, 0, -2, -10)]), ([2, 2], [0.25] * 2)],

@@ -49,6 +49,7 @@ def evolve(mutate):
     return start, population
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name in ops.__all__ if name.startswith("mut_")])
 def test_our_operators_work_reproducibly_in_deaps_own_loop(name):
     start, population = evolve(getattr(ops, name))

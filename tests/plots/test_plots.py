@@ -123,6 +123,7 @@ def test_five_survivors_of_thousands_fill_a_visible_part_of_the_history(ax):
     assert (pixels[..., 2] > pixels[..., 0]).mean() == pytest.approx(np.log(6) / np.log(6401), 0.05)
 
 
+@pytest.mark.slow
 def test_the_history_thins_a_long_run_and_forgets_an_earlier_fit():
     history = plots.FeatureHistory()
     for generations in (3, 601):
@@ -192,6 +193,7 @@ def test_the_pages_of_one_pdf_keep_to_its_fonts(figure, tmp_path):
     assert ours == write(tmp_path / "b.pdf", lambda to: Figure.savefig(figure, to, format="pdf"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("plot", [plots.boxplot, plots.front, plots.critical_difference])
 def test_a_label_is_a_formula_only_when_asked(plot):
     names = [r"$\mu$=0.5 for $5", "b", "c"] * 4

@@ -84,6 +84,7 @@ def test_checkpoints_resume_with_every_score(release, stored):
         assert (stored / journal.name).read_bytes() == journal.read_bytes()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("release", [SECOND])
 def test_a_checkpoint_of_the_default_opens_and_loses_nothing(release, stored):
     assert record.checkpointed_default(stored).support_[[1, 4, 7]].any()
@@ -91,6 +92,7 @@ def test_a_checkpoint_of_the_default_opens_and_loses_nothing(release, stored):
     assert (stored / name).read_bytes().startswith((release / name).read_bytes())
 
 
+@pytest.mark.slow
 @every_release
 def test_a_study_opens_whole_and_none_of_its_runs_is_made_again(release, stored):
     expected = pd.read_csv(release / "study.csv")

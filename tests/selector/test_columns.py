@@ -47,6 +47,7 @@ def test_a_model_that_needs_some_columns_gets_a_warning():
     assert selector.front_["n_selected"].min() == 3
 
 
+@pytest.mark.slow
 def test_integers_are_positions_and_a_warning_shows_how_to_give_a_name():
     frame = FRAME.set_axis(range(2, 6), axis=1)
     with pytest.warns(UserWarning, match="keep has 3, which is a position.* as text: '3'"):
@@ -74,6 +75,7 @@ def test_transform_ignores_the_type_of_a_column_that_is_not_selected(other, tabl
     np.testing.assert_array_equal(result, X[:, [1, 3]])
 
 
+@pytest.mark.slow
 def test_transform_ignores_the_values_of_a_column_that_is_not_selected():
     selector = only("b", estimator=GaussianNB()).fit(FRAME, y)
     np.testing.assert_array_equal(selector.transform(FRAME.assign(a=np.nan)), X[:, [1]])
@@ -103,6 +105,7 @@ def test_an_open_end_date_can_be_selected_and_checkpointed(tmp_path):
     assert make(checkpoint=tmp_path / "run").fit(frame, y).transform(frame).columns == ["end"]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error")
 def test_a_lazy_frame_gives_what_its_table_gives():
     frame = pl.from_pandas(FRAME)

@@ -323,6 +323,7 @@ def assert_cut_as_by_hand(model, by_hand, given=None, by_hand_given=None, form=l
     assert repr(model) == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", MODELS)
 def test_a_composite_model(case):
     make, whole, cut = MODELS[case]
@@ -352,6 +353,7 @@ def test_names_that_a_transformer_makes_up_for_an_array():
     assert_cut_as_by_hand(model(["x0", "x1", "x4"]), model(["x0", "x2"]), form=np.asarray)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("make", "name", "whole", "cut"), PARAMETERS)
 def test_a_parameter_of_a_booster(make, name, whole, cut):
     assert_cut_as_by_hand(make(**{name: whole}), make(**{name: cut}))
@@ -428,6 +430,7 @@ def stopping(table):
     return table[:50], y[:50] + np.sin(np.arange(50)) * 3 - table[:50]["b"].to_numpy()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "keywords"),
     [

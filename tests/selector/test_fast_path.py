@@ -36,6 +36,7 @@ def assert_same_scores(estimator, X, y, scoring=None, cv=3, path="compiled", tol
     return task, masks, expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", reference.AWKWARD_DATA)
 def test_the_default_score_is_the_exported_estimators_and_the_references(kind):
     rng = np.random.default_rng(0)
@@ -63,6 +64,7 @@ def test_scikit_learns_neighbours(kind, weights):
         assert_same_scores(make_pipeline(scaler, model), X, y, scoring, path=path)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:y_pred contains classes not in y_true")
 @pytest.mark.parametrize("model", [KNNClassifier(), KNeighborsClassifier(6)], ids=str)
 @pytest.mark.parametrize(
@@ -85,6 +87,7 @@ def test_classification_scorers(model, scoring, n_classes):
     assert_same_scores(model, X, y, scoring, cv=KFold(3))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "scoring",
     [
@@ -100,6 +103,7 @@ def test_regression_scorers_and_splitters(scoring, cv):
     assert_same_scores(KNeighborsRegressor(), *regression(), scoring, cv)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("store", [sparse.csr_array, np.float32])
 def test_sparse_and_float32_data(store):
     X, y = classification(150, 20)
@@ -107,6 +111,7 @@ def test_sparse_and_float32_data(store):
     assert_same_scores(model, store((X * (abs(X) > 0.4)).round(1) * 1000), y)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("estimator", "scoring", "reason"),
     [
@@ -142,6 +147,7 @@ def test_the_fast_path_chooses_what_the_plain_path_chooses(model, capsys):
     assert said.index("compiled k-NN kernel") < said.index("general cross-validation")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", [KNeighborsClassifier(3), RidgeClassifier()], ids=str)
 @pytest.mark.parametrize(
     "build",
@@ -166,6 +172,7 @@ def test_any_scaler_in_any_pipeline_keeps_the_fast_path_and_the_family(build, mo
     assert measure.score(masks) == pytest.approx(expected, abs=1e-12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scaler", [StandardScaler(), MinMaxScaler(), RobustScaler()], ids=str)
 @pytest.mark.parametrize("p", [1, 2])
 def test_small_splits_each_keep_their_own_scale(scaler, p):

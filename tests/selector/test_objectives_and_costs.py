@@ -22,6 +22,7 @@ class CountingTree(DecisionTreeClassifier):
         return super().predict(X)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("estimator", [KNNClassifier(), CountingTree(max_depth=2, random_state=0)])
 def test_the_front_of_four_objectives_is_brute_forces(estimator):
     CountingTree.calls = 0
@@ -63,6 +64,7 @@ def test_individuals_carry_the_objectives_in_their_order():
         assert member.fitness.values == pytest.approx(expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [*algorithms.names(), "auto"])
 @pytest.mark.parametrize("objectives", [None, ["score", "cost"]])
 def test_max_cost_holds_under_every_recipe(name, objectives):
@@ -97,6 +99,7 @@ def test_forward_selection_passes_over_what_it_cannot_afford():
     assert np.flatnonzero(selector.fit(*classification(300)).support_).tolist() == [1, 2]
 
 
+@pytest.mark.slow
 def test_a_series_of_costs_is_read_by_name():
     fits = [
         FeatureSelector(costs=costs, max_evals=60, random_state=0).fit(FRAME, y)
@@ -105,6 +108,7 @@ def test_a_series_of_costs_is_read_by_name():
     assert essentials(fits[0]) == essentials(fits[1])
 
 
+@pytest.mark.slow
 def test_several_scorers_resume_from_a_checkpoint(tmp_path):
     path = tmp_path / "run.journal"
     selector = FeatureSelector(objectives=["recall", "roc_auc"], checkpoint=path, max_evals=90)

@@ -54,6 +54,7 @@ def assert_pooled(model, y, scoring, path, cv=None, X=X, by_hand=None):
     assert measure.score(MASKS) == pytest.approx([metric(y, each) for each in outputs])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "y", "scoring", "path"),
     [
@@ -82,12 +83,14 @@ def test_decisions_are_pooled():
     assert_pooled(RidgeClassifier(), TWO, "roc_auc", "compiled", by_hand=by_hand)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scoring", ["balanced_accuracy", "neg_log_loss"])
 def test_the_real_estimator_settles_only_some_of_the_pooled_rows(scoring):
     model = make_pipeline(MinMaxScaler(), KNeighborsClassifier(2))
     assert_pooled(model, THREE, scoring, "compiled", X=X.round())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "model", [KNNClassifier(3), DecisionTreeClassifier(random_state=0)], ids=str
 )
@@ -125,6 +128,7 @@ def test_ten_folds_of_classes_that_all_have_fewer_rows():
     assert_pooled(KNNClassifier(1), THREE, "balanced_accuracy", "compiled", cv=10)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "scoring", "cv"),
     [

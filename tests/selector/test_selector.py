@@ -60,6 +60,7 @@ def mixed_frame():
     )
 
 
+@pytest.mark.slow
 @parametrize_with_checks(
     [
         FeatureSelector(max_evals=40),
@@ -83,6 +84,7 @@ def test_every_kind_of_column_is_read_as_the_reference_reads_it():
     pd.testing.assert_frame_equal(selector.transform(frame), frame)
 
 
+@pytest.mark.slow
 def test_polars_gives_what_pandas_gives():
     frame = mixed_frame()
     ours, theirs = (
@@ -102,6 +104,7 @@ def test_the_default_model_predicts_with_unseen_and_reordered_categories():
     assert list(model.predict(pd.DataFrame({"a": ["z", "new", "x"], "b": [3, 5, 5]}))) == [2, 1, 0]
 
 
+@pytest.mark.slow
 def test_a_pipeline_receives_a_frame_with_its_dtypes():
     frame = mixed_frame()[["size", "colour"]].join(pd.DataFrame(X[:, 2:6], columns=NAMES[:4]))
     by_dtype = ColumnTransformer(
@@ -115,6 +118,7 @@ def test_a_pipeline_receives_a_frame_with_its_dtypes():
     assert selector.best_score_ == pytest.approx(rescored(selector, frame, y))
 
 
+@pytest.mark.slow
 def test_nan_with_a_pipeline_that_imputes():
     holed = np.where(np.eye(*X.shape), np.nan, X)
     selector = make(make_pipeline(SimpleImputer(), LogisticRegression()), max_evals=8).fit(holed, y)
@@ -139,6 +143,7 @@ def test_sparse_data_gives_the_dense_result_and_is_never_dense_whole(algorithm):
     assert sparse.issparse(selector.transform(huge))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("target", "task"),
     [
@@ -156,6 +161,7 @@ def test_the_task_follows_the_target(target, task):
     assert make().fit(X, target).task_ == task
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", ["isbpso", "auto"])
 @pytest.mark.parametrize("scoring", ["neg_mean_squared_error", "neg_mean_absolute_error", "r2"])
 def test_the_targets_units_do_not_matter(scoring, algorithm):
@@ -179,6 +185,7 @@ def test_roulette_works_with_a_negative_loss():
     assert list(selector.fit(*regression()).get_support(indices=True)) == [0, 1, 2]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("routing", [False, True])
 @pytest.mark.parametrize(
     "cv",
@@ -200,6 +207,7 @@ def test_groups_and_splitters(cv, routing):
             assert not set(GROUPS[train]) & set(GROUPS[test])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("routing", [False, True])
 def test_sample_weights_go_where_cross_val_score_sends_them(routing):
     weight = np.random.default_rng(0).random(70) ** 4 * np.where(y, 9, 1)
@@ -235,6 +243,7 @@ def test_grid_search_over_a_pipeline():
     assert search.fit(X, y).best_params_["featureselector__max_features"] == 3
 
 
+@pytest.mark.slow
 def test_a_fit_leaves_the_callers_things_alone():
     class Vandal(Ridge):
         def fit(self, X, y):
@@ -249,6 +258,7 @@ def test_a_fit_leaves_the_callers_things_alone():
     assert (cv.random_state, vars(creator)) == (None, classes)
 
 
+@pytest.mark.slow
 def test_a_fitted_selector_unpickles_elsewhere_and_holds_no_data():
     selector = make(algorithm=algorithms.bstabc_dcm()).fit(X, y)
     pickled = pickle.dumps(selector)
@@ -317,6 +327,7 @@ def test_bad_input_is_named(settings, data, message):
         make(**settings).fit(**{"X": X, "y": y} | data)
 
 
+@pytest.mark.slow
 def test_d2_is_no_loss_although_the_mean_scores_below_zero():
     data, target = regression()
     selector = make(scoring="d2_absolute_error_score").fit(data, np.exp(target / 2))
@@ -324,6 +335,7 @@ def test_d2_is_no_loss_although_the_mean_scores_below_zero():
     assert selector.best_fitness_ == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_the_loss_of_a_grid_search_is_free_of_units_too():
     data, target = regression(n_columns=4)
     tuner = GridSearchCV(Ridge(), {"alpha": [1]}, scoring="neg_mean_squared_error", cv=2)
@@ -331,6 +343,7 @@ def test_the_loss_of_a_grid_search_is_free_of_units_too():
     assert small.best_fitness_ == pytest.approx(large.best_fitness_)
 
 
+@pytest.mark.slow
 def test_a_regression_scorer_on_what_was_taken_for_classes_gets_a_warning():
     with pytest.warns(UserWarning, match="taken for classes.*KNNRegressor"):
         make(scoring="neg_mean_squared_error").fit(X, np.arange(70) % 4)

@@ -53,6 +53,7 @@ TASKS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", algorithms.names())
 @pytest.mark.parametrize("task", TASKS)
 def test_every_recipe_scores_as_cross_val_score_does(name, task):
@@ -63,6 +64,7 @@ def test_every_recipe_scores_as_cross_val_score_does(name, task):
     assert selector.best_score_ == pytest.approx(expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", TASKS)
 def test_the_default_finds_the_true_columns_alone_and_in_a_study(task):
     estimator, y = TASKS[task]
@@ -83,6 +85,7 @@ def test_k_means_needs_no_target():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("y", "scoring"),
     [
@@ -108,6 +111,7 @@ def test_the_kernel_takes_several_targets(y, scoring):
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", reference.AWKWARD_DATA)
 def test_the_default_model_predicts_each_target_as_it_would_alone(kind):
     table = reference.AWKWARD_DATA[kind](np.random.default_rng(0), (120, 6))
@@ -125,6 +129,7 @@ def test_weights_and_the_guide_use_every_target(y):
         assert function(X, y) == pytest.approx(np.mean(alone, axis=0))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("y", [VALUES, LABELS, SURVIVAL], ids=["values", "labels", "survival"])
 @pytest.mark.parametrize(
     "weigh",
@@ -148,6 +153,7 @@ def test_a_survival_target_is_weighed_by_its_martingale_residuals():
     assert seen[0][:4] == pytest.approx([1 - hazard[0], -hazard[1], 1 - hazard[1], 1 - hazard[2]])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", [int, object, "category", "Int64"])
 def test_a_scorer_gets_the_series(dtype):
     y = pd.Series(LABELS[:, 0], np.arange(120) + 1000).astype(dtype)
@@ -160,6 +166,7 @@ def test_a_scorer_gets_the_series(dtype):
     assert study.results[["search_score", "test_score"]].min(axis=None) >= 1000
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("estimator", [None, LogisticRegression()])
 @pytest.mark.parametrize("container", [pd.Series, np.array])
 def test_intervals_are_classes(estimator, container):
@@ -198,6 +205,7 @@ WHOLE_NUMBERS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("name", WHOLE_NUMBERS)
 @pytest.mark.parametrize("seed", range(4))

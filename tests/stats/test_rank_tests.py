@@ -83,6 +83,7 @@ def test_mann_whitney_matches_enumeration():
     assert pair(ours, theirs, test="mannwhitney").p_value == pytest.approx(expected)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Too few runs")
 @pytest.mark.parametrize("sizes", [(3, 3), (2, 9), (7, 4), (6, 6), (1, 5)])
 def test_mann_whitney_with_ties_matches_enumeration(sizes):

@@ -81,6 +81,7 @@ def test_particles_follow_the_front_and_keep_a_best_that_dominates_them():
     assert texts(particle.pbest for particle in swarm[:3]) == ["100", "011", "011"]
 
 
+@pytest.mark.slow
 def test_porss_keeps_the_front_of_sizes_below_twice_the_limit():
     objective = Linear(14)
     search = last_search(algorithms.porss(generations=150), 14, objective, max_features=2)

@@ -56,6 +56,7 @@ def test_a_mask_stays_on_its_island():
     assert np.all(np.array(sizes[2:]).astype(bool) == [False] * 5 + [True] * 5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", algorithms.names())
 def test_any_recipe_is_an_island_within_budget_and_limits(name):
     objective, others = Linear(20), (algorithms.sbpso(6), algorithms.abc())

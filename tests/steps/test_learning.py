@@ -106,6 +106,7 @@ def heavy(n, weights):
     return ops.init_weighted(n, weights, ceiling=0.9, steepness=20)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "alias", "good", "bad"),
     [
@@ -125,6 +126,7 @@ def test_the_better_part_gains_under_any_alias(rule, name, alias, good, bad):
     assert mean_share(solve(toolbox, 80, objective), f"share:{alias}:{good.__name__}") > 0.55
 
 
+@pytest.mark.slow
 @either_rule
 def test_the_better_step_gains(rule):
     toolbox = ga_with(USEFUL, size=10, generations=100)
@@ -162,6 +164,7 @@ def set_to_one(individual, count):
     return (individual,)
 
 
+@pytest.mark.slow
 def test_what_is_learnt_belongs_to_the_run():
     before = pickle.dumps(toolbox := hybrid())
     selector = fit(toolbox)

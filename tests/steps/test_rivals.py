@@ -59,6 +59,7 @@ def test_an_update_of_the_wrong_length_is_named():
         solve(toolbox)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("second", "after_a_dive"), [([0, 1, 1], [1, 0, 0]), ([1, 1, 0],) * 2])
 def test_a_hawk_keeps_a_dive_only_if_it_is_no_worse(second, after_a_dive):
     dives = []
@@ -98,6 +99,7 @@ def test_floating_selection_stops_past_its_best(lookahead, beyond):
     assert max(bits.sum() for bits in objective.asked) == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(2))
 def test_floating_selection_agrees_with_mlxtend(seed):
     rng = np.random.default_rng(seed)

@@ -49,6 +49,7 @@ def test_an_improvement_resets_the_stall():
     assert fired[0] == 9
 
 
+@pytest.mark.slow
 def test_with_probability():
     notes = []
     chance = steps.with_probability(0.2, noting(notes, 1), otherwise=noting(notes, 0))
@@ -71,6 +72,7 @@ def test_each_phase_has_its_own_aliases_and_progress():
     assert "phases(" in deapfs.describe(toolbox)
 
 
+@pytest.mark.slow
 def test_isbpso_costs_3030_and_that_budget_is_the_default_run():
     by_length, by_budget = (
         solve(algorithms.isbpso(), 80),

@@ -28,6 +28,7 @@ def together(*toolboxes, **settings):
     return toolbox
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["isbpso", "ga", "abc", "pso", "nsga2"])
 def test_a_task_of_any_family_keeps_to_its_columns(name):
     parts = [on(columns, algorithms.get(name, size=6)) for columns in (BITS[:12], BITS[8:])]

@@ -141,6 +141,7 @@ def test_regression_with_another_model_and_a_loss():
     assert 0 < row.fitness < 1
 
 
+@pytest.mark.slow
 def test_dense_sparse_and_framed_data_give_one_result():
     forms = {"dense": X, "sparse": sparse.coo_matrix(X), "frame": pd.DataFrame(X, index=-y)}
     results = compare(["sbpso"], {name: (data, y) for name, data in forms.items()}, **QUICK).results

@@ -43,6 +43,7 @@ def test_a_grid_search_is_tested_with_the_model_that_it_tuned(tmp_path):
     assert results.loc["selector", "test_score"] == results.loc["plain", "test_score"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "make",
     [
@@ -59,6 +60,7 @@ def test_the_fits_of_other_selectors_are_counted_truly(make, monkeypatch):
     assert results["n_fits"].tolist() == [len(calls), 0]
 
 
+@pytest.mark.slow
 def test_a_search_costs_its_distinct_subsets_in_every_fold_and_an_unknown_cost_is_missing():
     unknown = SequentialFeatureSelector(KNNClassifier(), n_features_to_select=1)
     counts = []

@@ -164,6 +164,7 @@ def test_a_store_gains_metrics_and_fronts_without_needless_searches(study, tmp_p
     assert json.loads((tmp_path / "study.json").read_text())["version"] == 2
 
 
+@pytest.mark.slow
 def test_a_changed_scorer_is_measured_again(tmp_path):
     for average in ("macro", "binary"):
         metrics = {"mine": make_scorer(f1_score, average=average), "same": "f1"}

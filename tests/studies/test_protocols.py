@@ -43,6 +43,7 @@ def test_no_group_is_on_both_sides(protocol):
         assert not set(groups[train]) & set(groups[test])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("protocol", ["holdout", "isbpso"])
 def test_groups_reach_the_folds(protocol):
     rng = np.random.default_rng(0)
@@ -72,6 +73,7 @@ def test_the_bstabc_protocol_gives_names_the_papers_settings():
     assert describe(get_protocol("bstabc-dcm").recipe("PSO")) == describe(expected)
 
 
+@pytest.mark.slow
 def test_the_bstabc_protocol_searches_all_rows_and_holds_out_in_a_second_search():
     entrants = [FeatureSelector(algorithm=algorithms.ga(), size_weight=0)]
     paper, plain = (

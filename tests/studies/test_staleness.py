@@ -109,6 +109,7 @@ def test_a_changed_metric_is_computed_again_without_a_search(tmp_path):
     assert_same(second, study(None, metrics={"cost": costly}))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("noise", [1e-7, 0.02])
 def test_noise_is_no_change(noise, tmp_path):
     draws = iter(np.random.default_rng(0).normal(size=10_000).tolist())  # No hash reads this.

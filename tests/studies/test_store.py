@@ -57,6 +57,7 @@ def test_only_new_algorithms_and_runs_are_made(run, tmp_path):
     assert labels == ["ga", "sbpso", "renamed", "all features"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "expected"),
     [
@@ -83,6 +84,7 @@ def test_a_change_reruns_what_it_affects_and_loses_nothing(run, tmp_path, change
     assert (made, restored.results.equals(original.results)) == (0, True)
 
 
+@pytest.mark.slow
 def test_a_changed_operator_is_a_changed_recipe(run):
     run(algorithms=with_mutation("individual[0] = 1"))
     assert run(algorithms=with_mutation("individual[0] = 1"))[1] == 0
@@ -92,6 +94,7 @@ def test_a_changed_operator_is_a_changed_recipe(run):
     assert run(algorithms={"mine": toolbox})[1] == 2
 
 
+@pytest.mark.slow
 def test_runs_on_other_terms_are_never_shown_together(run, tmp_path):
     run(algorithms=["ga", "sbpso"])
     run(protocol="nested")
@@ -150,6 +153,7 @@ def test_opening_an_empty_folder_says_so(tmp_path):
         Study.open(tmp_path)
 
 
+@pytest.mark.slow
 def test_numbers_that_become_labels_are_other_data(run):
     frame = pd.DataFrame(X).round()
     run(datasets={"wine": (frame, y)})

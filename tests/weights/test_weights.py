@@ -36,6 +36,7 @@ def mdl_cuts(x, y):
     return [*mdl_cuts(x[low], y[low]), cut, *mdl_cuts(x[high], y[high])]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_classes", [2, 5])
 @pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
 def test_mutual_information_equals_the_plain_recursion(n_classes, store):
@@ -67,6 +68,7 @@ def test_relieff_by_hand():
     assert weights.relieff(X, y, n_neighbors=1) == pytest.approx([0.9 - 0.1, 0 - 1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("weigh", [weights.relieff, weights.neighbourhood_components])
 @pytest.mark.parametrize("continuous", [False, True])
 @pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
@@ -78,6 +80,7 @@ def test_neighbour_weights_see_an_interaction(weigh, continuous, store):
     assert set(np.argsort(found)[-2:]) == {3, 7}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("registration", "continuous"),
     [
@@ -120,6 +123,7 @@ def test_a_model_without_importances_is_named():
         weights.importance([[0], [1]], [0, 1], GaussianNB())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
 def test_symmetric_uncertainty_is_the_normalised_information_of_the_bins(store):
     rng = np.random.default_rng(0)
