@@ -15,6 +15,7 @@ def count_plots(notebook):
     return sum("image/png" in output.get("data", {}) for output in outputs(notebook))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 def test_a_notebook_runs_and_was_committed_with_its_plots(path, tmp_path, monkeypatch):
     monkeypatch.delenv("DEAPFS_DATA", raising=False)
