@@ -27,7 +27,7 @@ SEED, BUDGET = 2026, 3030
 TUNED_ON = ["sonar", "movement", "urban", "musk1", "arrhythmia", "lsvt"]
 LARGE = ["madelon", "isolet5", "mfeat", "interad"]
 RECIPES = ["nsga2", "sparse_ea", "daea", "moead", "cmdpso", "porss"]
-ENTRANTS = ["auto", "guided_annealing", *RECIPES, "pymoo", "random_search"]
+ENTRANTS = ["guided_front", "guided_annealing", *RECIPES, "pymoo", "random_search"]
 
 
 class Selection(Problem):
