@@ -13,14 +13,16 @@ from deapfs.datasets._table import Options, RawTable, Row, check_size, option
 
 # Commas also occur inside numbers, so they lose a tie.
 _SEPARATORS = "\t;|,"
+_QUOTED_CELL = re.compile(r'(?<!\w)("(?:[^"]|"")*+")(?: +(?=\n))?')
 _SPELLED_OUT = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
 def read_delimited(text: str, options: Options) -> RawTable:
     check_size(text.count("\n"), 1)
     skipped = options.skip_rows or 0
-    # The csv module refuses a blank after a closing quote.
-    lines = re.sub(r'" +\n', '"\n', text).split("\n")[skipped:]
+    if re.search(r'" +\n', text):  # The csv module refuses a blank after a closing quote.
+        text = _QUOTED_CELL.sub(r"\1", text)
+    lines = text.split("\n")[skipped:]
     separator = _SPELLED_OUT.get(options.separator or "", options.separator)
     separator = separator or _find_separator(lines, options)
     if len(separator) != 1 or separator in '"\r\n':

@@ -234,6 +234,7 @@ def test_what_the_csv_module_writes_comes_back_exactly(read, rows, separator):
 
 def test_a_blank_at_the_end_of_a_line_counts_only_within_quotes(read):
     assert list(read('a,y\n1,"p \nq" \n2,5"\n3,"r" \n', nominal="y").y) == ["p \nq", '5"', "r"]
+    assert list(read('a,y\n1,"p"" \nq" \n2,r\n', nominal="y").y) == ['p" \nq', "r"]
 
 
 @pytest.mark.parametrize("index", [range(4), [7, 3, 9, 1], list("abcd")])
