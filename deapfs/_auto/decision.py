@@ -80,8 +80,8 @@ def _improved(plan: Plan, selection: Selection, race: Race) -> Ending:
     own = [entry for entry in prefixes if entry.size == race.size]
     plan, is_front = replace(plan, runners_up=tuple(own)), bool(selection.objectives)
     ending = evolve(_with_weights(plan if is_front else _at_size(plan, race.size), race))
-    front = selection.front_of([*prefixes, *ending.front])
     if is_front:
+        front = selection.front_of([*prefixes, *ending.front])
         fitting = [entry for entry in front if entry.size <= race.size] or front[:1]
         return ending._replace(best=max(fitting, key=lambda entry: entry.values[0]), front=front)
     stands = not own or _is_better(ending.best, own[0], race, selection)
