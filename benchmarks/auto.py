@@ -1,6 +1,6 @@
 """The default algorithm beside simple tools, on the held-out rows of 28 tables. Resumable.
 
-python benchmarks/auto.py [MODEL ...] [--sizes any 4 10] [--splits 5] [--sets ...] [--report]
+python benchmarks/auto.py [MODEL ...] [--sizes any 4 10] [--splits 5] [--costly] [--report]
 
 The tables are in the folder ``suite`` of DEAPFS_DATA. It needs lightgbm. Several processes may run
 at once, on different models or sizes.
@@ -15,6 +15,7 @@ from functools import cache, partial
 from itertools import product
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pandas as pd
 from common import RUNS, print_table
@@ -38,7 +39,11 @@ SETS = [
 UNTOUCHED = SETS[1::3]
 """The default was tuned without these sets, and on other splits of the rest."""
 
+COSTLY = {"micromass", "relathe", "yale", "warpar", "tumors9", "leukemia1", "glioma", "srbct"}
+"""On all their columns a booster takes minutes a split. Only --costly runs those fits."""
+
 RESULTS = RUNS / "auto.jsonl"
+_ELIMINATED = {}
 _BOOSTING = {"learning_rate": 0.25, "random_state": 0}
 _LIGHTGBM = {"n_estimators": 20, "num_leaves": 15, "max_bin": 31, "min_child_samples": 5}
 _LIGHTGBM |= _BOOSTING | {"importance_type": "gain", "n_jobs": 1, "verbose": -1}
@@ -52,8 +57,8 @@ MODELS = {
     "linear": (linear_model.Ridge(), linear_model.LogisticRegression(max_iter=1000)),
     "lightgbm": (LGBMRegressor(**_LIGHTGBM), LGBMClassifier(**_LIGHTGBM)),
     "forest": (
-        ensemble.RandomForestRegressor(25, max_features=0.33, random_state=0),
-        ensemble.RandomForestClassifier(25, random_state=0),
+        ensemble.RandomForestRegressor(15, max_features=0.33, random_state=0),
+        ensemble.RandomForestClassifier(15, random_state=0),
     ),
     "histogram": (
         ensemble.HistGradientBoostingRegressor(**_HISTOGRAM),
@@ -96,13 +101,14 @@ def rfecv(X, y, model, size, seed):
 
 def rfe(X, y, model, size, seed):
     """Halve a wide table down to 50 columns, and then drop one at a time."""
-    columns = np.arange(X.shape[1])
-    while len(columns) > size:
-        wanted = max(50, len(columns) // 2) if len(columns) > 50 else size
-        step = len(columns) if len(columns) > 50 else 1
-        fitted = RFE(model, n_features_to_select=wanted, step=step).fit(X[:, columns], y)
-        columns = columns[fitted.support_]
-    return np.isin(np.arange(X.shape[1]), columns), None
+    if (key := joblib.hash([X, y, clone(model)])) not in _ELIMINATED:
+        columns = np.arange(X.shape[1])
+        while len(columns) > 50:
+            halving = RFE(model, n_features_to_select=max(50, len(columns) // 2), step=len(columns))
+            columns = columns[halving.fit(X[:, columns], y).support_]
+        ranks = RFE(model, n_features_to_select=1).fit(X[:, columns], y).ranking_
+        _ELIMINATED[key] = columns[ranks.argsort()]
+    return np.isin(np.arange(X.shape[1]), _ELIMINATED[key][:size]), None
 
 
 def top_f(X, y, model, size, seed):
@@ -149,6 +155,9 @@ def run(arguments):
     limits = [0 if size == "any" else int(size) for size in arguments.sizes]
     jobs = product(range(arguments.splits), arguments.models, limits, arguments.sets)
     for split, kind, limit, name in jobs:
+        is_costly = name in COSTLY and not limit and kind in ("lightgbm", "histogram")
+        if is_costly and not arguments.costly:
+            continue
         for label, method in methods(kind, limit).items():
             if (key := (kind, limit, name, split, label)) in done or label in arguments.skip:
                 continue
@@ -189,6 +198,7 @@ def main():
     parser.add_argument("--splits", type=int, default=5)
     parser.add_argument("--sets", nargs="+", default=SETS)
     parser.add_argument("--skip", nargs="+", default=[], metavar="METHOD")
+    parser.add_argument("--costly", action="store_true")
     parser.add_argument("--report", action="store_true", help="only print what is stored")
     arguments = parser.parse_args()
     RUNS.mkdir(exist_ok=True)

@@ -9,6 +9,10 @@ from deapfs._core.types import Vector
 
 _PLAIN_DIFFERENCE = 3.0
 """In standard errors. A neighbour that differs by as much has a third of its usual weight."""
+_CREDIT = 5.0
+"""At full caution, a step from a to b features gains 5 (a^-0.5 - b^-0.5) of its standard errors."""
+_DOUBT, _DOUBTED_BELOW = 0.3, 2.0
+"""Without caution, a step of under 2 standard errors shrinks by 0.3 of one."""
 _WIDTH_ABOVE = 0.6
 """A gap above the chosen size counts for less, since a probe there can only add features."""
 
@@ -48,25 +52,36 @@ def next_probe(sizes: list[int], row: int) -> int | None:
 
 
 def _smoothed(by_size: dict[int, Vector], caution: float) -> Vector:
-    """Average with weights of up to 1, 2, 1. A neighbour counts less, the more plainly it differs.
+    """Even out luck, but keep real steps. Each step is judged by its standard error over the folds.
 
-    So luck is evened out, but a real step in the curve stays where it is. First each size loses
-    `caution` standard errors of its difference from the largest, or the luckiest would win.
+    On few rows a step up gets credit, most between small sizes: where the folds cannot tell, a
+    second feature likely helps. On many rows, a step that is not plain is made smaller.
     """
     if not by_size:
         return np.empty(0)
-    table = np.array([by_size[size] for size in sorted(by_size)])
-    errors = np.array([_standard_error(each - table[-1]) for each in table])
-    # The largest size may itself be wild, as least squares is with as many columns as rows.
-    usual = np.median(list(map(_standard_error, table)))
-    table -= caution * np.nan_to_num(errors.clip(max=_PLAIN_DIFFERENCE * usual))[:, None]
-    means, steps = table.mean(axis=1), np.diff(table, axis=0)
-    rises = steps.mean(axis=1)
+    sizes = np.array(sorted(by_size))
+    table = np.array([by_size[size] for size in sizes])
+    errors = np.nan_to_num(list(map(_standard_error, np.diff(table, axis=0))))
+    # One size may be wild, as least squares is with as many columns as rows.
+    tame = np.fmin(errors, _PLAIN_DIFFERENCE * np.median(list(map(_standard_error, table))))
+    credits = np.r_[0, caution * _CREDIT * -np.diff(sizes**-0.5) * tame].cumsum()
+    means = table.mean(axis=1) + credits - credits[-1]
+    rises = _evened(np.diff(means), errors)
+    doubts = (1 - caution) * _DOUBT * errors * (abs(rises) < _DOUBTED_BELOW * errors)
+    curve = np.r_[0, rises - rises.clip(-doubts, doubts)].cumsum()
+    return curve + np.median(means - curve)
+
+
+def _evened(rises: Vector, errors: Vector) -> Vector:
+    """Return the steps after averaging with weights of up to 1, 2, 1.
+
+    A neighbour counts less, the more plainly it differs, and no step moves by more than its error.
+    """
     with np.errstate(all="ignore"):
-        plainness = rises / np.array(list(map(_standard_error, steps))) / _PLAIN_DIFFERENCE
-    weights = np.nan_to_num(np.exp(-(plainness**2))) / 2
+        weights = np.nan_to_num(np.exp(-((rises / errors / _PLAIN_DIFFERENCE) ** 2))) / 2
     below, above = np.r_[0, weights], np.r_[weights, 0]
-    return means + (above * np.r_[rises, 0] - below * np.r_[0, rises]) / (1 + below + above)
+    shifts = (above * np.r_[rises, 0] - below * np.r_[0, rises]) / (1 + below + above)
+    return rises + np.diff(shifts).clip(-errors, errors)
 
 
 def _standard_error(scores: Vector) -> float:

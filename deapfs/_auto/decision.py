@@ -110,7 +110,7 @@ def _at_size(plan: Plan, size: int) -> Plan:
     if encoding.max_size == encoding.n_bits:
         generations = 0
     elif generations and generations < math.inf:
-        generations = math.ceil(generations * min(1, _SIZE_FOR_A_FULL_SEARCH / size))
+        generations = round(generations * min(1, _SIZE_FOR_A_FULL_SEARCH / size))
     return replace(plan, encoding=encoding, generations=generations)
 
 

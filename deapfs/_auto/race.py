@@ -7,15 +7,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import norm
 
 from deapfs._auto.curve import curve_of, fewest_within, ladder, next_probe
 from deapfs._auto.folds import FoldScores
+from deapfs._auto.signal import beats_shuffled_targets
 from deapfs._core.clock import out_of_time
 from deapfs._core.types import Bits, Vector
 from deapfs._engine.confinement import in_worker
 from deapfs._engine.encoding import Encoding
-from deapfs._families.general.f_score import f_score
 from deapfs._scoring.context import Context
 from deapfs._scoring.guidance import column_weights
 from deapfs._scoring.proposing import as_the_model_sees
@@ -27,9 +26,9 @@ FOLDS = "score on a fold"
 _N_PROBES = 4
 _FEW_ROWS = 100
 """Up to so many rows, caution is at its full; from there it falls in proportion."""
-_CLEAR_LEAD, _FALSE_ALARMS = 4.0, 0.02
-"""There is signal if the curve leads a constant guess by so many standard errors, or if a column
-passes an F test that noise would pass so often. Without signal, the best of many points is luck."""
+_CLEAR_LEAD = 4.0
+"""There is signal if the curve leads a constant guess by so many standard errors, or if the columns
+beat shuffled targets. Without signal, the best of many points is luck."""
 _NO_LEAD = 0.003
 
 
@@ -64,7 +63,7 @@ class Race:
         scores, constant = self.curve["score"], self._folds.constant
         # Where the scorer cannot judge a constant guess, the least size stands in for it.
         lead = float(scores.max() - (scores[0] if math.isnan(constant) else constant))
-        has_signal = lead > _CLEAR_LEAD * self.error() or _passes_an_f_test(whole)
+        has_signal = lead > _CLEAR_LEAD * self.error() or beats_shuffled_targets(whole.task)
         row = fewest_within(scores, self.tolerance) if has_signal else 0
         self.size, self.winner = (int(self.curve.at[row, key]) for key in ("n_selected", "ranking"))
         self.beats_a_constant = has_signal and (math.isnan(constant) or lead > _NO_LEAD * unit)
@@ -135,11 +134,6 @@ class Race:
         for ranking, by_fold in zip(rankings, scores, strict=True):
             if not np.isnan(by_fold).any():
                 self._scores[ranking][size] = by_fold
-
-
-def _passes_an_f_test(context: Context) -> bool:
-    scores = column_weights(context, f_score)
-    return bool(len(scores) * norm.sf(scores.max()) < _FALSE_ALARMS)
 
 
 def _weights(context: Context, rankings: Sequence[Any]) -> list[Vector]:

@@ -30,6 +30,8 @@ from sklearn.tree import DecisionTreeRegressor
 
 from deapfs import FeatureSelector, KNNClassifier, algorithms, describe, weights
 from deapfs._auto.curve import curve_of, ladder
+from deapfs._auto.signal import beats_shuffled_targets
+from deapfs._families import make_task
 
 slow = pytest.mark.slow
 seeds = pytest.mark.parametrize("seed", [0, 1])
@@ -393,17 +395,40 @@ def test_no_ranking_sees_a_folds_test_rows():
     assert seen[1:] == [set(X[train, 0]) for train, _ in splits]
 
 
-def test_caution_marks_a_size_down_by_the_error_of_its_difference_from_the_largest():
-    by_size = {1: np.array([0.0, 0.04]), 9: np.array([0.89, 0.91])}
-    assert curve_of([by_size], 0.5)["score"].tolist() == pytest.approx([0.02 - 0.005, 0.9])
+def test_caution_marks_a_size_down_by_the_errors_of_the_steps_above_it():
+    by_size = {1: np.array([0.0, 0.04]), 4: np.array([0.49, 0.51]), 16: np.array([0.88, 0.94])}
+    first, second = 0.4 * 5 * (1 - 1 / 2) * 0.01, 0.4 * 5 * (1 / 2 - 1 / 4) * 0.02
+    expected = [0.02 - first - second, 0.5 - second, 0.91]
+    assert curve_of([by_size], 0.4)["score"].tolist() == pytest.approx(expected)
+
+
+def test_shuffles_find_many_weak_columns_and_are_not_misled_by_skewed_noise():
+    def has_signal(seed, shift):
+        r = np.random.RandomState(seed)
+        y = np.repeat(range(4), [25, 10, 3, 2])
+        X = (
+            np.exp(1.5 * r.randn(40, 400))
+            if not shift
+            else r.randn(40, 400) + shift * (y == 1)[:, None]
+        )
+        return beats_shuffled_targets(make_task(X, y, None, None, 2, seed))
+
+    assert sum(has_signal(seed, 0) for seed in range(30)) <= 4
+    assert sum(has_signal(seed, 0.4) for seed in range(5)) >= 4
 
 
 def test_smoothing_evens_out_luck_and_keeps_a_real_step():
     noise = np.array([0.1, -0.1, 0.1, -0.1, 0])
     by_size = {1: 0.2 + noise / 100, 2: np.full(5, 0.8), 4: 0.801 + noise, 8: np.full(5, 0.8)}
-    assert curve_of([by_size], 0)["score"].tolist() == pytest.approx(
-        [0.2, 0.80033, 0.8005, 0.80033], abs=1e-5
-    )
+    first, *rest = curve_of([by_size], 0)["score"]
+    assert [first, *rest] == pytest.approx([0.2, 0.8, 0.8, 0.8], abs=4e-4)
+    assert np.ptp(rest) < 1e-9
+
+
+def test_a_noisy_size_does_not_drag_down_a_neighbour_that_is_level_with_the_next():
+    noise = np.array([0.3, -0.3, 0.3, -0.3, 0])
+    by_size = {7: 0.5 + noise, 8: 0.95 + noise / 500, 9: np.full(5, 0.95)}
+    assert np.diff(curve_of([by_size], 0)["score"])[1] < 0.001
 
 
 @pytest.mark.parametrize(("least", "most"), [(1, 1), (1, 5), (3, 12), (1, 5000)])
