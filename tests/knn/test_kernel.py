@@ -180,6 +180,35 @@ def test_merged_splits_share_ranks_as_the_numpy_stand_in_does():
         np.testing.assert_allclose(votes, compiled[split][some], atol=1e-12)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("power", [1, 2])
+@pytest.mark.parametrize(
+    ("shape", "k", "n_splits"),
+    [((300, 90), 5, 3), ((129, 400), 1, 3), ((40, 130), 3, 40), ((90, 61), 70, 3)],
+)
+def test_columns_of_two_values_give_the_sweeps_votes_to_the_last_bit(shape, k, n_splits, power):
+    rng = np.random.default_rng(11)
+    X = (rng.random(shape) < rng.random(shape[1])) * rng.normal(size=shape[1]) + 7
+    X[:, 0], X[:, 1], X[5:9] = 3, np.arange(len(X)) == 4, X[5]
+    y, splits = rng.integers(3, size=(len(X), 2)), list(KFold(n_splits).split(X))
+    kernel = Kernel(Table(X, np.arange(shape[1]) == 2), y, 3, splits, k, power=power)
+    masks = rng.random((6, shape[1])) < 0.55
+    masks[:, :3] = True
+    assert kernel.bits.suits(masks)
+    ((_, counted, _),), kernel.bits = kernel.sweep(masks), None
+    np.testing.assert_array_equal(counted, next(kernel.sweep(masks))[1])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("odd", [0.5, np.nan, "repeated rows", "too many columns"])
+def test_what_is_nearly_a_table_of_bits(odd):
+    rng = np.random.default_rng(12)
+    X = 1.0 * (rng.random((60, 900 if odd == "too many columns" else 80)) < 0.5)
+    X[0, ::5] = X[0, ::5] if isinstance(odd, str) else odd
+    splits = [(np.arange(60) % 40, np.arange(40, 60))] if odd == "repeated rows" else None
+    assert_matches_reference(X, rng, splits=splits)
+
+
 def test_an_unknown_metric_is_refused():
     with pytest.raises(ValueError, match="'euclidean' or 'manhattan', not 'cosine'"):
         KNNClassifier(metric="cosine").fit([[0], [1]], [0, 1])

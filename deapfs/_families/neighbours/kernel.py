@@ -13,6 +13,7 @@ from deapfs._core.table import Table
 from deapfs._core.target import columns_of
 from deapfs._core.types import Masks, Split, Vector
 from deapfs._families.neighbours.batch import Batch, plan_batch, sparse_entries
+from deapfs._families.neighbours.hamming import as_bit_table
 from deapfs._families.neighbours.layout import (
     STRIP,
     Columns,
@@ -81,6 +82,8 @@ class Kernel:
             self.stacks = _stacks(splits, k + leaves_out, _STACKED_POSITIONS * self.keeps_folds)
         self.subset_bytes = 40 * max(n_positions) + 8 * self.n_outputs * self.edges[-1]
         self.n_entries = self.columns.sparse.nnz
+        counts_votes = n_classes and rule == ALL_TIED
+        self.bits = as_bit_table(table.values, splits, k) if counts_votes else None
         self._forget()
 
     def _forget(self) -> None:
@@ -114,11 +117,14 @@ class Kernel:
 
     def _vote(self, masks: Masks) -> tuple[Vector, NDArray[np.int8]]:
         columns, shape = self.columns, (len(masks), self.edges[-1])
+        votes = np.zeros((*shape, self.n_outputs))
+        doubt = np.zeros((len(masks), len(self.splits)), np.int8)
+        if self.bits and self.bits.suits(masks):
+            self.bits.vote(masks, self.ballots[0], votes)
+            return votes.reshape(shape + self.output_shape), doubt
         if not self.keeps_folds:
             columns = columns.take(np.logical_or.reduce(masks)[columns.feature])
         batch = plan_batch(masks, columns.feature, *self.rounding)
-        votes = np.zeros((*shape, self.n_outputs))
-        doubt = np.zeros((len(masks), len(self.splits)), np.int8)
         for splits in self.stacks:
             folds = self._folds.get(splits) or self._stacked(columns, splits)
             space, before = self._workspace(folds), (splits.start, self.edges[splits.start])

@@ -16,6 +16,7 @@ from deapfs._families.neighbours.simd import (
     load_splat,
     multiply,
     multiply_add,
+    prefetch,
     splat,
 )
 
@@ -117,6 +118,8 @@ def sum_squares(fold: Fold, batch: Batch, rows: Rows, subset: int, sums: Any) ->
             gross = net = splat(0)
             for at in range(first, min(first + _SQUARES_AT_ONCE, first_sparse)):
                 value = load(fold.packed, batch.column[np.uintp(at)] * n_positions + position)
+                ahead = batch.column[np.uintp(min(at + _SQUARES_AT_ONCE, first_sparse - 1))]
+                prefetch(fold.packed, ahead * n_positions + position)
                 square = multiply(value, value) if fold.power == 2 else value
                 gross, net = (
                     add(gross, square),

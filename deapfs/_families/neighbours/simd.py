@@ -21,9 +21,10 @@ LANES = 16 if "+avx512bw" in _FEATURES else 8
 MULTIPLIES_PAIRS = "+avx2" in _FEATURES
 """Whether `multiply_add_pairs` is as quick as `multiply_add`."""
 
-_INT32 = ir.IntType(32)
+_INT32, _ADDRESS = ir.IntType(32), ir.IntType(8).as_pointer()
 _VECTOR, _INTEGERS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(_INT32, LANES)
 _HALVES = ir.VectorType(ir.IntType(16), 2 * LANES)
+_BYTES = ir.VectorType(ir.IntType(8), 4 * LANES)
 
 
 class _VectorType(types.Type):
@@ -49,9 +50,9 @@ def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return builder.gep(array.data, [values[1]])
 
 
-def _broadcast(builder: Any, scalar: Any) -> Any:
-    first = builder.insert_element(_VECTOR(ir.Undefined), scalar, _INT32(0))
-    return builder.shuffle_vector(first, first, _INTEGERS(None))
+def _broadcast(builder: Any, scalar: Any, kind: Any = _VECTOR) -> Any:
+    first = builder.insert_element(kind(ir.Undefined), scalar, _INT32(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INT32, kind.count)(None))
 
 
 def _call(builder: Any, name: str, result: Any, *operands: Any) -> Any:
@@ -70,7 +71,7 @@ def splat(_: Any, scalar: Any) -> Any:
 def load(_: Any, array: Any, position: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         address = _address(context, builder, signature, values)
-        return builder.load(builder.bitcast(address, _VECTOR.as_pointer()), align=4)
+        return builder.load(builder.bitcast(address, _VECTOR.as_pointer()), align=1)
 
     return _vector(array, types.intp), emit
 
@@ -84,10 +85,21 @@ def load_splat(_: Any, array: Any, position: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, array: Any, position: Any) -> Any:
+    """Start bringing memory into the cache."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = builder.bitcast(_address(context, builder, signature, values), _ADDRESS)
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, *map(_INT32, (0, 3, 1)))
+
+    return types.void(array, types.intp), emit
+
+
+@intrinsic
 def store(_: Any, array: Any, position: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         address = _address(context, builder, signature, values)
-        builder.store(values[2], builder.bitcast(address, _VECTOR.as_pointer()), align=4)
+        builder.store(values[2], builder.bitcast(address, _VECTOR.as_pointer()), align=1)
 
     return types.void(array, types.intp, _vector), emit
 
@@ -213,3 +225,50 @@ def multiply(_: Any, a: Any, b: Any) -> Any:
 @part
 def lesser(a: Any, b: Any) -> Any:
     return if_less(a, b, a, b)
+
+
+def _on_bytes(builder: Any, operation: str, *operands: Any) -> Any:
+    as_bytes = (builder.bitcast(each, _BYTES) for each in operands)
+    result = _call(builder, f"llvm.{operation}.v{_BYTES.count}i8", _BYTES, *as_bytes)
+    return builder.bitcast(result, _VECTOR)
+
+
+@intrinsic
+def splat_byte(_: Any, byte: Any) -> Any:
+    def emit(builder: Any, byte: Any) -> Any:
+        return builder.bitcast(_broadcast(builder, byte, _BYTES), _VECTOR)
+
+    return _emitting(_vector(types.uint8), emit)
+
+
+@intrinsic
+def add_bytes(_: Any, a: Any, b: Any) -> Any:
+    """A sum stops at 255."""
+    return _emitting(_vector(a, b), lambda builder, a, b: _on_bytes(builder, "uadd.sat", a, b))
+
+
+@intrinsic
+def subtract_bytes(_: Any, a: Any, b: Any) -> Any:
+    """A difference stops at 0."""
+    return _emitting(_vector(a, b), lambda builder, a, b: _on_bytes(builder, "usub.sat", a, b))
+
+
+@intrinsic
+def lesser_bytes(_: Any, a: Any, b: Any) -> Any:
+    return _emitting(_vector(a, b), lambda builder, a, b: _on_bytes(builder, "umin", a, b))
+
+
+@intrinsic
+def bytes_at_most(_: Any, a: Any, b: Any) -> Any:
+    """Return an integer with a bit for each byte in which a <= b."""
+
+    def emit(builder: Any, a: Any, b: Any) -> Any:
+        flags = builder.icmp_unsigned("<=", builder.bitcast(a, _BYTES), builder.bitcast(b, _BYTES))
+        return builder.zext(builder.bitcast(flags, ir.IntType(_BYTES.count)), ir.IntType(64))
+
+    return _emitting(types.int64(a, b), emit)
+
+
+@intrinsic
+def count_ones(_: Any, bits: Any) -> Any:
+    return _emitting(types.int64(types.int64), lambda builder, bits: builder.ctpop(bits))
