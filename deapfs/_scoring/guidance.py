@@ -34,7 +34,7 @@ def column_weights(context: Context, weigh: Callable[..., Any]) -> Any:
     if _wants_context("weigh", weigh):
         return weigh(task.X, task.target.given, _context=context)
     with as_worker():
-        results = _apply(weigh, task, _facts("weigh", weigh, task), slice(None))
+        results = _apply(weigh, task, _facts("weigh", weigh, context), slice(None))
     # Some of scikit-learn's score functions return p-values too.
     results = [r[0] if isinstance(r, tuple) and np.ndim(r[0]) else r for r in results]
     return results[0] if len(results) == 1 else np.ma.masked_invalid(results).mean(0).filled(np.nan)
@@ -51,7 +51,7 @@ def guide_measure(context: Context, guide: Any) -> Measure:
         raise ValueError(f"{name} cannot guide this search: it needs a target that it can read.")
     measure: Measure = _OneByOne(context, guide)
     if _wants_context("guide", guide) and len([*undecorated(guide)]) == 1:
-        facts = _facts("guide", guide, task)
+        facts = _facts("guide", guide, context)
         measure = guide(task.X, task.target.given, **facts, _context=context)
     pooled = "pooled " * measure.key.startswith("pooled ")
     measure.key = f"{pooled}guide {digest([guide, task.shuffled, task.seed])}{task.sample}"
@@ -66,7 +66,7 @@ class _OneByOne(Measure):
     def __init__(self, context: Context, guide: Any) -> None:
         self.context, self.guide = context, guide
         self.is_ours = _wants_context("guide", guide)
-        self.facts = _facts("guide", guide, context.task)
+        self.facts = _facts("guide", guide, context)
 
     def score_one(self, mask: Bits) -> float:
         task, columns = self.context.task, np.flatnonzero(mask)
@@ -81,8 +81,10 @@ class _OneByOne(Measure):
         return float(np.mean(values))
 
 
-def _facts(alias: str, function: Any, task: Task) -> dict[str, Any]:
+def _facts(alias: str, function: Any, context: Context) -> dict[str, Any]:
+    task = context.task
     offered = {
+        "_kept": context.kept,
         "nominal": task.table.nominal,
         "continuous": not task.target.classes,
         "splits": None if task.shuffled else task.splits,

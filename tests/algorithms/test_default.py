@@ -77,7 +77,7 @@ def log_normal(r, n):
 @pytest.mark.parametrize(
     ("make", "n_rows", "model", "scoring", "true", "slack"),
     [
-        (rare_class, 10_000, LogisticRegression(), "roc_auc", [], 0.03),
+        (rare_class, 10_000, LogisticRegression(), "roc_auc", range(6), 0.01),
         (
             *(three_classes, 3000, LogisticRegression(class_weight="balanced")),
             *("balanced_accuracy", [0, 1], 0.01),

@@ -247,9 +247,10 @@ def test_categories_that_are_coded_as_numbers(encoding):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("keep", [None, [0], [1], [5]])
-def test_a_copy_does_not_crowd_out_a_column_with_news(keep):
-    X = np.random.default_rng(1).normal(size=(600, 6))
+def test_a_copy_does_not_crowd_out_a_column_with_news(keep, seed):
+    X = np.random.default_rng(seed).normal(size=(600, 6))
     X[:, 1] = X[:, 0] + 0.01 * X[:, 1]
     settings = {"keep": keep, "max_features": 2 + (keep == [5]), "random_state": 0}
     selector = FeatureSelector(DecisionTreeRegressor(), **settings).fit(X, 2 * X[:, 0] + X[:, 2])

@@ -33,7 +33,7 @@ from deapfs._scoring.context import Context, Formula
 from deapfs._scoring.cross_validation import CrossValidation
 from deapfs._scoring.sampling import few_splits
 
-_HALVED_ABOVE, _KEPT_SHARE = 60, 0.62
+_HALVED_ABOVE, _KEPT_SHARE, _OVERLAP_POWER = 60, 0.62, 4
 _FEW_COLUMNS, _MOST_SHUFFLED, _SAMPLED_ROWS = 60, 1000, 2000
 _PLAIN_LOSS_OF_SKILL, _HOPELESS_LOSS_OF_SKILL = 0.05, 0.08
 _ROWS_FOR_A_FINE_CURVE, _REFINEMENTS, _NEGLIGIBLE_SKILL = 2000, 3, 0.0007
@@ -122,9 +122,8 @@ class EliminationPath:
         """Average the folds' ranks on a log scale. Where they chose different copies, one wins."""
         logs, is_kept = np.log(self._orders.argsort(axis=1) + 3), self._round.is_kept
         votes = (np.log(2 * n_useful + 3) - logs).clip(0).mean(axis=0)
-        votes = less_redundant(
-            votes, task.table.values[:: 1 + task.X.shape[0] // _SAMPLED_ROWS], is_kept
-        )
+        sample = task.table.values[:: 1 + task.X.shape[0] // _SAMPLED_ROWS]
+        votes = less_redundant(votes, sample, is_kept, _OVERLAP_POWER)
         return np.lexsort((logs.mean(axis=0), -votes, ~is_kept))
 
     def worth(self, masks: Masks) -> Vector:
@@ -197,7 +196,7 @@ class _Round(Measure):
             predicted = self._predict(model, take(subset.X, test))
             found = self._importances(model, take(subset.X, rows), sample, self.truth[rows])
         found = np.where(self.is_kept[columns], 2 * found.sum() + 1, found)
-        importances[columns] = less_redundant(found, sample, self.is_kept[columns])
+        importances[columns] = less_redundant(found, sample, self.is_kept[columns], _OVERLAP_POWER)
         guess, truth = (each - each.mean(axis=0) for each in (predicted, self.truth[test]))
         sums = [float(np.vdot(a, b)) for a, b in ((guess, truth), (guess, guess), (truth, truth))]
         return [float(f"{value:.6g}") for value in importances] + sums

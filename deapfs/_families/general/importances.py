@@ -40,15 +40,15 @@ def has_coarse_column(values: Any) -> bool:
     return bool(((n_steps > 0) & (n_steps < _FEW_VALUES)).any())
 
 
-def less_redundant(importances: Vector, values: Any, is_kept: Bits) -> Vector:
-    """Pass a column's importance on to a stronger one, as far as that nearly repeats it.
+def less_redundant(importances: Vector, values: Any, is_kept: Bits, power: int) -> Vector:
+    """Pass a column's importance on to a stronger one, by their correlation to an even `power`.
 
     Trees share importance among copies, so that two copies could outrank a column with news.
     """
     order = np.argsort(-importances, kind="stable")[:_MOST_COMPARED]
     block = without_missing(values[:, order])
     block = standardised(block.toarray() if sparse.issparse(block) else block)
-    overlaps = np.tril(block.T @ block / len(block), -1) ** 4
+    overlaps = np.tril(block.T @ block / len(block), -1) ** power
     passed = importances[order] * overlaps.max(axis=1) * ~is_kept[order]
     importances = importances.copy()
     importances[order] += np.bincount(overlaps.argmax(axis=1), passed, len(order)) - passed

@@ -13,13 +13,14 @@ from deapfs._core.target import indicators
 from deapfs._core.types import Bits, Vector
 from deapfs._engine.measure import Measure
 from deapfs._families.general.f_score import f_score
+from deapfs._families.general.importances import less_redundant
 from deapfs._families.trees.kernel import N_BINS, boost
 from deapfs._scoring.context import Context
 from deapfs._scoring.proposing import as_the_model_sees
 
 _N_TREES, _RATE, _N_FOLDS = 15, 0.3, 3
 _ROWS_FOR_DEEP_TREES, _MOST_JUDGED_ROWS, _MOST_RANKED_ROWS = 300, 2000, 6000
-_MOST_COLUMNS, _FEW_COLUMNS = 1000, 60
+_MOST_COLUMNS, _FEW_COLUMNS, _OVERLAP_POWER = 1000, 60, 32
 
 Rows = NDArray[np.intp]
 
@@ -75,11 +76,14 @@ def boosted_elimination(
     continuous: bool | None = None,
     row_weights: Any = None,
     random_state: int | None = 0,
+    _kept: Sequence[int] = (),
 ) -> Vector:
     """Weigh features by how long the booster of `boosted_score` keeps them: ``1 / (rank + 10)``.
 
     It starts from the 1,000 best by `f_score`, on at most 6,000 rows. After each fit the columns
-    whose splits gained least are dropped: 60% of them down to 60, and then 30%.
+    whose splits gained least are dropped: 60% of them down to 60, and then 30%. Among those 60, a
+    column that correlates by r with a stronger one passes ``r ** 32`` of its gain on to it, so that
+    near copies do not crowd out a column with news.
 
     Parameters
     ----------
@@ -90,13 +94,18 @@ def boosted_elimination(
     """
     table, target, continuous = read_inputs(X, y, nominal, continuous)
     facts = {"nominal": table.nominal, "continuous": continuous, "row_weights": row_weights}
-    order = np.argsort(-f_score(table.values, target, **facts), kind="stable")
+    is_kept = np.isin(np.arange(len(table.nominal)), _kept)
+    order = np.lexsort((-f_score(table.values, target, **facts), ~is_kept))
     best = order[:_MOST_COLUMNS].copy()
     values = table.values[:, best]
     booster = _Booster(values, target, continuous, row_weights, _MOST_RANKED_ROWS, random_state)
     places, size, rows = np.arange(len(best)), len(best), np.arange(len(booster.rows))
     while size > 1 and not out_of_time():
-        gains, _ = booster.fit(places[:size], rows, rows[:0])
+        gains, stays = booster.fit(places[:size], rows, rows[:0])[0], is_kept[best[places[:size]]]
+        gains[stays] = 2 * gains.sum() + 1
+        if size <= _FEW_COLUMNS:
+            sample = values[:, places[:size]][booster.rows]
+            gains = less_redundant(gains, sample, stays, _OVERLAP_POWER)
         places[:size] = places[np.argsort(-gains, kind="stable")]
         size = min(size - 1, round(size * (0.4 if size > _FEW_COLUMNS else 0.7)))
     order[: len(best)] = best[places]
