@@ -106,6 +106,18 @@ def test_small_splits_are_swept_as_one(kind, power, n_splits, k, n_classes, monk
     assert kernel.merges == (kind != "missing")
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("gap", [1, 1e-4, 1e-7])
+@pytest.mark.parametrize("shape", [(38, 1500), (150, 200)])
+def test_merged_splits_that_each_scale_skewed_columns_otherwise(shape, gap, products, monkeypatch):
+    monkeypatch.setattr(screen, "_PANEL_BYTES", 0)
+    rng = np.random.default_rng(12)
+    X = rng.lognormal(0, 2 * rng.random(shape[1]), shape)
+    X[:18] = X[:6].repeat(3, axis=0) + gap * rng.normal(size=(18, shape[1]))
+    splits = list(KFold(len(X) // 7, shuffle=True, random_state=0).split(X))
+    assert assert_matches_reference(X, rng, 1, 0, splits=splits).merges
+
+
 @pytest.mark.parametrize("store", [np.asarray, sparse.csc_array])
 def test_a_nominal_feature_differs_by_zero_or_one(store, products):
     rng = np.random.default_rng(1)

@@ -1,5 +1,6 @@
 """The data as the kernel reads it: columns of two kinds, and one scaled copy per fold."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -24,8 +25,10 @@ _LARGEST_SCALED = 1e15
 _CELLS_AT_ONCE, _ROWS_AT_ONCE = 1 << 16, 64
 _SAMPLE_PAIRS = 512
 
-CHANGE = np.dtype([("query", np.int32), ("ratio", np.float32), ("size", np.float32)])
-"""A query weighs a column by 1 + `ratio`, which moves no distance by more than `size`."""
+CHANGE = np.dtype(
+    [("first", "i4"), ("end", "i4"), ("ratio", "f4"), ("size", "f4"), ("is_shared", "i4")]
+)
+"""A run of queries weighs a column by 1 + `ratio`, which moves no distance by more than `size`."""
 
 
 @dataclass(frozen=True)
@@ -132,7 +135,8 @@ def _differing(first: Any, second: Any) -> NDArray[np.int64]:
         packed = np.zeros((first.shape[1], first.shape[0] // 8), np.uint8)
         np.bitwise_or.at(packed, (column, pair // 8), (128 >> pair % 8).astype(np.uint8))
     else:
-        packed = np.packbits((first != second) & ~(np.isnan(first) & np.isnan(second)), axis=0).T
+        differs = (first != second) & ~(np.isnan(first) & np.isnan(second))
+        packed = np.packbits(np.ascontiguousarray(differs.T), axis=1)
     return np.ascontiguousarray(packed).view(np.int64)
 
 
@@ -166,7 +170,7 @@ def build_fold(
     padding = n_positions - first_query - len(test)
     row = np.concatenate([np.resize(train, first_query), test, np.zeros(padding, np.intp)])
     n_dense = columns.dense.shape[1]
-    packed, fill = np.empty((n_dense, len(row)), np.float32), np.zeros(n_dense)
+    packed, fill = aligned_zeros(n_dense, len(row)), np.zeros(n_dense)
     scale = np.empty(len(columns.feature)) if given_scale is None else given_scale
 
     for where in column_blocks(n_dense, len(row)):
@@ -240,6 +244,8 @@ def stack(folds: list[Fold]) -> Fold:
     for name, fields in zip(Fold._fields, zip(*folds, strict=True), strict=True):
         if name.startswith("entry_"):
             joined[name] = np.concatenate(fields)
+        elif name == "packed" and len(folds) > 1:
+            joined[name] = np.stack(fields, out=aligned_zeros(len(folds), *fields[0].shape))
         elif name not in ("power", "first_query", "raw", "differing", "change_start", "changes"):
             joined[name] = np.stack(fields) if len(folds) > 1 else np.asarray(fields[0])[None]
     joined["column_start"] = joined["column_start"] + n_before[:, None]
@@ -270,6 +276,12 @@ def unstack(folds: Any, number: int) -> Fold:
         folds.change_start,
         folds.changes,
     )
+
+
+def aligned_zeros(*shape: int) -> NDArray[np.float32]:
+    """Return floats that begin a cache line."""
+    memory = np.zeros(math.prod(shape) + 16, np.float32)
+    return memory[-memory.ctypes.data // 4 % 16 :][: math.prod(shape)].reshape(shape)
 
 
 def round_up(count: int, multiple: int) -> int:

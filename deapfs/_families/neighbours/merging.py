@@ -3,6 +3,9 @@
 Every row is both a training row and a query, in the same order. The columns take the scale that
 most splits give them. The keys are then mended: a query's own split is struck out, and where that
 split scales a column otherwise, the change is added. Min-max scales change in at most two splits.
+
+A change adds ratio * (t^2 - 2 q t) to a Euclidean key. Where it is mild, the second term is put into
+the queries' own values, once and for all, and the first is *shared* by all queries of the split.
 """
 
 from collections.abc import Sequence
@@ -26,7 +29,7 @@ from deapfs._families.neighbours.layout import (
     keeps_quarters,
 )
 from deapfs._families.neighbours.products import Words
-from deapfs._families.neighbours.rows import FLOAT32_ROUNDOFF, Rows
+from deapfs._families.neighbours.rows import CHUNK, FLOAT32_ROUNDOFF, Rows
 from deapfs._families.neighbours.screen import Screen, base_sums_at
 from deapfs._families.neighbours.simd import (
     LANES,
@@ -34,14 +37,17 @@ from deapfs._families.neighbours.simd import (
     if_less,
     lesser,
     load,
+    load_splat,
     multiply,
     multiply_add,
     splat,
     store,
+    subtract,
 )
 
 # A larger change would overflow float32. Its query's slack is so wide that float64 settles it.
 _LARGEST_RATIO = 1e20
+_LARGEST_SHARED_RATIO = 3
 
 
 def gains_by_merging(columns: Columns, splits: Sequence[Split], k: int) -> bool:
@@ -62,9 +68,10 @@ def merge_folds(
 ) -> Fold:
     """Prepare the splits as one fold. The scales, if `given`, are splits by columns."""
     rows, sizes = np.concatenate([test for _, test in splits]), [len(test) for _, test in splits]
-    split, starts = np.repeat(np.arange(len(splits)), sizes), np.cumsum(sizes) - sizes
+    starts, ends = np.cumsum(sizes) - sizes, np.cumsum(sizes)
     scales = np.empty((len(splits), len(columns.feature))) if given is None else given
     common, changes, counts = np.empty(len(columns.feature)), [], [np.zeros(1, np.intp)]
+    centres = np.r_[columns.centre, np.zeros(columns.sparse.shape[1])]
     for values, offset in ((columns.dense, 0), (columns.sparse, columns.dense.shape[1])):
         for own in column_blocks(values.shape[1], len(rows)):
             block, where = (
@@ -77,19 +84,36 @@ def merge_folds(
             common[where] = np.median(scales[:, where], axis=0)
             with np.errstate(all="ignore"):
                 ratios = np.nan_to_num((scales[:, where] / common[where]) ** power - 1)
-            column, query = ratios[split].T.nonzero()
-            ratio = ratios[split[query], column].clip(max=_LARGEST_RATIO)
-            size = abs(ratio) * (np.ptp(block, axis=0) * common[where])[column] ** power
-            changes.append(np.rec.fromarrays([query, ratio, size], CHANGE))
+            column, changed = ratios.T.nonzero()
+            ratio = ratios[changed, column].clip(max=_LARGEST_RATIO)
+            spread = np.ptp(np.vstack([block, centres[where]]), axis=0) * common[where]
+            size, run = abs(ratio) * spread[column] ** power, (starts[changed], ends[changed])
+            changes.append(np.rec.fromarrays([*run, ratio, size, 0 * column], CHANGE))
             counts.append(np.bincount(column, minlength=block.shape[1]))
     fold = build_fold(columns, (rows, rows), ballots, common, power)
-    fold.split[fold.first_query :][: len(rows)] = split
-    return fold._replace(
+    fold.split[fold.first_query :][: len(rows)] = np.repeat(np.arange(len(splits)), sizes)
+    fold = fold._replace(
         scale=np.ascontiguousarray(scales),
         is_in_quarters=columns.is_integer & keeps_quarters(scales, columns.indicator).all(0),
         change_start=np.concatenate(counts).cumsum(),
         changes=np.concatenate(changes).astype(CHANGE),
     )
+    if power == 2:
+        _share_mild_changes(fold)
+    return fold
+
+
+def _share_mild_changes(fold: Fold) -> None:
+    """Spare the columns in quarters, whose distances are read off the queries' own squares."""
+    changes, n_dense = fold.changes, len(fold.packed)
+    column = np.arange(len(fold.is_in_quarters)).repeat(np.diff(fold.change_start))
+    lengths = changes["end"] - changes["first"]
+    is_mild = (changes["ratio"] <= _LARGEST_SHARED_RATIO) & (lengths > 1)
+    changes["is_shared"] = is_shared = is_mild & (column < n_dense) & ~fold.is_in_quarters[column]
+    for step in range(lengths[is_shared].max(initial=0)):
+        some = is_shared & (step < lengths)
+        cells = column[some], fold.first_query + changes["first"][some] + step
+        fold.packed[cells] *= 1 + changes["ratio"][some]
 
 
 def _greatest_of_others(block: Vector, starts: Any) -> Vector:
@@ -109,16 +133,26 @@ def sum_changes(
     subset: int,
     start: int,
     stop: int,
-    sizes: Any,
+    scratch: Any,
 ) -> None:
-    """Sum the changes of a panel's queries, and their `sizes`, by which the slacks widen."""
+    """Sum the changes of a panel's queries, and widen their slacks.
+
+    Each query has a slot, and as many more follow for what runs share. `scratch` gets the sum of
+    the changes' sizes, and their number, in the first slot of each run; and each query's number.
+    """
     terms, n_known, (n_dense, n_positions) = (
         rows.plan[subset].terms,
         fold.first_query,
         fold.packed.shape,
     )
-    for query in range(start, stop):
-        sizes[query] = 0
+    stop, sums, sizes, counts = (
+        min(stop, fold.n_queries),
+        screen.change_sums,
+        scratch[0],
+        scratch[1],
+    )
+    for slot in range(2 * (stop - start)):
+        sizes[slot] = counts[slot] = 0
     for at in range(batch.start[terms], batch.start[terms + 1] if len(fold.changes) else 0):
         column = batch.column[at]
         changes = fold.changes[fold.change_start[column] : fold.change_start[column + 1]]
@@ -131,35 +165,53 @@ def sum_changes(
             ):
                 values[fold.entry_position[entry]] = fold.entry_scaled[entry]
         for change in changes:
-            if start <= change.query < stop:
-                own, ratio = splat(-values[change.query]), splat(batch.sign[at] * change.ratio)
-                to, is_first = (change.query - start) * n_known, sizes[change.query] == 0
-                for row in range(0, n_known, LANES):
-                    gap = add(load(values, row), own)
-                    other = gap if fold.power == 2 else if_less(gap, splat(0), splat(-1), splat(1))
-                    total = splat(0) if is_first else load(screen.change_sums, to + row)
-                    store(
-                        screen.change_sums,
-                        to + row,
-                        multiply_add(multiply(gap, other), ratio, total),
-                    )
-                sizes[change.query] += change.size + 1e-30
+            first, end = max(start, change.first), min(stop, change.end)
+            if first < end:
+                slot = first - start + change.is_shared * (stop - start)
+                asked = screen.zeros[:1] if change.is_shared else values[first:end]
+                own = sums[slot * n_known : (slot + len(asked)) * n_known]
+                for cell in range(0, 0 if counts[slot] else len(own), LANES):
+                    store(own, cell, splat(0))
+                ratio = splat(batch.sign[at] * change.ratio)
+                _add_gaps(own, values[:n_known], asked, ratio, fold.power)
+                sizes[slot] += change.size
+                counts[slot] += 1
 
-    relative_error, slack = (2 * batch.longest + 16) * FLOAT32_ROUNDOFF, rows.slack[:, n_known:]
-    for query in range(start, stop):
+    # The base's sums are rounded again with every chunk of products, and every sparse one.
+    later = 16 + batch.longest // (1 if len(fold.entry_raw) else CHUNK // 2)
+    slack, split, run = rows.slack[:, n_known + start :], fold.split[n_known + start :], 0
+    for query in range(stop - start):
+        run = run if split[query] == split[run] else query
+        shared, error = run + stop - start, 0.0
+        for slot in (run, shared):
+            error += 1.5 * (counts[slot] + later) * FLOAT32_ROUNDOFF * sizes[slot]
         inherited = slack[0, query] if terms != subset else 0
-        earlier = slack[subset, query] if subset else 0
-        slack[subset, query] = earlier + inherited + relative_error * sizes[query]
+        slack[subset, query] = (slack[subset, query] if subset else 0) + inherited + error
+        for row in range(0, n_known if counts[shared] else 0, LANES):
+            alone = load(sums, query * n_known + row) if counts[run] else splat(0)
+            store(sums, query * n_known + row, add(alone, load(sums, shared * n_known + row)))
+        scratch[2, query] = counts[run] + counts[shared]
 
 
 @part
-def mend_keys(fold: Fold, screen: Screen, subset: int, start: int, first: int, sizes: Any) -> None:
+def _add_gaps(sums: Any, known: Any, asked: Any, ratio: Any, power: int) -> None:
+    """Add one column's share of each distance, times the ratio. `sums` is asked by known."""
+    for row in range(0, len(known), LANES):
+        values = load(known, row)
+        for query in range(len(asked)):
+            gap, to = subtract(values, load_splat(asked, query)), query * len(known) + row
+            other = gap if power == 2 else if_less(gap, splat(0), splat(-1), splat(1))
+            store(sums, to, multiply_add(multiply(gap, other), ratio, load(sums, to)))
+
+
+@part
+def mend_keys(fold: Fold, screen: Screen, subset: int, start: int, first: int, counts: Any) -> None:
     """Mend the strip from query `first` on, in the panel from `start` on."""
     n_known, split = fold.first_query, fold.split[fold.first_query :]
     keys = screen.keys[0 if subset else base_sums_at(screen, n_known, first) :]
     low, high = n_known, 0
     for query in range(first, min(first + STRIP, fold.n_queries)):
-        if sizes[query]:
+        if counts[query - start]:
             low, high, sums = 0, n_known, screen.change_sums[(query - start) * n_known :]
             for row in range(n_known):
                 keys[np.uintp(row * STRIP + query - first)] += sums[row]

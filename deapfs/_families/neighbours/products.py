@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 
 from deapfs._core.compile import part
 from deapfs._families.neighbours.batch import Batch, length
-from deapfs._families.neighbours.layout import STRIP, TILE, Fold
+from deapfs._families.neighbours.layout import STRIP, TILE, Fold, aligned_zeros
 from deapfs._families.neighbours.rows import CHUNK, Rows
-from deapfs._families.neighbours.screen import Screen, aligned_zeros, base_sums_at
+from deapfs._families.neighbours.screen import Screen, base_sums_at
 from deapfs._families.neighbours.simd import (
     LANES,
     add,

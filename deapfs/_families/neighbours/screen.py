@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deapfs._core.compile import part
-from deapfs._families.neighbours.layout import STRIP, TILE, round_up
+from deapfs._families.neighbours.layout import STRIP, TILE, aligned_zeros, round_up
 from deapfs._families.neighbours.simd import (
     LANES,
     add,
@@ -57,7 +57,7 @@ def blank_screen(n_known: int, n_positions: int, k: int) -> Screen:
     slots = round_up(k + 1, _SLOTS) * LANES
     sizes = {
         "keys": (1 + n_strips) * strip,
-        "change_sums": n_strips * strip,
+        "change_sums": 2 * n_strips * strip,
         "tile_least": strip // TILE + TILE * STRIP,
         "zeros": max(n_known, TILE * STRIP),
         **dict.fromkeys(["spilled_key", "spilled_row"], n_known * LANES),
@@ -66,12 +66,6 @@ def blank_screen(n_known: int, n_positions: int, k: int) -> Screen:
     }
     vectors: dict[str, Any] = {name: aligned_zeros(size) for name, size in sizes.items()}
     return Screen(n_strips, **vectors)
-
-
-def aligned_zeros(size: int) -> NDArray[np.float32]:
-    """Return floats that begin a cache line."""
-    memory = np.zeros(size + 16, np.float32)
-    return memory[-memory.ctypes.data // 4 % 16 :][:size]
 
 
 @part

@@ -123,6 +123,11 @@ def add(_: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
+def subtract(_: Any, a: Any, b: Any) -> Any:
+    return _emitting(_vector(a, b), lambda builder, a, b: builder.fsub(a, b))
+
+
+@intrinsic
 def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
     """Return a * b + c."""
 

@@ -47,14 +47,14 @@ def vote_folds(stacked: Any, listed: Any, ballot: Any, scratch: Any, before: Any
                 saving = _saving(plan) if subset and fold.power == 2 else 0
                 rounds, copied = False, start
                 if is_merged:
-                    sum_changes(fold, batch, rows, screen, words, subset, start, stop, sums[0])
+                    sum_changes(fold, batch, rows, screen, words, subset, start, stop, sums)
                 for first in range(start, stop, STRIP):
                     if first == start or (rounds and credit[0] < 0):
                         rounds, copied = saving > 0 and credit[0] > 0, first
                         copy_words(fold, batch, rows, words, subset, first, stop, rounds)
                     sum_keys(fold, batch, rows, screen, words, subset, first, copied, rounds)
                     if is_merged:
-                        mend_keys(fold, screen, subset, start, first, sums[0])
+                        mend_keys(fold, screen, subset, start, first, sums[2])
                     error, n_measured = rounding_error(plan) if rounds else 0.0, 0
                     end = min(first + STRIP, plan.n_asked) if subset else first
                     for query in range(first, end, LANES):
