@@ -18,7 +18,7 @@ from pathlib import Path
 import joblib
 import numpy as np
 import pandas as pd
-from common import RUNS, print_table
+from common import RUNS, SUITE, print_table
 from lightgbm import LGBMClassifier, LGBMRegressor
 from scipy.stats import gmean
 from sklearn import ensemble, linear_model, svm
@@ -30,13 +30,7 @@ from sklearn.preprocessing import StandardScaler
 
 from deapfs import FeatureSelector, KNNClassifier, KNNRegressor
 
-SETS = [
-    *("heart", "pima", "vehicle", "bank", "hepatitis", "annealing", "qsar", "fourier", "promoter"),
-    *("chess", "waveform", "robot", "ozone", "micromass", "glioma", "yale", "relathe", "warpar"),
-    *("prostate", "housing", "triazines", "pol", "puma", "autoprice", "leukemia1", "dlbcl"),
-    *("tumors9", "srbct"),
-]
-UNTOUCHED = SETS[1::3]
+UNTOUCHED = SUITE[1::3]
 """The default was tuned without these sets, and on other splits of the rest."""
 
 COSTLY = {"micromass", "relathe", "yale", "warpar", "tumors9", "leukemia1", "glioma", "srbct"}
@@ -196,7 +190,7 @@ def main():
     parser.add_argument("models", nargs="*", default=list(MODELS), metavar="MODEL")
     parser.add_argument("--sizes", nargs="+", default=["any", "4", "10"])
     parser.add_argument("--splits", type=int, default=5)
-    parser.add_argument("--sets", nargs="+", default=SETS)
+    parser.add_argument("--sets", nargs="+", default=SUITE)
     parser.add_argument("--skip", nargs="+", default=[], metavar="METHOD")
     parser.add_argument("--costly", action="store_true")
     parser.add_argument("--report", action="store_true", help="only print what is stored")

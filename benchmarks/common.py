@@ -18,6 +18,12 @@ from deapfs._scoring.cross_validation import CrossValidation
 from deapfs._scoring.fast import FastCrossValidation
 
 RUNS = Path(__file__).parent / ".runs"
+SUITE = [
+    *("heart", "pima", "vehicle", "bank", "hepatitis", "annealing", "qsar", "fourier", "promoter"),
+    *("chess", "waveform", "robot", "ozone", "micromass", "glioma", "yale", "relathe", "warpar"),
+    *("prostate", "housing", "triazines", "pol", "puma", "autoprice", "leukemia1", "dlbcl"),
+    *("tumors9", "srbct"),
+]
 ISBPSO_SETS = [
     *("sonar", "movement", "hillvalley", "urban", "musk1", "arrhythmia", "lsvt"),
     *("madelon", "isolet5", "mfeat", "interad"),

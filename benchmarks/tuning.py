@@ -2,26 +2,16 @@
 
 import argparse
 
-from common import RUNS
+from common import RUNS, SUITE
 from deap import tools
-from wide import SETS, TERMS, print_summary, suite
+from wide import entrants, print_summary, suite
 
 import deapfs
 from deapfs import algorithms, guides, stats, steps, weights
 from deapfs import operators as ops
 
-# The suite's sets, dealt in turn, without those of over 600 rows.
-TUNING = [
-    "heart",
-    "hepatitis",
-    "promoter",
-    "glioma",
-    "prostate",
-    "triazines",
-    "leukemia1",
-    "tumors9",
-]
-JUDGING = ["robot", "micromass", "yale", "warpar", "housing", "autoprice", "dlbcl", "srbct"]
+TUNING, JUDGING = SUITE[::2], SUITE[1::2]
+NOT_PUBLISHED = {"ga", "random_search", "guided_annealing", "guided_front"}
 
 
 def build(trial):
@@ -50,28 +40,29 @@ def build(trial):
     return toolbox
 
 
+def rivals():
+    """Return auto and every published recipe, sized as for the table of wide data."""
+    sized = {name.lower().replace("-", "_"): each for name, each in entrants().items()}
+    return {"auto": "auto"} | {
+        name: sized.get(name, name) for name in algorithms.names() if name not in NOT_PUBLISHED
+    }
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=12)
-    parser.add_argument("--runs", type=int, default=2, help="on the sets that judge")
+    parser.add_argument("--trials", type=int, default=50)
+    parser.add_argument("--runs", type=int, default=5, help="on the sets that judge")
     parser.add_argument("--jobs", type=int, default=-1)
     options = parser.parse_args()
     terms = {"max_evals": 1000, "n_jobs": options.jobs, "random_state": 2026}
     tuned = deapfs.tune(
         build, suite(TUNING), trials=options.trials, runs=2, store=RUNS / "tuning", **terms
     )
-    print(tuned.trials.to_string(), deapfs.describe(tuned.toolbox), sep="\n\n")
-    rivals = {"Tuned": tuned.toolbox, "ISBPSO": "isbpso", "auto": "auto"}
-    rivals["MTPSO"] = algorithms.mtpso(4)
-    store = RUNS / "tuning-judged"
-    study = deapfs.compare(rivals, suite(JUDGING), runs=options.runs, store=store, **terms)
+    print(tuned.trials.to_string(), deapfs.describe(tuned.toolbox), sep="\n\n", flush=True)
+    everyone, store = {"Tuned": tuned.toolbox} | rivals(), RUNS / "tuning-judged"
+    study = deapfs.compare(everyone, suite(JUDGING), runs=options.runs, store=store, **terms)
     print_summary(study.results)
     print(stats.export(stats.friedman(study, reference="Tuned")))
-
-    # The same splits and terms as in wide.py's table, whose rows these can be set beside.
-    unseen = suite(name for name in SETS if name in JUDGING)
-    terms = TERMS | {"runs": options.runs, "n_jobs": options.jobs}
-    print_summary(deapfs.compare({"Tuned": tuned.toolbox}, unseen, **terms).results)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Whether the columns, one by one, tell more of the target than they would of a shuffled one."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from deapfs._core.task import Task
 from deapfs._core.types import Vector
@@ -15,7 +16,7 @@ def beats_shuffled_targets(task: Task) -> bool:
     """Compare the best column's F score, and two sums that find some weak ones, or very many."""
     table, target, weights = task.table, task.target, row_weights(task)
 
-    def evidence(rows: Vector) -> Vector:
+    def evidence(rows: NDArray[np.intp]) -> Vector:
         scores = f_score(
             table.values,
             target.coded[rows],

@@ -4,7 +4,7 @@ Every row is both a training row and a query, in the same order. The columns tak
 most splits give them. The keys are then mended: a query's own split is struck out, and where that
 split scales a column otherwise, the change is added. Min-max scales change in at most two splits.
 
-A change adds ratio * (t^2 - 2 q t) to a Euclidean key. Where it is mild, the second term is put into
+A change adds ratio * (t^2 - 2 q t) to a Euclidean key. Where it is mild, the second term goes into
 the queries' own values, once and for all, and the first is *shared* by all queries of the split.
 """
 
