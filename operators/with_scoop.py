@@ -1,6 +1,6 @@
 """Run with `deapfs launch -n 2 with_scoop.py`, or plainly. The subset is the same.
 
-For several hosts use `python -m scoop`, which opens ports: read docs/clusters.md first.
+For several hosts use `python -m scoop`, which opens ports: read docs/reference/clusters.md first.
 """
 
 from sklearn.naive_bayes import GaussianNB

@@ -24,16 +24,24 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     run_examples(examples(page), page)
 
 
+def leads_somewhere(path, anchor):
+    if not (anchor and path.exists()):
+        return path.exists()
+    headings = re.findall(r"^#+ (.*)", path.read_text("utf-8").lower(), re.M)
+    return anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
+
+
 @every_page
 def test_the_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", page.read_text("utf-8"))
+    paths = [(page.parent / (target or page.name), anchor) for target, anchor in links]
+    assert [link for link in paths if not leads_somewhere(*link)] == []
 
 
 def test_the_reference_lists_every_public_name():
     text = "".join(
         (ROOT / page).read_text("utf-8")
-        for page in ("docs/api.md", "docs/algorithms.md", "operators/README.md")
+        for page in ("docs/reference/api.md", "docs/reference/algorithms.md", "operators/README.md")
     )
     modules = [deapfs, *(getattr(deapfs, name) for name in deapfs.__all__ if name.islower())]
     names = [name for module in modules for name in getattr(module, "__all__", [])]

@@ -1,4 +1,4 @@
-"""95% intervals for a held-out score and its gain. docs/assess.md explains the method.
+"""95% intervals for a held-out score and its gain. docs/reference/assess.md explains the method.
 
 The variance has two parts: that of the tested rows, and that of the subset which a selection
 happens to end on. Both have degrees of freedom of their own, which Satterthwaite's rule joins.

@@ -1,4 +1,4 @@
-"""Benjamini and Hochberg's rule on F tests of single columns. See docs/assess.md."""
+"""Benjamini and Hochberg's rule on F tests of single columns. See docs/reference/assess.md."""
 
 from typing import Any
 

@@ -148,10 +148,10 @@ def command_line(folder, command):
 def manual():
     """Return the examples on each page for users. The architecture's use private names."""
     root = Path(deapfs.__file__).parents[1]
-    pages = [root / "README.md", root / "operators/README.md", *sorted(root.glob("docs/*.md"))]
+    pages = [root / "README.md", root / "operators/README.md", *sorted(root.glob("docs/**/*.md"))]
     pattern = re.compile(r"^```(python|sh)\n(.*?)^```", re.S | re.M)
     found = {str(page.relative_to(root)): pattern.findall(page.read_text()) for page in pages}
-    del found["docs/architecture.md"]
+    found = {page: each for page, each in found.items() if Path(page).stem != "architecture"}
     scripts = sorted(root.glob("operators/hybrid_*.py"))
     found |= {f"operators/{path.name}": [("python", path.read_text())] for path in scripts}
     return {page: examples for page, examples in found.items() if examples}
