@@ -33,5 +33,5 @@ def row(kind, axis):
 
 if __name__ == "__main__":
     header = ["Model", "Ten times the", "Seconds", "Ratio", "Selected before", "Selected after"]
-    kinds = ("linear", "lightgbm")
+    kinds = ("linear", "lightgbm", "knn")
     print_table(header, (row(kind, axis) for kind in kinds for axis in SHAPES))

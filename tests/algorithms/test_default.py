@@ -13,6 +13,7 @@ from lightgbm import LGBMClassifier, LGBMRegressor
 from problems import classification, regression
 from scipy import sparse
 from scipy.special import expit
+from sklearn import config_context
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.linear_model import (
@@ -313,6 +314,34 @@ def test_any_recipe_can_search_after_a_race():
     toolbox.register("rankings", weights.f_score)
     with pytest.raises(TypeError, match="'rankings' must return weightings"):
         selector.fit(*regression(200, 30))
+
+
+def test_an_endless_search_can_follow_a_race():
+    toolbox = algorithms.ga(generations=3)
+    toolbox.register("rankings", tuple, [weights.f_score])
+    toolbox.register("generations", float, "inf")
+    selector = FeatureSelector(Ridge(), algorithm=toolbox, patience=2, random_state=0)
+    assert chosen(selector.fit(*regression(200, 30))) == [0, 1, 2]
+
+
+def test_a_scorer_that_cannot_judge_a_constant_guess_still_finds_the_signal():
+    def by_coefficients(model, X, y):
+        return -np.mean((X @ model.coef_ + model.intercept_ - y) ** 2)
+
+    selector = FeatureSelector(Ridge(), scoring=by_coefficients, tolerance=0.01, random_state=0)
+    with warnings.catch_warnings(action="error"):
+        assert chosen(selector.fit(*two_columns(200, 6))) == [0, 2]
+
+
+def test_a_chosen_subset_is_scored_with_the_routing_of_its_fit():
+    (X, y), row_weights = graded(100), np.arange(100.0)
+    with config_context(enable_metadata_routing=True):
+        model = Ridge().set_fit_request(sample_weight=True).set_score_request(sample_weight=False)
+        selector = FeatureSelector(model, random_state=0).fit(X, y, sample_weight=row_weights)
+    unscored = min(set(range(1, 12)) - set(selector.front_["n_selected"]))
+    columns, terms = X[:, selector.choose(unscored).support_], {"sample_weight": row_weights}
+    expected = cross_val_score(Ridge(), columns, y, cv=selector.splits_, params=terms).mean()
+    assert pickle.loads(pickle.dumps(selector)).best_score_ == pytest.approx(expected)
 
 
 def two_columns(n_rows, n_columns):
