@@ -230,6 +230,7 @@ class FeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
         self._is_guided, self._is_sampled = GUIDE in evaluator.workers, bool(selection.task.sample)
         self.front_: pd.DataFrame = self._choices.subsets[:-1].drop(columns="fitness")
         self.support_ = self._choices.subsets["support"].iloc[-1].copy()
+        self._chosen_size: int | None = None
         self._warnings = doubts(selection.task, race, self.support_) if race else []
         for message in self._warnings:
             warnings.warn(message, stacklevel=2)
@@ -269,6 +270,7 @@ class FeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
         else:
             raise ValueError(f"The front has rows 0 to {len(self.front_) - 1}, not {index!r}.")
         self.support_ = support.copy()
+        self._chosen_size = n_selected or int(self.front_.at[index, "n_selected"])
         return self
 
     def final_model(self, X: Any, y: Any = None, **fit_params: Any) -> Pipeline:

@@ -1,7 +1,7 @@
 """Our fast score in DEAP's own eaMuPlusLambda: accuracy against size.
 
 Run it plainly, or with `python -m scoop -n 2 objective_in_deap.py`. The front is the same.
-SCOOP listens on every network interface, without authentication: read docs/reference/clusters.md first.
+SCOOP opens ports to the network, without authentication: read docs/reference/clusters.md first.
 """
 
 import random

@@ -13,7 +13,7 @@ from deapfs._assessment.doubts import GIVES_AWAY, check_rows, copies_in
 from deapfs._assessment.gathering import gather
 from deapfs._assessment.judge import choose_judge
 from deapfs._assessment.q_values import q_values
-from deapfs._assessment.repeat import Repeat, repeat_in_folds
+from deapfs._assessment.repeat import Repeat, own_selector, repeat_in_folds
 from deapfs._assessment.report import Assessment
 from deapfs._assessment.splits import (
     IN_ORDER,
@@ -58,7 +58,8 @@ def assess(
     ----------
     selector : selector
         A `FeatureSelector`, anything with ``fit`` and ``get_support``, or a pipeline or grid
-        search around one. Copies are fitted, so it may itself be fitted or not.
+        search around one. Copies are fitted, so it may itself be fitted or not. After
+        ``choose``, each copy chooses that size too.
     X : array, sparse matrix or data frame
         The features.
     y : array, series, data frame or None
@@ -110,9 +111,7 @@ def assess(
             "The selector's cv is a list of splits, which cannot serve in folds of other rows. "
             "Give it a number of folds or a splitter."
         )
-    fitted = getattr(selector, "best_estimator_", selector)
-    parts = [fitted, *(fitted.named_steps.values() if isinstance(fitted, Pipeline) else ())]
-    own = next((part for part in parts if isinstance(part, FeatureSelector)), None)
+    own = own_selector(selector)
     if groups is None and getattr(own, "_was_grouped", False):
         raise ValueError(
             "The selector was fitted with groups. Pass them to assess too, or it would test on "
@@ -131,7 +130,8 @@ def assess(
     doubts = check_rows(task, data.features, copies)
     units, manner = units_of(data, copies), manner_of(task.splits, data)
     judge = choose_judge(task, units, manner)
-    repeat = Repeat(judge.method, repeats_own_model)
+    chosen_size = getattr(own, "_chosen_size", None)
+    repeat = Repeat(judge.method, repeats_own_model, chosen_size=chosen_size)
     records, messages = repeat_in_folds(selector, data, task, repeat, n_jobs, verbose)
     messages = [message for message in messages if GIVES_AWAY not in message]
     for message in messages:
@@ -142,6 +142,7 @@ def assess(
         _q_values=q_values(task, units, groups is None, manner in IN_ORDER),
         _doubts=tuple(doubts),
         _tolerance=getattr(own, "tolerance", None),
+        _chosen_size=chosen_size,
     )
 
 

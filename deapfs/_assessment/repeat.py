@@ -2,6 +2,7 @@
 
 import warnings
 from bisect import bisect_left
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone, is_classifier
 from sklearn.model_selection import check_cv
+from sklearn.pipeline import Pipeline
 
 from deapfs._core.task import Task
 from deapfs._families.neighbours.default import default_estimator
@@ -29,6 +31,13 @@ _EVERY_SIZE_UP_TO, _SIZE_RATIO = 12, 1.25
 
 MOST_ROWS = 20_000
 """Enough to tell subsets apart, where their level does not matter."""
+
+
+def own_selector(selector: Any) -> FeatureSelector | None:
+    """Find a `FeatureSelector`, which may be in a pipeline or a fitted grid search."""
+    fitted = getattr(selector, "best_estimator_", selector)
+    parts = [fitted, *(fitted.named_steps.values() if isinstance(fitted, Pipeline) else ())]
+    return next((part for part in parts if isinstance(part, FeatureSelector)), None)
 
 
 def repeat_in_folds(
@@ -64,10 +73,15 @@ class Repeat:
     uses_own_model: bool
     in_detail: bool = True
     """Whether to test more than the selected subset and all features."""
+    chosen_size: int | None = None
 
     def __call__(self, selector: Any, held_out: HeldOut) -> dict[str, Any]:
         if self.uses_own_model and hasattr(selector, "best_estimator_"):
             held_out = replace(held_out, estimator=model_of(selector))
+        if self.chosen_size and (own := own_selector(selector)):
+            own.choose(index=0)  # The least, for a repeat that has no subset so small.
+            with suppress(ValueError):
+                own.choose(self.chosen_size)
         support = support_of(selector, held_out.train.features)
         tester = _Tester(held_out, self.method)
         record = {

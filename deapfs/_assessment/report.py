@@ -79,6 +79,7 @@ class Assessment:
     _q_values: Any = None
     _doubts: tuple[Doubt, ...] = ()
     _tolerance: float | None = None
+    _chosen_size: int | None = None
 
     @property
     def gain(self) -> float:

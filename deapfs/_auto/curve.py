@@ -13,6 +13,8 @@ _CREDIT = 5.0
 """At full caution, a step from a to b features gains 5 (a^-0.5 - b^-0.5) of its standard errors."""
 _DOUBT, _DOUBTED_BELOW = 0.3, 2.0
 """Without caution, a step of under 2 standard errors shrinks by 0.3 of one."""
+_MOST_MOVED = 2.0
+"""No score moves by more of its own standard errors, so a plain lead is never overturned."""
 _WIDTH_ABOVE = 0.6
 """A gap above the chosen size counts for less, since a probe there can only add features."""
 
@@ -61,15 +63,17 @@ def _smoothed(by_size: dict[int, Vector], caution: float) -> Vector:
         return np.empty(0)
     sizes = np.array(sorted(by_size))
     table = np.array([by_size[size] for size in sizes])
+    raw, own_errors = table.mean(axis=1), np.nan_to_num(list(map(_standard_error, table)))
     errors = np.nan_to_num(list(map(_standard_error, np.diff(table, axis=0))))
     # One size may be wild, as least squares is with as many columns as rows.
-    tame = np.fmin(errors, _PLAIN_DIFFERENCE * np.median(list(map(_standard_error, table))))
-    credits = np.r_[0, caution * _CREDIT * -np.diff(sizes**-0.5) * tame].cumsum()
-    means = table.mean(axis=1) + credits - credits[-1]
+    errors = np.minimum(errors, _PLAIN_DIFFERENCE * np.median(own_errors))
+    credits = np.r_[0, caution * _CREDIT * -np.diff(sizes**-0.5) * errors].cumsum()
+    means = raw + credits - credits[-1]
     rises = _evened(np.diff(means), errors)
     doubts = (1 - caution) * _DOUBT * errors * (abs(rises) < _DOUBTED_BELOW * errors)
     curve = np.r_[0, rises - rises.clip(-doubts, doubts)].cumsum()
-    return curve + np.median(means - curve)
+    leeway = _MOST_MOVED * own_errors
+    return (curve + np.median(means - curve)).clip(raw - leeway, raw + leeway)
 
 
 def _evened(rises: Vector, errors: Vector) -> Vector:

@@ -63,7 +63,8 @@ class Race:
         scores, constant = self.curve["score"], self._folds.constant
         # Where the scorer cannot judge a constant guess, the least size stands in for it.
         lead = float(scores.max() - (scores[0] if math.isnan(constant) else constant))
-        has_signal = lead > _CLEAR_LEAD * self.error() or beats_shuffled_targets(whole.task)
+        is_clear = lead > _CLEAR_LEAD * self.error()
+        has_signal = is_clear or bool(self.cut_short_by) or beats_shuffled_targets(whole.task)
         row = fewest_within(scores, self.tolerance) if has_signal else 0
         self.size, self.winner = (int(self.curve.at[row, key]) for key in ("n_selected", "ranking"))
         self.beats_a_constant = has_signal and (math.isnan(constant) or lead > _NO_LEAD * unit)

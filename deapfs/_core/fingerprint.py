@@ -21,6 +21,7 @@ from deap import base
 from scipy import sparse
 
 from deapfs._core.describe import registrations
+from deapfs._core.introspection import contents, nested
 from deapfs._core.table import as_pandas, is_frame
 
 Digest = Callable[..., str]
@@ -206,30 +207,16 @@ def _body(definition: Any) -> list[Any]:
     }
     if isinstance(definition, type):
         return [definition.__bases__, own]
-    names = {name for block in _nested(definition.__code__) for name in block.co_names}
+    names = {name for block in nested(definition.__code__) for name in block.co_names}
     used = {name: definition.__globals__[name] for name in names & definition.__globals__.keys()}
-    closure = [_contents(cell) for cell in definition.__closure__ or ()]
+    closure = [contents(cell) for cell in definition.__closure__ or ()]
     used |= {f".{name}": member for name, member in own.items() if not name.startswith("__")}
     return [definition.__code__, definition.__defaults__, definition.__kwdefaults__, closure, used]
 
 
-def _contents(cell: types.CellType) -> Any:
-    try:
-        return cell.cell_contents
-    except ValueError:  # Its variable has no value yet.
-        return None
-
-
-def _nested(code: types.CodeType) -> Iterator[types.CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            yield from _nested(constant)
-
-
 def _imported(code: types.CodeType, namespace: dict[str, Any]) -> Iterator[types.ModuleType]:
     """Yield what the import statements inside a function give."""
-    for block in _nested(code):
+    for block in nested(code):
         steps = [step for step in dis.get_instructions(block) if step.opname != "EXTENDED_ARG"]
         for level, names, step in zip(steps, steps[1:], steps[2:], strict=False):
             if step.opname == "IMPORT_NAME":

@@ -4,6 +4,7 @@ import inspect
 import warnings
 from collections.abc import Collection, Iterator
 from functools import partial
+from types import CellType, CodeType
 from typing import Any
 
 _Kind = inspect.Parameter
@@ -84,7 +85,7 @@ def _declared(
                 "clear which keywords to pass. Put functools.wraps(operator) on the wrapper."
             )
         return list(dict.fromkeys([*own, *(wishes.pop() if wishes else ())]))
-    if lost := sorted({keyword for wish in wishes for keyword in wish} - takes.keys()):
+    if lost := sorted({keyword for wish in wishes for keyword in wish} - {*takes, "_kept"}):
         message = (
             f"'{alias}' is wrapped by {name}, which cannot pass on {', '.join(lost)} to the "
             "operator inside. Let the wrapper take **kwargs and hand them on."
@@ -133,13 +134,22 @@ def _callees(wrapper: Any) -> list[Any]:
 
 
 def enclosed(function: Any) -> list[Any]:
-    values = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
-    for cell in function.__closure__ or ():
-        try:
-            values.append(cell.cell_contents)
-        except ValueError:  # The variable has no value yet.
-            continue
-    return values
+    defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
+    return [*defaults, *map(contents, function.__closure__ or ())]
+
+
+def contents(cell: CellType) -> Any:
+    try:
+        return cell.cell_contents
+    except ValueError:  # Its variable has no value yet.
+        return None
+
+
+def nested(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from nested(constant)
 
 
 def named(function: Any, names: Collection[str]) -> list[Any]:

@@ -56,6 +56,10 @@ def as_pandas(X: Any) -> pd.DataFrame:
     return pd.DataFrame(X)
 
 
+def text_columns(frame: Any) -> list[Any]:
+    return list(as_pandas(frame).select_dtypes(["object", "string", "category"]))
+
+
 def read_table(X: Any, categories: Mapping[int, Any] | None = None) -> Table:
     """Read the result of `as_rows_and_columns`, refusing infinite values.
 

@@ -30,6 +30,8 @@ class Task:
     fit_params: dict[str, Any]
     score_params: dict[str, Any]
     seed: int
+    groups: Any = None
+    """The number of each row's group, if there are groups."""
     sample: str = ""
     """Says which rows it is on if not all, to tell its measures apart in a journal."""
 

@@ -6,13 +6,12 @@ import warnings
 from collections.abc import Iterator
 from difflib import get_close_matches
 from functools import partial
-from types import CodeType
 from typing import Any
 
 from deap import base
 
 from deapfs._core.describe import registrations
-from deapfs._core.introspection import enclosed, named
+from deapfs._core.introspection import enclosed, named, nested
 
 OF_THE_DATA = ("rows", "rankings", "sizes")
 """What only a selector reads, and only of the outermost toolbox."""
@@ -124,19 +123,12 @@ def _in_function(function: Any) -> list[Any]:
     wishes = [*(_BEHIND.keys() & _parameters(function)), *enclosed(function)]
     if not _may_call_aliases(function):
         return wishes
-    codes = list(_nested(function.__code__))
+    codes = list(nested(function.__code__))
     names = {name for code in codes for name in code.co_names}
     scope = named(function, names)
     if _package(function) == "deapfs":  # Our steps name an alias only in quotes.
         names, scope = names & _BEHIND.keys(), list(filter(_may_call_aliases, scope))
     return [*wishes, *names, *scope, *(constant for code in codes for constant in code.co_consts)]
-
-
-def _nested(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _nested(constant)
 
 
 def _parameters(function: Any) -> tuple[str, ...]:

@@ -12,7 +12,7 @@ from sklearn.base import clone
 from sklearn.metrics import check_scoring
 from sklearn.utils import _safe_indexing
 
-from deapfs._core.table import take
+from deapfs._core.table import is_frame, take, text_columns
 from deapfs._core.task import Task
 from deapfs._core.types import Bits
 from deapfs._core.view import read_model
@@ -110,7 +110,15 @@ class CrossValidation(Measure):
         parameters = rows_of(subset.fit_params, train, self.X.shape[0])
         with self._configured():
             model = clone(subset.estimator)
-            model.fit(take(subset.X, train), take(self.target.given, train), **parameters)
+            try:
+                model.fit(take(subset.X, train), take(self.target.given, train), **parameters)
+            except (TypeError, ValueError) as error:
+                if is_frame(subset.X) and (texts := text_columns(subset.X)):
+                    error.add_note(
+                        f"The subset has the text column {texts[0]!r}. If the model takes no text, "
+                        "put an encoder before it, or such columns can never be selected."
+                    )
+                raise
         return model
 
     def _configured(self) -> Any:
@@ -122,7 +130,13 @@ class CrossValidation(Measure):
         if self.is_accuracy:
             return [float(np.mean(np.ravel(model.predict(X)) == self.target.labels[rows]))]
         y = () if self.target.given is None else (take(self.target.given, rows),)
-        scores = self.scorer(model, X, *y, **rows_of(self.score_params, rows, self.X.shape[0]))
+        try:
+            scores = self.scorer(model, X, *y, **rows_of(self.score_params, rows, self.X.shape[0]))
+        except ValueError as error:
+            if "pos_label" not in str(error):
+                raise
+            advice = "Give the positive class the label 1, as in y == 'yes'."
+            raise ValueError(f"{error}. {advice}") from error
         return list(map(float, scores.values() if len(self.scorings) > 1 else [scores]))
 
 

@@ -46,10 +46,9 @@ def try_once(general: CrossValidation, task: Task) -> None:
             return
         except Exception as error:
             cause = error
-    hint = " Give the positive class the label 1, as in y == 'yes'." * ("pos_label" in str(cause))
     raise ValueError(
         f"{type(task.estimator).__name__} cannot be fitted and scored on this target "
-        f"({task.target}). {Failure(cause).message}{hint}"
+        f"({task.target}). {Failure(cause).message}"
     ) from cause
 
 

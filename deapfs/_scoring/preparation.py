@@ -5,6 +5,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import (
@@ -76,6 +77,7 @@ def checked_task(
     return Task(
         *(X, table, target, seeded(estimator, seed), scoring),
         *(splits, shuffled, fit_params or {}, score_params or {}, seed),
+        None if groups is None else pd.factorize(np.ravel(groups))[0],
     )
 
 

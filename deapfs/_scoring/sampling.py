@@ -45,6 +45,7 @@ def on_rows(task: Task, rows: NDArray[np.intp]) -> Task:
         splits=[(train[train >= 0], test[test >= 0]) for train, test in splits],
         fit_params=rows_of(task.fit_params, rows, n_rows),
         score_params=rows_of(task.score_params, rows, n_rows),
+        groups=None if task.groups is None else task.groups[rows],
         sample=f" on {len(rows)} rows by seed {task.seed}",
     )
 

@@ -62,10 +62,10 @@ def selection_report(
     task = SimpleNamespace(estimator=selector.estimator_, scoring=selector.scoring)
     warned = [*warnings, *selector._warnings, *getattr(assessment, "warnings", ())]
     lead = assessment._words.lead if assessment else []
-    if assessment and (support != selector._choices.subsets["support"].iloc[-1]).any():
+    if assessment and assessment._chosen_size != selector._chosen_size:
         warned.append(
-            "This subset was picked with choose, but the held-out score is of the selector's own "
-            "choice. For this one, read the held-out score by the number of features."
+            "The selector has picked another size with choose since it was assessed. For this "
+            "subset, read the held-out score by the number of features, or assess it again."
         )
     # The command line shows a warning as one line.
     lines = {" ".join(text.split()): text in lead for text in [*warned, *lead]}

@@ -56,4 +56,15 @@ def test_the_page_says_when_its_score_is_not_of_the_subset_that_was_picked(fitte
     selector, report = fitted
     for each, is_picked in ((selector, False), (copy.copy(selector).choose(index=0), True)):
         plots.selection_report(each, tmp_path / "r.html", assessment=report)
-        assert ("picked with choose" in (tmp_path / "r.html").read_text("utf-8")) == is_picked
+        assert ("picked another size" in (tmp_path / "r.html").read_text("utf-8")) == is_picked
+
+
+@pytest.mark.parametrize("algorithm", ["auto", "sfs"])
+def test_after_choose_the_chosen_size_is_assessed(algorithm):
+    X = np.random.default_rng(0).normal(size=(150, 5))
+    y = X[:, :4].sum(axis=1)
+    selector = FeatureSelector(Ridge(), algorithm=algorithm, random_state=0).fit(X, y)
+    whole, chosen = assess(selector, X, y, cv=3), assess(selector.choose(2), X, y, cv=3)
+    assert list(chosen.supports.sum(axis=1)) == [2, 2, 2]
+    assert (chosen.score, chosen.verdict) == (pytest.approx(whole.by_size[2]), "worse")
+    assert assess(selector.fit(X, y), X, y, cv=3).score == whole.score

@@ -152,7 +152,8 @@ def _find_within(distances: Any, bound: int, found: Any, counts: Any) -> int:
         for at in range(0, 64, _WIDTH):
             near |= bytes_at_most(load(distances, first + at), limit) << at
         while near:
-            row = np.uintp(first + count_ones(~near & near - 1))
-            found[n_found], n_found, near = row, n_found + 1, near & near - 1
+            less: Any = np.int64(np.uint64(near) - np.uint64(1))  # A signed one could overflow.
+            row = np.uintp(first + count_ones(~near & less))
+            found[n_found], n_found, near = row, n_found + 1, near & less
             counts[distances[row]] += 1
     return n_found

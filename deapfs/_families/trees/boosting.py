@@ -99,15 +99,17 @@ def boosted_elimination(
     best = order[:_MOST_COLUMNS].copy()
     values = table.values[:, best]
     booster = _Booster(values, target, continuous, row_weights, _MOST_RANKED_ROWS, random_state)
-    places, size, rows = np.arange(len(best)), len(best), np.arange(len(booster.rows))
-    while size > 1 and not out_of_time():
-        gains, stays = booster.fit(places[:size], rows, rows[:0])[0], is_kept[best[places[:size]]]
+    places, rows = np.arange(len(best)), np.arange(len(booster.rows))
+    n_kept = int(is_kept[best].sum())
+    n_free = len(best) - n_kept
+    while n_free > 1 and not out_of_time():
+        left = places[: n_kept + n_free]
+        gains, stays = booster.fit(left, rows, rows[:0])[0], left < n_kept
         gains[stays] = 2 * gains.sum() + 1
-        if size <= _FEW_COLUMNS:
-            sample = values[:, places[:size]][booster.rows]
-            gains = less_redundant(gains, sample, stays, _OVERLAP_POWER)
-        places[:size] = places[np.argsort(-gains, kind="stable")]
-        size = min(size - 1, round(size * (0.4 if size > _FEW_COLUMNS else 0.7)))
+        if n_free <= _FEW_COLUMNS:
+            gains = less_redundant(gains, values[:, left][booster.rows], stays, _OVERLAP_POWER)
+        left[:] = left[np.argsort(-gains, kind="stable")]
+        n_free = min(n_free - 1, round(n_free * (0.4 if n_free > _FEW_COLUMNS else 0.7)))
     order[: len(best)] = best[places]
     return by_rank(order)
 
