@@ -11,7 +11,7 @@ from deapfs import algorithms, guides, stats, steps, weights
 from deapfs import operators as ops
 
 TUNING, JUDGING = SUITE[::2], SUITE[1::2]
-NOT_PUBLISHED = {"ga", "random_search", "guided_annealing", "guided_front"}
+NOT_PUBLISHED = {"ga", "random_search", "guided_annealing", "guided_front", "ranked_swarm"}
 
 
 def build(trial):

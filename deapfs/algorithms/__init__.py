@@ -20,6 +20,7 @@ from deapfs.algorithms._genetic import ga, nsga2
 from deapfs.algorithms._guided import guided_annealing, guided_front
 from deapfs.algorithms._hunters import hho, woa
 from deapfs.algorithms._real_swarms import bso, clpso, cpso, cso, gwo, pso
+from deapfs.algorithms._tuned import ranked_swarm
 from deapfs.algorithms._wide import mf_cso, mtpso, pso_emt, sapso, sfe_pso, vlpso
 
 __all__ = [
@@ -58,6 +59,7 @@ __all__ = [
     "qabc",
     "qbpso",
     "random_search",
+    "ranked_swarm",
     "sapso",
     "sbpso",
     "sbs",
