@@ -3,9 +3,11 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from deapfs._auto.curve import curve_of, fewest_within, ladder, next_probe
@@ -48,6 +50,7 @@ class Race:
         self._context, self._encoding, self._folds = context, encoding, FoldScores(context.task)
         context.evaluator.add(FOLDS, self._folds, context.toolbox_map)
         whole = replace(context, task=as_the_model_sees(context.task))
+        self._beats_shuffles = cache(partial(beats_shuffled_targets, whole.task))
         self.weights = _weights(whole, rankings)
         self._fold_orders = [
             list(map(self._order, _weights(self._training(train), rankings)))
@@ -59,15 +62,20 @@ class Race:
         self.tolerance, self._unit = tolerance * unit, unit
         self.caution = min(1.0, _FEW_ROWS / context.task.X.shape[0])
         self.cut_short_by = self._run(n_sizes)
-        self.curve = curve_of(self._scores, self.caution)
+        self.curve: pd.DataFrame = curve_of(self._scores, self.caution)
+        has_signal = bool(self.cut_short_by) or self._has_signal()
+        row = fewest_within(self.curve["score"], self.tolerance) if has_signal else 0
+        self.size, self.winner = (int(self.curve.at[row, key]) for key in ("n_selected", "ranking"))
+        is_unknown = math.isnan(self._folds.constant)
+        self.beats_a_constant = has_signal and (is_unknown or self._lead() > _NO_LEAD * unit)
+
+    def _lead(self) -> float:
         scores, constant = self.curve["score"], self._folds.constant
         # Where the scorer cannot judge a constant guess, the least size stands in for it.
-        lead = float(scores.max() - (scores[0] if math.isnan(constant) else constant))
-        is_clear = lead > _CLEAR_LEAD * self.error()
-        has_signal = is_clear or bool(self.cut_short_by) or beats_shuffled_targets(whole.task)
-        row = fewest_within(scores, self.tolerance) if has_signal else 0
-        self.size, self.winner = (int(self.curve.at[row, key]) for key in ("n_selected", "ranking"))
-        self.beats_a_constant = has_signal and (math.isnan(constant) or lead > _NO_LEAD * unit)
+        return float(scores.max() - (scores[0] if math.isnan(constant) else constant))
+
+    def _has_signal(self) -> bool:
+        return self._lead() > _CLEAR_LEAD * self.error() or self._beats_shuffles()
 
     def error(self, size: int | None = None) -> float:
         """Return the standard error at a size, or its typical value. One fold can only guess it."""
@@ -119,7 +127,9 @@ class Race:
         if not any(self._scores):
             raise self._context.evaluator.first_error(FOLDS) or AssertionError
         for _ in range(_N_PROBES):
-            curve = curve_of(self._scores, self.caution)
+            self.curve = curve = curve_of(self._scores, self.caution)
+            if not self._has_signal():  # A probe would refine what is only luck.
+                return
             leader = curve.loc[fewest_within(curve["score"], self.tolerance)]
             if probe := next_probe(sorted(tried), sorted(tried).index(leader["n_selected"])):
                 tried.append(probe)
