@@ -48,14 +48,15 @@ from deapfs._families.neighbours.simd import (
 # A larger change would overflow float32. Its query's slack is so wide that float64 settles it.
 _LARGEST_RATIO = 1e20
 _LARGEST_SHARED_RATIO = 3
+_SMALL_SPLIT, _FEW_ROWS = 8, 5 * LANES
 
 
 def gains_by_merging(columns: Columns, splits: Sequence[Split], k: int) -> bool:
-    """Tell whether the splits can be merged, and would each leave most of a strip empty."""
+    """Tell whether the splits can be merged, and are too small to be swept one by one."""
     tested = np.sort(np.concatenate([test for _, test in splits]))
     return (
         len(splits) > 2
-        and len(tested) <= LANES * len(splits)
+        and len(tested) <= max(_SMALL_SPLIT * len(splits), _FEW_ROWS)
         and bool(np.diff(tested).all())
         and all(np.array_equal(np.sort(np.concatenate(split)), tested) for split in splits)
         and k <= min(len(train) for train, _ in splits)
