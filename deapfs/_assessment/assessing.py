@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from deapfs._assessment.doubts import GIVES_AWAY, check_rows, copies_in
+from deapfs._assessment.doubts import GIVES_AWAY, check_rows
 from deapfs._assessment.gathering import gather
 from deapfs._assessment.judge import choose_judge
 from deapfs._assessment.q_values import q_values
@@ -27,7 +27,7 @@ from deapfs._core.checks import check_jobs
 from deapfs._core.seeding import draw_seed
 from deapfs._core.task import Task
 from deapfs._families.routing import route
-from deapfs._scoring.rows import Rows
+from deapfs._scoring.rows import Rows, copies_in
 from deapfs._selector import FeatureSelector
 from deapfs._studies.data import StudyData, checked_data
 from deapfs._studies.folds import Folds

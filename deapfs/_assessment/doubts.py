@@ -18,7 +18,6 @@ from deapfs._core.types import Vector
 from deapfs._scoring.rows import (
     FEWEST_ROWS,
     Rows,
-    copy_groups,
     first_copies,
     fullest_columns,
     giveaways,
@@ -42,10 +41,6 @@ class Doubt(NamedTuple):
     """The cause and the remedy."""
     spoils: bool
     """Whether the comparison with all features is lost."""
-
-
-def copies_in(task: Task) -> Rows | None:
-    return copy_groups(task.table, task.target.coded if task.target.classes else None)
 
 
 def check_rows(task: Task, names: list[str], copies: Rows | None) -> list[Doubt]:

@@ -12,7 +12,7 @@ from deapfs._engine.measure import Measure, Outcome
 from deapfs._families import choose_measure
 from deapfs._scoring.constant import constant_score
 from deapfs._scoring.cross_validation import CrossValidation
-from deapfs._scoring.rows import copy_groups
+from deapfs._scoring.rows import copies_in
 from deapfs._scoring.sampling import joined
 from deapfs._scoring.small_folds import FEWEST_VALUES
 
@@ -48,8 +48,7 @@ class FoldScores(Measure):
 
 def _with_copies_together(task: Task) -> list[Split]:
     """A row whose copy was trained on is not held out, so copies go to the first one's fold."""
-    classes = task.target.coded if task.target.classes and task.target.is_single else None
-    if not task.shuffled or (firsts := copy_groups(task.table, classes)) is None:
+    if not task.shuffled or (firsts := copies_in(task)) is None:
         return task.splits
     sides = (np.isin(firsts, test) for _, test in task.splits)
     return [(np.flatnonzero(~side), np.flatnonzero(side)) for side in sides if 0 < side.mean() < 1]

@@ -10,7 +10,7 @@ from deapfs._core.task import Task
 from deapfs._core.types import Vector
 from deapfs._families.general.f_score import f_score
 from deapfs._scoring.proposing import row_weights
-from deapfs._scoring.rows import copy_groups
+from deapfs._scoring.rows import copies_in
 
 _N_SHUFFLES = 119
 """Noise beats so many shuffles, in one of the three ways, at most once in 40 times."""
@@ -19,8 +19,7 @@ _N_SHUFFLES = 119
 def beats_shuffled_targets(task: Task) -> bool:
     """Rows of a group, or copies, are shuffled among themselves; and then one row of each."""
     rows = np.arange(task.X.shape[0])
-    classes = task.target.coded if task.target.classes else None
-    groups = copy_groups(task.table, classes) if task.groups is None else task.groups
+    groups = copies_in(task) if task.groups is None else task.groups
     if groups is None:
         return _beats(task, rows, 0 * rows)
     firsts = np.unique(groups, return_index=True)[1]

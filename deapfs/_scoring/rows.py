@@ -26,6 +26,10 @@ _BLOCK = 1000
 _LEFT_OF_CLASSES, _LEFT_OF_VALUES = 0.05, 0.001
 
 
+def copies_in(task: Task) -> Rows | None:
+    return copy_groups(task.table, task.target.coded if task.target.classes else None)
+
+
 def copy_groups(table: Table, classes: Any = None) -> Rows | None:
     """Return group labels that keep the copies of a row together: the number of the first one.
 
